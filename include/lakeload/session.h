@@ -9,6 +9,7 @@
 
 #include "lakeload/result.h"
 #include "lakeload/result_set.h"
+#include "lakeload/stream.h"
 
 namespace lakeload {
 

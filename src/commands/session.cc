@@ -18,6 +18,11 @@ Result<CommandResult> Run(const CommandContext& context, const CopyIntoStatement
 
 Result<CommandResult> Run(const CommandContext& context, const QueryStatement& statement) {
   const BoundQuery query = TRY(Binder(context.planning, context.source).BindQuery(*statement.query));
+  if (context.planning.shared->has_stream) {
+    return context.source.FailAt(statement.query->span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
+                                 "A stream needs a table to write to: use CREATE OR REFRESH STREAMING TABLE, or leave "
+                                 "STREAM out to read what is there now.");
+  }
   return CommandResult{.schema = query.ToSchema(), .stream = TRY(context.engine.Run(query))};
 }
 

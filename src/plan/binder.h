@@ -28,6 +28,10 @@ struct PlanContext {
   struct Shared {
     ColumnId last_column = 0;
     std::map<std::string, Snapshot> snapshots;
+    /// Set by a running stream: what its STREAM relation gives.
+    std::function<Result<BoundQuery>(const PlanContext&, const SqlSource&, const Relation&)> bind_stream;
+    /// Whether a STREAM relation was bound.
+    bool has_stream = false;
   };
   std::shared_ptr<Shared> shared = std::make_shared<Shared>();
 

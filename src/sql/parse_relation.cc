@@ -71,10 +71,26 @@ Status ParseRelationForm(TokenCursor& in, Relation& relation) {
   return {};
 }
 
+// A table may be called `stream`: then an alias, or nothing, follows.
+bool AtStream(TokenCursor& in) { return in.PeekIs(0, {"STREAM"}) && (in.PeekIs(1, {"("}) || in.AtAlias(1)); }
+
+Status ParseStream(TokenCursor& in, Relation& relation) {
+  in.Take();
+  TRY(ParseRelationForm(in, relation));
+  relation.streams = true;
+  if (!std::holds_alternative<Relation::Table>(relation.form) &&
+      !std::holds_alternative<Relation::Function>(relation.form))
+    return in.Unexpected("only a table or a table function after STREAM");
+  relation.skips_change_commits = in.AcceptUnlisted("WITH ( SKIPCHANGECOMMITS )");
+  return {};
+}
+
 Status ParseAliasedRelation(TokenCursor& in, Relation& relation) {
   const uint32_t mark = in.Mark();
   relation.lateral = in.AcceptUnlisted("LATERAL");
-  TRY(ParseRelationForm(in, relation));
+  TRY(AtStream(in) ? ParseStream(in, relation) : ParseRelationForm(in, relation));
+  if (const auto* function = std::get_if<Relation::Function>(&relation.form))
+    relation.streams |= function->call.name == "cloud_files";
   if (std::optional<Identifier> alias = TRY(in.Alias())) {
     relation.alias = std::move(alias);
     if (in.PeekIs(0, {"("})) relation.column_aliases = TRY(in.NameList());

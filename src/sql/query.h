@@ -46,6 +46,10 @@ struct Relation {
   SourceSpan span;
   std::variant<Table, Function, Subquery, Joined> form;
   bool lateral = false;
+  /// STREAM stands before a table or a function, or the function is cloud_files.
+  bool streams = false;
+  /// `WITH (SKIPCHANGECOMMITS)` after a streamed table.
+  bool skips_change_commits = false;
   std::optional<Identifier> alias;
   std::vector<Identifier> column_aliases;
 };

@@ -132,15 +132,18 @@ Result<Identifier> TokenCursor::Name() {
   return Identifier{DecodeName(source_->TextOf(span)), span};
 }
 
+bool TokenCursor::AtAlias(size_t ahead) const {
+  return AtName(ahead) &&
+         !PeekIs(ahead,
+                 {"ANTI",        "AS",    "CLUSTER",   "CROSS", "DISTRIBUTE", "EXCEPT", "FROM",   "FULL",  "GROUP",
+                  "HAVING",      "INNER", "INTERSECT", "JOIN",  "LATERAL",    "LEFT",   "LIMIT",  "MINUS", "NATURAL",
+                  "OFFSET",      "ON",    "ORDER",     "PIVOT", "QUALIFY",    "RIGHT",  "SELECT", "SEMI",  "SORT",
+                  "TABLESAMPLE", "UNION", "UNPIVOT",   "USING", "WHERE",      "WINDOW"});
+}
+
 Result<std::optional<Identifier>> TokenCursor::Alias() {
   if (AcceptUnlisted("AS")) return TRY(Name());
-  if (!AtName() ||
-      PeekIs(0, {"ANTI",    "CLUSTER", "CROSS",       "DISTRIBUTE", "EXCEPT",  "FROM",    "FULL",  "GROUP",
-                 "HAVING",  "INNER",   "INTERSECT",   "JOIN",       "LATERAL", "LEFT",    "LIMIT", "MINUS",
-                 "NATURAL", "OFFSET",  "ON",          "ORDER",      "PIVOT",   "QUALIFY", "RIGHT", "SELECT",
-                 "SEMI",    "SORT",    "TABLESAMPLE", "UNION",      "UNPIVOT", "USING",   "WHERE", "WINDOW"})) {
-    return std::nullopt;
-  }
+  if (!AtAlias()) return std::nullopt;
   bare_alias_ = next_;
   return TRY(Name());
 }

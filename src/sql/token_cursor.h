@@ -29,6 +29,8 @@ class TokenCursor {
   [[nodiscard]] std::string_view PeekText(size_t ahead = 0) const { return source_->TextOf(Peek(ahead).span); }
   [[nodiscard]] bool AtEnd() const { return Peek().kind == TokenKind::kEnd; }
   [[nodiscard]] bool AtName(size_t ahead = 0) const;
+  /// A name that is no keyword of the clauses that may follow a relation.
+  [[nodiscard]] bool AtAlias(size_t ahead = 0) const;
   /// A string literal or a parameter.
   [[nodiscard]] bool AtString() const;
   /// Whether one token is one of these keywords or symbols.

@@ -174,6 +174,28 @@ class JoinBinder {
   std::vector<std::string> merged_names_;
 };
 
+Result<BoundQuery> BindForm(const Frame& frame, const Relation& relation) {
+  if (const auto* table = std::get_if<Relation::Table>(&relation.form)) return BindTable(frame, *table);
+  if (const auto* function = std::get_if<Relation::Function>(&relation.form))
+    return BindTableFunction(frame, function->call);
+  if (const auto* subquery = std::get_if<Relation::Subquery>(&relation.form)) return BindQuery(frame, *subquery->query);
+  return JoinBinder(frame, relation).Bind();
+}
+
+// Outside a running stream it only has columns, as a view over it needs.
+Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
+  PlanContext::Shared& shared = *frame.context.shared;
+  const bool is_second = std::exchange(shared.has_stream, true);
+  if (!shared.bind_stream) return BindForm(frame, relation);
+  if (is_second) {
+    return frame.source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
+                               "A stream has one STREAM relation. Run a stream for each source.");
+  }
+  BoundQuery rows = TRY(shared.bind_stream(frame.context, frame.source, relation));
+  if (const auto* table = std::get_if<Relation::Table>(&relation.form)) Qualify(rows, table->name.parts);
+  return rows;
+}
+
 }  // namespace
 
 Status Rename(const Frame& frame, std::span<const Identifier> aliases, std::vector<BoundColumn>& columns) {
@@ -190,13 +212,7 @@ Status Rename(const Frame& frame, std::span<const Identifier> aliases, std::vect
 }
 
 Result<BoundQuery> BindRelation(const Frame& frame, const Relation& relation) {
-  Result<BoundQuery> bound;
-  if (const auto* table = std::get_if<Relation::Table>(&relation.form)) bound = BindTable(frame, *table);
-  if (const auto* function = std::get_if<Relation::Function>(&relation.form))
-    bound = BindTableFunction(frame, function->call);
-  if (const auto* subquery = std::get_if<Relation::Subquery>(&relation.form))
-    bound = BindQuery(frame, *subquery->query);
-  if (std::holds_alternative<Relation::Joined>(relation.form)) bound = JoinBinder(frame, relation).Bind();
+  Result<BoundQuery> bound = relation.streams ? BindStream(frame, relation) : BindForm(frame, relation);
   if (!bound) return bound;
   TRY(Rename(frame, relation.column_aliases, bound->columns));
   if (relation.alias) Qualify(*bound, {relation.alias->text});

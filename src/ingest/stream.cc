@@ -1,0 +1,108 @@
+#include "ingest/stream.h"
+
+#include <algorithm>
+
+#include "plan/stream_query.h"
+
+namespace lakeload {
+namespace {
+
+// How soon a waiting stream notices that it was cancelled.
+constexpr int64_t kWaitMicros = 50'000;
+constexpr int64_t kLeastPollMicros = 250'000;
+
+Result<std::unique_ptr<StreamSource>> OpenSource(const StreamContext& context) {
+  const StreamRelation found =
+      TRY(FindStreamRelation(context.planning, context.request.source, *context.request.query));
+  return found.source.FailAt(found.relation.span, "UNSUPPORTED_FEATURE.STREAM_SOURCE", "This cannot be streamed.");
+}
+
+class StreamRunner {
+ public:
+  StreamRunner(const StreamContext& context, StreamSource& source, Snapshot table)
+      : request_(context.request),
+        clock_(context.planning.env.clock),
+        monitor_(context.planning.monitor),
+        source_(source),
+        table_(std::move(table)) {}
+
+  Status Run() {
+    const Trigger& trigger = request_.trigger;
+    int64_t started = clock_.NowMicros();
+    TRY(Discover());
+    if (request_.listener.on_start) request_.listener.on_start(request_.id);
+    if (trigger.kind == Trigger::Kind::kOnce || request_.starts_over) return Batch(false).transform([](bool) {});
+    while (true) {
+      if (TRY(Batch(true)) && (trigger.kind == Trigger::Kind::kAvailableNow || trigger.interval_micros == 0)) continue;
+      if (trigger.kind == Trigger::Kind::kAvailableNow) return {};
+      TRY(WaitUntil(started + std::max(trigger.interval_micros, PollMicros())));
+      started = clock_.NowMicros();
+      TRY(Discover());
+    }
+  }
+
+ private:
+  Status Discover() {
+    const int64_t started = clock_.NowMicros();
+    table_ = TRY(table_.Refresh());
+    TRY(source_.Discover(table_));
+    discovery_micros_ = clock_.NowMicros() - started;
+    return {};
+  }
+
+  Result<bool> Batch(bool is_limited) {
+    TRY(monitor_.CheckCancelled());
+    const int64_t started = clock_.NowMicros();
+    table_ = TRY(table_.Refresh());
+    std::optional<StreamProgress> progress = TRY(source_.LoadBatch(table_, is_limited));
+    monitor_.bytes_total = 0;
+    monitor_.bytes_done = 0;
+    if (!progress) return false;
+    progress->stream_id = request_.id;
+    progress->started_micros = started;
+    progress->duration_micros = clock_.NowMicros() - started;
+    if (request_.listener.on_progress) request_.listener.on_progress(*progress);
+    return true;
+  }
+
+  // An idle stream spends no more than a fifth of its time on looking.
+  [[nodiscard]] int64_t PollMicros() const {
+    return source_.is_notified() ? 0 : std::max(kLeastPollMicros, 5 * discovery_micros_);
+  }
+
+  Status WaitUntil(int64_t time) {
+    for (int64_t left = time - clock_.NowMicros(); left > 0; left = time - clock_.NowMicros()) {
+      TRY(monitor_.CheckCancelled());
+      clock_.SleepMicros(std::min(left, kWaitMicros));
+    }
+    if (source_.is_notified() && request_.trigger.interval_micros == 0) TRY(source_.Wait(kWaitMicros));
+    return monitor_.CheckCancelled();
+  }
+
+  const StreamRequest& request_;
+  Clock& clock_;
+  Monitor& monitor_;
+  StreamSource& source_;
+  Snapshot table_;
+  int64_t discovery_micros_ = 0;
+};
+
+}  // namespace
+
+PlanContext StreamContext::BatchPlanning(std::function<Result<BoundQuery>(const PlanContext&)> rows) const {
+  PlanContext batch = planning;
+  batch.session.now_micros = planning.env.clock.NowMicros();
+  batch.shared = std::make_shared<PlanContext::Shared>();
+  batch.shared->bind_stream = [rows = std::move(rows)](const PlanContext& at, const SqlSource&, const Relation&) {
+    return rows(at);
+  };
+  return batch;
+}
+
+Status RunStream(const PlanContext& context, Engine& engine, const Snapshot& table, const StreamRequest& request) {
+  const StreamContext stream{context, engine, request};
+  const std::unique_ptr<StreamSource> source = TRY(OpenSource(stream));
+  return StreamRunner(stream, *source, table).Run();
+}
+
+}  // namespace lakeload

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "delta/snapshot.h"
+#include "lakeload/stream.h"
+#include "plan/binder.h"
+#include "query/engine.h"
+
+namespace lakeload {
+
+struct StreamRequest {
+  /// What the query's spans point into.
+  SqlSource source;
+  /// With one STREAM relation, which may lie in a view.
+  QueryPtr query;
+  /// Names the stream's files and state in the table's ledger.
+  std::string id;
+  /// A folder of the stream's own, which need not exist.
+  std::string checkpoint;
+  /// The table may gain columns.
+  bool merge_schema = false;
+  /// For a table that has no columns yet.
+  std::vector<std::string> partition_by;
+  /// The one batch takes the place of the table's rows, ledger and metadata, even if it has no rows.
+  std::optional<Metadata> starts_over;
+  /// For files that something else has loaded into the table: `adopt` or `reload`. Empty refuses them.
+  std::string existing_history;
+  Trigger trigger;
+  StreamListener listener;
+};
+
+/// The STREAM relation of a query, and what it has not yet given to a table.
+class StreamSource {
+ public:
+  virtual ~StreamSource() = default;
+
+  /// Settles what the next batches may take. Nothing that arrives later is loaded before the next call.
+  virtual Status Discover(const Snapshot& table) = 0;
+  /// Commits rows together with the record of them, whoever else runs the same stream. Nothing if none are left.
+  /// The result lacks the stream's id and the times.
+  virtual Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool is_limited) = 0;
+  /// Returns when Discover may find more, and after this time at the latest.
+  virtual Status Wait(int64_t micros) = 0;
+  /// Whether Wait returns on arrival. Otherwise Discover is called at intervals.
+  [[nodiscard]] virtual bool is_notified() const { return false; }
+};
+
+/// What a source works with. The references outlive it.
+struct StreamContext {
+  const PlanContext& planning;
+  Engine& engine;
+  const StreamRequest& request;
+
+  /// For one batch: with the time of now, no table seen yet, and `rows` as what the STREAM relation gives.
+  [[nodiscard]] PlanContext BatchPlanning(std::function<Result<BoundQuery>(const PlanContext&)> rows = {}) const;
+};
+
+/// Runs batches into the table as the trigger says. A stream that is cancelled fails with CANCELLED.
+Status RunStream(const PlanContext& context, Engine& engine, const Snapshot& table, const StreamRequest& request);
+
+}  // namespace lakeload
