@@ -1,1 +1,1 @@
-lakeload_layer(ledger USES delta)
+lakeload_layer(ledger USES delta LIBRARIES absl::flat_hash_map)

@@ -1,9 +1,11 @@
 #include "ledger/ledger.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "delta/log_segment.h"
+#include "ledger/load_index.h"
 #include "ledger/rejects.h"
 #include "ledger/restore.h"
 #include "ledger/segment.h"
@@ -30,7 +32,7 @@ Result<Ledger> Ledger::Open(const Snapshot& table) {
   if (!manifest.table_id.empty() && manifest.table_id != table.metadata().id) {
     if (TRY(table.Files()).empty()) {
       manifest = {.restored_at = manifest.restored_at, .adopted = manifest.adopted};
-    } else if (!manifest.segments.empty()) {
+    } else if (!manifest.segments.empty() || manifest.sources != "{}") {
       ledger.doubt_ = Fail(kHistoryUnknown,
                            "Another engine replaced the table at {}, so it may lack the rows of files that were "
                            "loaded before. {}",
@@ -76,19 +78,28 @@ bool Ledger::Continues(const Ledger& earlier) const {
   return manifest_.table_id == earlier.manifest_.table_id && manifest_.restored_at == earlier.manifest_.restored_at;
 }
 
-Result<std::vector<std::optional<LedgerEntry>>> Ledger::Find(std::span<const std::string_view> keys) const {
+Result<std::vector<std::optional<LedgerEntry>>> Ledger::Find(std::span<const std::string_view> keys,
+                                                             const Viewpoint& viewpoint, const LoadIndex* index) const {
   std::vector<std::optional<LedgerEntry>> found(keys.size());
+  const auto rank = [&](const LedgerEntry& entry) {
+    return std::pair(viewpoint.Of(entry.source, entry.marked), entry.version);
+  };
   for (const Segment& segment : manifest_.segments) {
     auto key = std::ranges::lower_bound(keys, segment.min_key);
     const auto end = std::ranges::upper_bound(keys, segment.max_key);
     if (key >= end) continue;
+    if (index != nullptr && index->Covers(segment) &&
+        std::none_of(key, end, [&](std::string_view each) { return index->MayHold(each); }))
+      continue;
     SegmentCursor cursor = TRY(SegmentCursor::Open(table_, segment));
     while (!cursor.at_end()) {
       while (key != end && *key < cursor.key()) ++key;
       if (key == end) break;
       for (auto same = key; same != end && *same == cursor.key(); ++same) {
         std::optional<LedgerEntry>& newest = found[same - keys.begin()];
-        if (LedgerEntry entry = cursor.entry(); !newest || entry.version > newest->version) newest = std::move(entry);
+        LedgerEntry entry = cursor.entry();
+        if (rank(entry).first != Standing::kHidden && (!newest || rank(entry) > rank(*newest)))
+          newest = std::move(entry);
       }
       TRY(cursor.Advance());
     }
@@ -96,11 +107,15 @@ Result<std::vector<std::optional<LedgerEntry>>> Ledger::Find(std::span<const std
   return found;
 }
 
-Result<std::vector<std::vector<LedgerEntry>>> Ledger::FindLookalikes(std::span<const FileTraits> files) const {
+Result<std::vector<std::vector<LedgerEntry>>> Ledger::FindLookalikes(std::span<const FileTraits> files,
+                                                                     const LoadIndex* index) const {
   std::vector<std::vector<LedgerEntry>> found(files.size());
   std::vector<size_t> order;
-  const auto traits_of = [&](size_t index) { return files[index]; };
+  const auto traits_of = [&](size_t file) { return files[file]; };
+  const bool is_ruled_out =
+      index != nullptr && std::ranges::none_of(files, [&](const FileTraits& file) { return index->MayHold(file); });
   for (const Segment& segment : manifest_.segments) {
+    if (is_ruled_out && index->Covers(segment)) continue;
     // New files are usually newer than all that were loaded, and then nothing is read.
     if (std::ranges::none_of(files, [&](const FileTraits& file) {
           return file.modified_micros >= segment.min_modified_micros &&
@@ -116,8 +131,8 @@ Result<std::vector<std::vector<LedgerEntry>>> Ledger::FindLookalikes(std::span<c
     SegmentCursor cursor = TRY(SegmentCursor::Open(table_, segment));
     while (!cursor.at_end()) {
       const FileTraits traits{FileName(cursor.key()), cursor.size(), cursor.modified_micros()};
-      for (const size_t index : std::ranges::equal_range(order, traits, {}, traits_of)) {
-        found[index].push_back(cursor.entry());
+      for (const size_t file : std::ranges::equal_range(order, traits, {}, traits_of)) {
+        found[file].push_back(cursor.entry());
       }
       TRY(cursor.Advance());
     }
@@ -126,6 +141,16 @@ Result<std::vector<std::vector<LedgerEntry>>> Ledger::FindLookalikes(std::span<c
 }
 
 Result<LedgerCursor> Ledger::Entries() const { return LedgerCursor::Open(table_, manifest_.segments); }
+
+std::string Ledger::StateOf(const std::string& id) const {
+  return nlohmann::json::parse(manifest_.sources).value(id, nlohmann::json::object()).dump();
+}
+
+void Ledger::StartOver() {
+  manifest_ = {.table_id = manifest_.table_id, .restored_at = table_.version() + 1, .adopted = true};
+  doubt_.reset();
+  notice_.reset();
+}
 
 Result<StagedEntries> Ledger::Stage(std::vector<LedgerEntry> entries) const {
   std::ranges::sort(entries, {}, [](const LedgerEntry& entry) { return std::tie(entry.marked, entry.key); });
@@ -149,6 +174,9 @@ Result<Txn> Ledger::Record(const StagedEntries& staged, LoadKind kind) const {
   }
   next.rejects = TRY(CompactRejects(table_, std::move(next.rejects)));
   for (const RejectFile& file : staged.rejects) next.rejects.push_back({file.name, file.rows, table_.version() + 1});
+  nlohmann::json states = nlohmann::json::parse(next.sources);
+  for (const auto& [id, state] : staged.states) states[id] = nlohmann::json::parse(state);
+  next.sources = states.dump();
   return WriteManifest(table_, std::move(next));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +15,34 @@
 namespace lakeload {
 
 class LedgerCursor;
+class LoadIndex;
+
+/// The source of what COPY INTO and `lakeload load` record.
+inline constexpr std::string_view kCopySource = "lakeload.copy";
+/// The source of what a stream records.
+inline std::string StreamSourceName(std::string_view id) { return "lakeload.stream." + std::string(id); }
+
+/// What an entry means to whoever asks.
+enum class Standing : uint8_t {
+  kHidden,
+  /// Another source loaded the file, and the user has not said what follows.
+  kForeign,
+  kOwn,
+};
+
+/// Who asks the ledger.
+struct Viewpoint {
+  std::string source{kCopySource};
+  /// Of the loads of other sources.
+  Standing others = Standing::kOwn;
+
+  /// A user's marks hold for all. A stream's only tell which files it passes over itself.
+  [[nodiscard]] Standing Of(std::string_view loader, bool marked) const {
+    if (loader == source) return Standing::kOwn;
+    if (marked) return loader == kCopySource ? Standing::kOwn : Standing::kHidden;
+    return others;
+  }
+};
 
 enum class LoadKind : uint8_t {
   kNewFiles,
@@ -25,6 +54,8 @@ enum class LoadKind : uint8_t {
 struct StagedEntries {
   std::vector<Segment> segments;
   std::vector<RejectFile> rejects;
+  /// By a stream's id, its new state as JSON.
+  std::map<std::string, std::string> states;
 };
 
 /// What a file keeps when it is moved.
@@ -36,7 +67,7 @@ struct FileTraits {
   auto operator<=>(const FileTraits&) const = default;
 };
 
-/// Which files a table had loaded as of one snapshot. Immutable and thread-safe.
+/// Which files a table had loaded as of one snapshot. Its const methods are thread-safe.
 ///
 /// A load opens it, calls CheckKnown and Find, stages its entries, and puts the action from Record into its commit.
 /// After a conflict it opens the ledger of the newer snapshot, and calls Continues, Find and Record on that.
@@ -54,18 +85,27 @@ class Ledger {
   /// False if a RESTORE or REPLACE came after `earlier`, so that files which it held may need loading again.
   [[nodiscard]] bool Continues(const Ledger& earlier) const;
 
-  /// The newest entry for each key. The keys must be sorted by their bytes.
-  [[nodiscard]] Result<std::vector<std::optional<LedgerEntry>>> Find(std::span<const std::string_view> keys) const;
+  /// For each key, the newest entry of the best standing. The keys must be sorted by their bytes.
+  [[nodiscard]] Result<std::vector<std::optional<LedgerEntry>>> Find(std::span<const std::string_view> keys,
+                                                                     const Viewpoint& viewpoint = {},
+                                                                     const LoadIndex* index = nullptr) const;
   /// For each file, the entries with the same traits.
-  [[nodiscard]] Result<std::vector<std::vector<LedgerEntry>>> FindLookalikes(std::span<const FileTraits> files) const;
+  [[nodiscard]] Result<std::vector<std::vector<LedgerEntry>>> FindLookalikes(std::span<const FileTraits> files,
+                                                                             const LoadIndex* index = nullptr) const;
 
   [[nodiscard]] Result<LedgerCursor> Entries() const;
+
+  /// The JSON object that a stream has stored. `{}` if there is none.
+  [[nodiscard]] std::string StateOf(const std::string& id) const;
+  /// Forgets all files, rejects and states, for a commit that replaces the table's rows.
+  void StartOver();
 
   /// Takes entries with distinct keys, in any order.
   [[nodiscard]] Result<StagedEntries> Stage(std::vector<LedgerEntry> entries) const;
   /// Writes this ledger plus `staged`, and returns the action that makes it the ledger of the next version.
   [[nodiscard]] Result<Txn> Record(const StagedEntries& staged, LoadKind kind) const;
 
+  [[nodiscard]] const Snapshot& table() const { return table_; }
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
 
  private:

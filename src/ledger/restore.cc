@@ -128,7 +128,8 @@ class Follower {
         break;
       }
       RestoredManifest candidate = TRY(At(target, id));
-      if (restored && NewestLoad(restored->manifest) != NewestLoad(candidate.manifest)) {
+      if (restored && (NewestLoad(restored->manifest) != NewestLoad(candidate.manifest) ||
+                       restored->manifest.sources != candidate.manifest.sources)) {
         restored.reset();
         break;
       }

@@ -197,6 +197,9 @@ std::string_view SegmentCursor::key() const { return Text(kKey); }
 int64_t SegmentCursor::size() const { return Integer(kSize); }
 int64_t SegmentCursor::modified_micros() const { return Integer(kModified); }
 
+std::string_view SegmentCursor::source() const { return Text(kSource); }
+int64_t SegmentCursor::loaded_micros() const { return Integer(kLoaded, segment_.loaded_micros); }
+
 LedgerEntry SegmentCursor::entry() const {
   return {.key = std::string(key()),
           .size = size(),
@@ -208,9 +211,9 @@ LedgerEntry SegmentCursor::entry() const {
           .path_column = std::string(Text(kPathColumn)),
           .is_repeat = Integer(kIsRepeat) != 0,
           .marked = segment_.marked,
-          .source = std::string(Text(kSource)),
+          .source = std::string(source()),
           .version = Integer(kVersion, segment_.version),
-          .loaded_micros = Integer(kLoaded, segment_.loaded_micros)};
+          .loaded_micros = loaded_micros()};
 }
 
 Result<LedgerCursor> LedgerCursor::Open(const Snapshot& table, std::span<const Segment> segments) {

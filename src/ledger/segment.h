@@ -25,6 +25,8 @@ class SegmentCursor {
   [[nodiscard]] std::string_view key() const;
   [[nodiscard]] int64_t size() const;
   [[nodiscard]] int64_t modified_micros() const;
+  [[nodiscard]] std::string_view source() const;
+  [[nodiscard]] int64_t loaded_micros() const;
   [[nodiscard]] LedgerEntry entry() const;
 
  private:

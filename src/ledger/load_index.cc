@@ -1,0 +1,85 @@
+#include "ledger/load_index.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "ledger/segment.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+// With 128 bits, no new file is ever taken for a loaded one.
+using Digest = std::pair<uint64_t, uint64_t>;
+
+Digest DigestOf(std::string_view name, int64_t size, int64_t modified_micros) {
+  const XXH128_hash_t text = XXH3_128bits(name.data(), name.size());
+  const std::array<uint64_t, 4> all = {text.low64, text.high64, static_cast<uint64_t>(size),
+                                       static_cast<uint64_t>(modified_micros)};
+  const XXH128_hash_t hash = XXH3_128bits(all.data(), sizeof(all));
+  return {hash.low64, hash.high64};
+}
+
+uint64_t HashOf(std::string_view key) { return XXH3_64bits(key.data(), key.size()); }
+uint64_t HashOf(const FileTraits& file) { return DigestOf(file.name, file.size, file.modified_micros).first; }
+
+}  // namespace
+
+struct LoadIndex::Digests {
+  std::set<std::string> segments;
+  absl::flat_hash_map<Digest, int64_t> loads;
+  // Of keys and of traits.
+  absl::flat_hash_set<uint64_t> hashes;
+};
+
+LoadIndex::LoadIndex(Viewpoint viewpoint, std::string key_prefix)
+    : viewpoint_(std::move(viewpoint)), key_prefix_(std::move(key_prefix)), digests_(std::make_unique<Digests>()) {}
+
+LoadIndex::~LoadIndex() = default;
+
+Status LoadIndex::CatchUp(const Ledger& ledger) {
+  if (ledger_ && !ledger.Continues(*ledger_)) {
+    digests_ = std::make_unique<Digests>();
+    ++generation_;
+  }
+  ledger_ = ledger;
+  std::set<std::string> covered;
+  for (const Segment& segment : ledger.manifest().segments) {
+    if (segment.max_key < key_prefix_ || segment.min_key.substr(0, key_prefix_.size()) > key_prefix_) continue;
+    covered.insert(segment.name);
+    if (Covers(segment)) continue;
+    for (SegmentCursor cursor = TRY(SegmentCursor::Open(ledger.table(), segment)); !cursor.at_end();) {
+      const std::string_view key = cursor.key();
+      digests_->hashes.insert(HashOf(key));
+      digests_->hashes.insert(HashOf(FileTraits{FileName(key), cursor.size(), cursor.modified_micros()}));
+      if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn) {
+        const bool was_read = cursor.source() == viewpoint_.source && !segment.marked;
+        const int64_t time = was_read ? cursor.loaded_micros() : INT64_MAX;
+        int64_t& known =
+            digests_->loads.try_emplace(DigestOf(key, cursor.size(), cursor.modified_micros()), time).first->second;
+        known = std::min(known, time);
+      }
+      TRY(cursor.Advance());
+    }
+  }
+  digests_->segments = std::move(covered);
+  return {};
+}
+
+std::optional<int64_t> LoadIndex::LoadedAt(std::string_view key, int64_t size, int64_t modified_micros) const {
+  const auto found = digests_->loads.find(DigestOf(key, size, modified_micros));
+  return found == digests_->loads.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool LoadIndex::Covers(const Segment& segment) const { return digests_->segments.contains(segment.name); }
+bool LoadIndex::MayHold(std::string_view key) const { return digests_->hashes.contains(HashOf(key)); }
+bool LoadIndex::MayHold(const FileTraits& traits) const { return digests_->hashes.contains(HashOf(traits)); }
+
+}  // namespace lakeload

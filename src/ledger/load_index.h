@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ledger/ledger.h"
+
+namespace lakeload {
+
+/// A digest of a ledger in memory, which spares reading its segments for each listing and each batch. It takes about
+/// 60 bytes for a file.
+class LoadIndex {
+ public:
+  /// Only segments that may hold keys with this prefix are read.
+  LoadIndex(Viewpoint viewpoint, std::string key_prefix);
+  ~LoadIndex();
+
+  /// Reads the segments that it has not seen. Starts again after a RESTORE or REPLACE.
+  Status CatchUp(const Ledger& ledger);
+
+  /// Nothing unless the file is loaded as it is now. The time is INT64_MAX if the viewpoint's source did not itself
+  /// load it.
+  [[nodiscard]] std::optional<int64_t> LoadedAt(std::string_view key, int64_t size, int64_t modified_micros) const;
+  [[nodiscard]] bool Covers(const Segment& segment) const;
+  /// False only if no covered segment has such an entry.
+  [[nodiscard]] bool MayHold(std::string_view key) const;
+  [[nodiscard]] bool MayHold(const FileTraits& traits) const;
+  /// Changes whenever files may have become unloaded.
+  [[nodiscard]] int64_t generation() const { return generation_; }
+
+ private:
+  struct Digests;
+
+  Viewpoint viewpoint_;
+  std::string key_prefix_;
+  std::optional<Ledger> ledger_;
+  std::unique_ptr<Digests> digests_;
+  int64_t generation_ = 0;
+};
+
+}  // namespace lakeload
