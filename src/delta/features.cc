@@ -47,7 +47,7 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"vacuumProtocolCheck", 3, 7},
     {"variantType", 3, 7},
     {"variantType-preview", 3, 7},
-    {"typeWidening", 3, 7, false},
+    {"typeWidening", 3, 7},
     {"typeWidening-preview", 3, 7, false},
     {"v2Checkpoint", 3, 7, false},
 });
@@ -70,7 +70,7 @@ constexpr auto kUnsupportedProperties = std::to_array<Switch>({
     {"delta.enableIcebergCompatV2", "icebergCompatV2"},
     {"delta.enableInCommitTimestamps", "inCommitTimestamp"},
     {"delta.enableRowTracking", "rowTracking"},
-    {"delta.enableTypeWidening", "typeWidening"},
+    
     {"delta.universalFormat.enabledFormats", "UniForm", ""},
 });
 
@@ -84,6 +84,7 @@ constexpr auto kSupportedProperties = std::to_array<Switch>({
     {"delta.appendOnly", "appendOnly"},
     {"delta.enableChangeDataFeed", "changeDataFeed"},
     {"delta.enableDeletionVectors", "deletionVectors"},
+{"delta.enableTypeWidening", "typeWidening"},
 });
 
 const Feature* FindFeature(std::string_view name) {

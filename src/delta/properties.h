@@ -13,6 +13,11 @@ namespace lakeload {
 /// A number as the log and the properties spell one: nothing but digits.
 std::optional<int64_t> ParseCount(std::string_view text);
 
+/// In microseconds, from text such as `interval 1 week`.
+std::optional<int64_t> ParseDuration(std::string_view text);
+/// From text such as `1048576` or `100mb`.
+std::optional<int64_t> ParseBytes(std::string_view text);
+
 /// Checks the names and values of a user's `delta.*` properties, and gives each its proper letter case.
 Result<Properties> NormalizeProperties(const Properties& properties);
 
@@ -26,9 +31,7 @@ bool IsProtocolRequest(std::string_view key);
 // These give nothing for a property that is unset or, as another engine may have left it, malformed.
 std::optional<bool> BooleanProperty(const Properties& properties, const std::string& key);
 std::optional<int64_t> IntegerProperty(const Properties& properties, const std::string& key);
-/// In microseconds, from text such as `interval 1 week`.
 std::optional<int64_t> DurationProperty(const Properties& properties, const std::string& key);
-/// From text such as `1048576` or `100mb`.
 std::optional<int64_t> BytesProperty(const Properties& properties, const std::string& key);
 
 /// Whether even a blind append conflicts with a statement that would have read its rows.

@@ -67,6 +67,26 @@ std::string TypeToJson(const DataType& type) {
   }
 }
 
+// `path` leads from the nearest field to the type, through arrays and maps.
+DataType Widen(const DataType& type, const DataType& wider, const std::string& path, Json& changes) {
+  if (!type.IsNested()) {
+    if (type == wider) return type;
+    changes.push_back({{"fromType", Json::parse(TypeToJson(type))}, {"toType", Json::parse(TypeToJson(wider))}});
+    if (!path.empty()) changes.back()["fieldPath"] = path;
+    return wider;
+  }
+  Schema children = type.children();
+  for (size_t i = 0; i < children.size(); ++i) {
+    Field& child = children[i];
+    if (type.Is(TypeKind::kStruct)) {
+      WidenField(child, wider.children()[i].type);
+    } else {
+      child.type = Widen(child.type, wider.children()[i].type, path.empty() ? child.name : path + "." + child.name, changes);
+    }
+  }
+  return type.WithChildren(std::move(children));
+}
+
 std::optional<DataType> ParseDecimal(std::string_view name) {
   constexpr std::string_view kPrefix = "decimal(";
   if (!name.starts_with(kPrefix) || !name.ends_with(')')) return std::nullopt;
@@ -128,6 +148,13 @@ Result<Schema> SchemaFromJson(std::string_view json) {
     if (!type.Is(TypeKind::kStruct)) return Fail(kInvalidSchema, "The schema is {}, not a struct.", type.ToSql());
     return type.children();
   });
+}
+
+void WidenField(Field& field, const DataType& wider) {
+  const std::string key = "delta.typeChanges";
+  Json changes = field.metadata.contains(key) ? Json::parse(field.metadata[key]) : Json::array();
+  field.type = Widen(field.type, wider, "", changes);
+  if (!changes.empty()) field.metadata[key] = changes.dump();
 }
 
 std::optional<std::string> CommentOf(const Field& field) { return MetadataText(field, "comment"); }

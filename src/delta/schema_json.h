@@ -19,4 +19,8 @@ void SetComment(Field& field, std::string_view comment);
 std::optional<std::string> DefaultTextOf(const Field& field);
 void SetDefaultText(Field& field, const std::optional<std::string>& sql);
 
+/// Gives a column a type in which some of its parts are wider, and records each such change in the metadata of the
+/// field that holds it, as the feature typeWidening asks.
+void WidenField(Field& field, const DataType& wider);
+
 }  // namespace lakeload

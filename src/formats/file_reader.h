@@ -69,6 +69,8 @@ struct ReadRequest {
   /// Such columns are rescued, and so are the fields that a struct's type lacks. Otherwise the columns are schema
   /// drift, and so are the fields, in a column with kInferred.
   bool rescues_extras = false;
+  /// A value that an inferred type cannot hold is no schema drift, but does not fit.
+  bool has_final_types = false;
   /// A name in another letter case is another name.
   bool case_sensitive = false;
   /// A broken record is schema drift, since it would have given the files a corrupt-record column.

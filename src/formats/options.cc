@@ -176,7 +176,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"modifiedBefore", kAll, "", "Only files with an earlier time.", APPLY(Into(o.listing.modified_before))},
     {"ignoreMissingFiles", kAll, "", "Whether a file that is gone is passed over. By default a listed one is, and one in "
      "FILES is an error.", APPLY(Into(o.listing.ignore_missing_files))},
-    {"useStrictGlobber", kAll, "true", "Only true: * never crosses a folder.", APPLY(Only("true"))},
+    {"useStrictGlobber", kAll, "true, but false in cloud_files", "If false, a * that starts a name in the path may "
+     "stand for folders too.", APPLY(Into(o.listing.strict_glob))},
     {"ignoredPathSegmentRegex", kAll, "", "Refused. Choose files with PATTERN or pathGlobFilter."},
     {"partitionColumns", kAll, "all", "Which name=value folders become columns.", SetFolderColumns},
     {"schema", kAll, "", "The columns to read, such as 'id INT, name STRING'.", APPLY(NameInto(o.schema.given))},

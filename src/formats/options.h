@@ -75,6 +75,8 @@ struct FaultOptions {
   bool case_sensitive = true;
   std::optional<std::string> bad_records_path;
   bool ignore_corrupt_files = false;
+  /// Without a mode, a record that does not fit goes to the rejects, as in a stream.
+  bool rejects_by_default = false;
 
   [[nodiscard]] bool SkipsCorruptFiles() const { return ignore_corrupt_files || bad_records_path; }
 };
@@ -96,6 +98,8 @@ struct ListingOptions {
   std::optional<DatetimeText> modified_after;
   std::optional<DatetimeText> modified_before;
   std::optional<bool> ignore_missing_files;
+  /// Otherwise a `*` that starts a name in the path may stand for folders too.
+  bool strict_glob = true;
 };
 
 struct ReadOptions {

@@ -4,20 +4,27 @@
 #include <numeric>
 
 #include "ingest/fingerprint.h"
+#include "ledger/load_index.h"
 #include "storage/path.h"
 
 namespace lakeload {
 namespace {
 
-Status FindEntries(const Ledger& ledger, std::vector<KnownFile>& known) {
+Status FindEntries(const Ledger& ledger, const Viewpoint& viewpoint, const LoadIndex* index, std::vector<KnownFile>& known) {
   std::vector<KnownFile*> by_key;
   by_key.reserve(known.size());
-  for (KnownFile& file : known) by_key.push_back(&file);
+  for (KnownFile& file : known) {
+    if (index != nullptr && index->LoadedAt(file.key, file.file->size, file.file->modified_micros)) {
+      file.state = FileState::kLoaded;
+    } else {
+      by_key.push_back(&file);
+    }
+  }
   if (!std::ranges::is_sorted(by_key, {}, &KnownFile::key)) std::ranges::sort(by_key, {}, &KnownFile::key);
   std::vector<std::string_view> keys;
   keys.reserve(known.size());
   for (const KnownFile* file : by_key) keys.emplace_back(file->key);
-  std::vector<std::optional<LedgerEntry>> entries = TRY(ledger.Find(keys));
+  std::vector<std::optional<LedgerEntry>> entries = TRY(ledger.Find(keys, viewpoint, index));
   for (size_t i = 0; i < by_key.size(); ++i) {
     KnownFile& file = *by_key[i];
     file.entry = std::move(entries[i]);
@@ -65,11 +72,11 @@ LedgerEntry NewEntry(const KnownFile& file, const std::string& source) {
 }
 
 Result<std::vector<KnownFile>> Recognize(Env env, const Ledger& ledger, std::span<const SourceFile> files,
-                                         const FileKeys& keys) {
-  std::vector<KnownFile> known;
+                                         const FileKeys& keys, const Viewpoint& viewpoint, const LoadIndex* index) {
+std::vector<KnownFile> known;
   known.reserve(files.size());
   for (const SourceFile& file : files) known.push_back({&file, keys.key_of(file.path)});
-  TRY(FindEntries(ledger, known));
+  TRY(FindEntries(ledger, viewpoint, index, known));
 
   std::vector<KnownFile*> unknown;
   std::vector<FileTraits> traits;
@@ -77,13 +84,17 @@ Result<std::vector<KnownFile>> Recognize(Env env, const Ledger& ledger, std::spa
     const bool may_be_same = file.state == FileState::kChanged && file.entry->size == file.file->size;
     if (may_be_same && FingerprintOf(env.storage, *file.file) == file.entry->fingerprint)
       file.state = FileState::kTouched;
-    if (file.entry) continue;
-    unknown.push_back(&file);
+    if (file.state != FileState::kNew) continue;
+unknown.push_back(&file);
     traits.push_back({FileName(file.file->path), file.file->size, file.file->modified_micros});
   }
-  std::vector<std::vector<LedgerEntry>> lookalikes = TRY(ledger.FindLookalikes(traits));
-  for (size_t i = 0; i < unknown.size(); ++i)
+  std::vector<std::vector<LedgerEntry>> lookalikes = TRY(ledger.FindLookalikes(traits, index));
+  for (size_t i = 0; i < unknown.size(); ++i) {
+    const auto standing = [&](const LedgerEntry& entry) { return viewpoint.Of(entry.source, entry.marked); };
+    std::erase_if(lookalikes[i], [&](const LedgerEntry& entry) { return standing(entry) == Standing::kHidden; });
+    std::ranges::stable_sort(lookalikes[i], std::greater(), standing);
     TRY(RecognizeMove(env.storage, std::move(lookalikes[i]), keys, *unknown[i]));
+  }
   return known;
 }
 

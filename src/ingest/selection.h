@@ -38,8 +38,8 @@ struct KnownFile {
 /// With what is known of the file before it is read.
 LedgerEntry NewEntry(const KnownFile& file, const std::string& source);
 
-/// What the ledger says of each file, in their order.
+/// What the ledger says of each file, in their order. One that the index has as loaded gets no entry.
 Result<std::vector<KnownFile>> Recognize(Env env, const Ledger& ledger, std::span<const SourceFile> files,
-                                         const FileKeys& keys);
+                                         const FileKeys& keys, const Viewpoint& viewpoint = {}, const LoadIndex* index = nullptr);
 
 }  // namespace lakeload

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "plan/expr_walk.h"
+#include "types/keep_rows.h"
 #include "types/store.h"
 
 namespace lakeload {
@@ -16,6 +17,7 @@ Result<Shaper> Shaper::Open(const LoadPlan& plan, Engine& engine) {
     if (plan.whole || plan.read.columns[i].origin != ColumnOrigin::kMetadata) varying.insert(plan.inputs[i].id);
   }
   Shaper shaper(plan);
+  for (const TypedExpr& filter : plan.filters) shaper.filters_.push_back(TRY(engine.NewProjector(plan.inputs, {filter})));
   TypedExprs per_file;
   TypedExprs per_row;
   bool is_identity = plan.inputs.size() == plan.outputs.size();
@@ -36,8 +38,26 @@ Result<Shaper> Shaper::Open(const LoadPlan& plan, Engine& engine) {
   return shaper;
 }
 
-Result<BatchPtr> Shaper::Shape(const BatchPtr& batch, int64_t& failed_row) {
-  if (!per_row_) return batch;
+Result<BatchPtr> Shaper::Filter(BatchPtr batch, int64_t& failed_row) {
+  kept_.clear();
+  for (const std::unique_ptr<Projector>& filter : filters_) {
+    if (batch->num_rows() == 0) break;
+    const ArrayPtr result = TRY(filter->Project(batch, failed_row))[0];
+    const auto& holds = static_cast<const arrow::BooleanArray&>(*result);
+    std::vector<int64_t> kept;
+    batch = TRY(KeepRows(batch, [&](int64_t row) {
+      const bool keeps = holds.IsValid(row) && holds.Value(row);
+      if (keeps) kept.push_back(InputRow(row));
+      return keeps;
+    }));
+    kept_ = std::move(kept);
+  }
+  return batch;
+}
+
+Result<BatchPtr> Shaper::Shape(BatchPtr batch, int64_t& failed_row) {
+  batch = TRY(Filter(std::move(batch), failed_row));
+  if (!per_row_ || batch->num_rows() == 0) return batch;
   if (per_file_ && file_constants_.empty()) {
     const std::vector<ArrayPtr> values = TRY(per_file_->Project(batch->Slice(0, 1), failed_row));
     for (size_t slot = 0; slot < is_per_file_.size(); ++slot) {

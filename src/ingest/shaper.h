@@ -18,12 +18,18 @@ class Shaper {
   /// The next batch is another file's.
   void StartFile() { file_constants_.clear(); }
   /// If a row causes the error, `failed_row` is set to it.
-  Result<BatchPtr> Shape(const BatchPtr& batch, int64_t& failed_row);
+  Result<BatchPtr> Shape(BatchPtr batch, int64_t& failed_row);
+  /// Where a row that passed the filters, or failed in one, stood in the last batch.
+  [[nodiscard]] int64_t InputRow(int64_t row) const { return row < 0 || kept_.empty() ? row : kept_[row]; }
 
  private:
   explicit Shaper(const LoadPlan& plan) : plan_(plan), schema_(ToArrowSchema(plan.schema)) {}
 
+  Result<BatchPtr> Filter(BatchPtr batch, int64_t& failed_row);
+
   const LoadPlan& plan_;
+  std::vector<std::unique_ptr<Projector>> filters_;
+  std::vector<int64_t> kept_;
   std::shared_ptr<arrow::Schema> schema_;
   // For each output, whether it depends on nothing but `_metadata`, and is computed once for each file.
   std::vector<bool> is_per_file_;

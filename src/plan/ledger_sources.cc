@@ -90,6 +90,12 @@ class NewestLoads {
   std::map<std::pair<std::string, uint64_t>, int64_t> reloaded_;
 };
 
+int64_t CountEntries(const Ledger& ledger) {
+  int64_t count = 0;
+  for (const Segment& segment : ledger.manifest().segments) count += segment.entries;
+  return count;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table) {
@@ -101,15 +107,34 @@ Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table) {
                    {"rows_rejected", TypeKind::kLong},
                    {"version", TypeKind::kLong},
                    {"loaded_at", TypeKind::kTimestamp}};
-  int64_t count = 0;
-  for (const Segment& segment : ledger.manifest().segments) count += segment.entries;
-  return std::make_shared<LedgerSource>(std::move(schema), 1, count, [ledger](size_t) -> Result<RowReader> {
+  return std::make_shared<LedgerSource>(std::move(schema), 1, CountEntries(ledger), [ledger](size_t) -> Result<RowReader> {
     return [cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries())),
             newest = TRY(NewestLoads::Of(ledger))](std::vector<Row>& rows) -> Result<bool> {
       if (!TRY(cursor->NextFile())) return false;
       if (const LedgerEntry* entry = newest.Among(cursor->entries())) {
         rows.push_back({entry->file_path, entry->size, entry->modified_micros, entry->rows_loaded, entry->rows_rejected,
                         entry->version, entry->loaded_micros});
+      }
+      return true;
+    };
+  });
+}
+
+Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const std::optional<std::string>& stream_id) {
+  const Ledger ledger = TRY(Ledger::Open(table));
+  Schema schema = {{"path", TypeKind::kString}, {"size", TypeKind::kLong}};
+  for (const char* name : {"create_time", "discovery_time", "processed_time", "commit_time", "archive_time"})
+    schema.push_back({name, TypeKind::kTimestamp});
+  for (const char* name : {"archive_mode", "move_location", "source_id", "flow_name", "ingestion_state"})
+    schema.push_back({name, TypeKind::kString});
+  const std::string source = StreamSourceName(stream_id.value_or(""));
+  return std::make_shared<LedgerSource>(std::move(schema), 1, CountEntries(ledger), [=](size_t) -> Result<RowReader> {
+    return [source, cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries()))](std::vector<Row>& rows) -> Result<bool> {
+      if (!TRY(cursor->NextFile())) return false;
+      for (const LedgerEntry& entry : cursor->entries()) {
+        if (!entry.source.starts_with(source) || entry.is_repeat || entry.marked) continue;
+        const int64_t time = entry.loaded_micros;
+        rows.push_back({entry.file_path, entry.size, entry.modified_micros, time, time, time, {}, {}, {}, "0", {}, "INGESTED"});
       }
       return true;
     };

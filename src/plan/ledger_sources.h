@@ -13,4 +13,7 @@ Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table);
 /// `load_rejects`: the records that those loads rejected.
 Result<std::shared_ptr<RowSource>> OpenLoadRejects(const Snapshot& table);
 
+/// cloud_files_state: the files that one stream, or any, has put in the table.
+Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const std::optional<std::string>& stream_id);
+
 }  // namespace lakeload

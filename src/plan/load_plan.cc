@@ -5,9 +5,12 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "delta/schema_json.h"
 #include "plan/expr_walk.h"
 #include "plan/pushdown.h"
+#include "plan/row_wise.h"
 #include "plan/source_schema.h"
+#include "plan/stream_query.h"
 #include "plan/table_rules.h"
 #include "types/merge.h"
 #include "types/store.h"
@@ -63,6 +66,10 @@ class Planner {
     for (size_t slot = 0; slot < outputs_.size(); ++slot) {
       plan_.outputs.push_back(outputs_[slot] ? *std::move(outputs_[slot]) : TRY(FillOther(plan_.schema[slot])));
     }
+    if (shape_.query && !source_.columns.empty()) {
+      TRY(SettleStreamRead(context_, source_, plan_));
+      return std::move(plan_);
+    }
     const FaultOptions& faults = shape_.options.faults;
     plan_.read.may_gain_corrupt_column =
         faults.mode == ParserMode::kPermissive && source_.depth == SurveyDepth::kSample && plan_.read.unwanted &&
@@ -78,7 +85,7 @@ class Planner {
   [[nodiscard]] bool IsNew(const Selected& item) const { return !slots_.contains(ToLower(item.name)); }
 
   Status FillSelected() {
-    std::vector<Selected> selected = TRY(Select());
+    std::vector<Selected> selected = TRY(shape_.query ? SelectFromStream() : Select());
     const auto comes_from = [&](const Selected& item, auto test) {
       return item.value.kind == TypedKind::kColumn && candidates_.contains(item.value.column) &&
              test(candidates_.at(item.value.column));
@@ -90,10 +97,10 @@ class Planner {
       });
       TRY(NameByPosition(selected));
     }
-    for (const Selected& item : selected) {
-      std::set<ColumnId> used;
-      CollectColumns(item.value, used);
-      for (const ColumnId id : used) ++uses_[id];
+    for (const Selected& item : selected) CountUses(item.value);
+    for (const TypedExpr& filter : plan_.filters) {
+      CountUses(filter);
+      ReadInputsOf(filter);
     }
     const bool rescues = std::ranges::any_of(candidates_, [&](const auto& entry) {
       return entry.second.origin == ColumnOrigin::kRescued && uses_.contains(entry.first);
@@ -114,18 +121,55 @@ class Planner {
     return {};
   }
 
-  Result<BoundQuery> Bind(std::vector<SelectItem>& items, const std::shared_ptr<LoadSource>& files) {
+  void CountUses(const TypedExpr& expr) {
+    std::set<ColumnId> used;
+    CollectColumns(expr, used);
+    for (const ColumnId id : used) ++uses_[id];
+  }
+
+  // The source's columns and, hidden, `_metadata` and those that are pushed into the reader.
+  BoundQuery Scan(const std::shared_ptr<LoadSource>& files, std::vector<PushedColumn> pushed) {
     std::vector<PushedColumn> all;
     all.reserve(source_.columns.size());
     for (const ReadColumn& column : source_.columns) all.push_back({column.name, column});
     all.push_back({"_metadata", MetadataColumn()});
-    all.append_range(TRY(PushDown(items, shape_.source, source_.columns, shape_.options)));
+    all.append_range(std::move(pushed));
     for (const PushedColumn& column : all) files->columns.push_back({column.name, column.column.type});
     BoundQuery scan = ScanOf(context_, files);
     for (size_t i = 0; i < all.size(); ++i) {
       scan.columns[i].hidden = i >= source_.columns.size();
       candidates_.emplace(scan.columns[i].id, std::move(all[i].column));
     }
+    return scan;
+  }
+
+  void RunWhole(const std::shared_ptr<LoadSource>& files, BoundQuery query) {
+    for (const ReadColumn& column : candidates_ | std::views::values) plan_.read.columns.push_back(column);
+    plan_.inputs = query.columns;
+    plan_.whole = {files, std::move(query)};
+  }
+
+  Result<std::vector<Selected>> SelectFromStream() {
+    const auto files = std::make_shared<LoadSource>();
+    BoundQuery query = TRY(BindOverStream(context_, shape_.source, *shape_.query, Scan(files, {})));
+    TRY(shape_.source.At(shape_.query->span, CheckIncremental(*query.plan, *files)));
+    std::optional<RowWiseQuery> row_wise = AsRowWise(query);
+    std::vector<Selected> selected;
+    for (size_t i = 0; i < query.columns.size(); ++i) {
+      const TypedExpr value = row_wise ? row_wise->outputs[i] : query.columns[i].Ref();
+      const bool is_untouched = row_wise && value.kind == TypedKind::kColumn && candidates_.at(value.column).IsInFile();
+      selected.push_back({query.columns[i].name, value, shape_.query->span, false, is_untouched});
+    }
+    if (row_wise) {
+      plan_.filters = std::move(row_wise->filters);
+    } else {
+      RunWhole(files, std::move(query));
+    }
+    return selected;
+  }
+
+  Result<BoundQuery> Bind(std::vector<SelectItem>& items, const std::shared_ptr<LoadSource>& files) {
+    BoundQuery scan = Scan(files, TRY(PushDown(items, shape_.source, source_.columns, shape_.options)));
     Result<BoundQuery> bound = Binder(context_, shape_.source).BindSelectList(items, std::move(scan));
     if (!bound && bound.error().error_class.starts_with("UNRESOLVED_COLUMN") && source_.columns[0].name == "_c0") {
       bound.error().message.insert(bound.error().message.find('\n'),
@@ -189,11 +233,7 @@ class Planner {
       selected.push_back({column.name, value, expr != nullptr ? expr->span : star_span,
                           expr == nullptr && plan_.read.unwanted, is_untouched});
     }
-    if (!is_row_wise) {
-      for (const ReadColumn& column : candidates_ | std::views::values) plan_.read.columns.push_back(column);
-      plan_.inputs = query.columns;
-      plan_.whole = {files, std::move(query)};
-    }
+    if (!is_row_wise) RunWhole(files, std::move(query));
     return selected;
   }
 
@@ -235,8 +275,13 @@ class Planner {
   }
 
   [[nodiscard]] Failure MismatchFailure(SourceSpan span, std::string_view what) const {
-    return shape_.source.FailAt(
-        span, "COPY_INTO_SCHEMA_MISMATCH_WITH_TARGET_TABLE",
+    if (shape_.query) {
+      return shape_.source.FailAt(span, "DELTA_METADATA_MISMATCH",
+                                  "The table lacks the stream's {} To add columns, set the writer's option mergeSchema "
+                                  "to 'true', or declare them in a streaming table; or leave them out of the query.",
+                                  what);
+    }
+    return shape_.source.FailAt( span, "COPY_INTO_SCHEMA_MISMATCH_WITH_TARGET_TABLE",
         "The table lacks the source's {} To add columns, use COPY_OPTIONS ('mergeSchema' = 'true'); "
         "to leave them out or rename them, use a SELECT.",
         what);
@@ -270,8 +315,10 @@ class Planner {
   // Gives the column's type the fields that the value brings.
   Status Evolve(const Selected& item, Field& target) const {
     const DataType shown = item.is_untouched ? WithoutVoid(item.value.type) : VoidAsString(item.value.type);
+    if (shape_.widens_types && shape_.merge_schema) WidenField(target, Widened(target.type, shown));
     const DataType evolved = target.type.Is(TypeKind::kNull) ? VoidAsString(shown) : WithNewFields(target.type, shown);
-    if (evolved == target.type || (!shape_.merge_schema && plan_.read.rescues_extras && item.is_untouched)) return {};
+    const bool rescues_fields = !shape_.merge_schema && !shape_.query && plan_.read.rescues_extras && item.is_untouched;
+    if (evolved == target.type || rescues_fields) return {};
     if (!shape_.merge_schema)
       return MismatchFailure(item.span,
                              Format("fields in {}, which is {} there.", QuoteName(item.name), shown.ToSql()));
@@ -304,7 +351,9 @@ class Planner {
     const bool is_nested = target.type.IsNested() || item.value.type.IsNested();
     const bool nested_is_readable =
         item.is_untouched && uses_[item.value.column] == 1 && !IsFlat(shape_.options.format);
-    if (item.is_untouched && (is_nested ? nested_is_readable : !is_new)) {
+    // A stream's schema has settled how its columns are read, unless the table asks for another type.
+    const bool is_settled = shape_.query && target.type == item.value.type;
+    if (item.is_untouched && !is_settled && (is_nested ? nested_is_readable : !is_new)) {
       const ReadColumn& column = candidates_.at(item.value.column);
       outputs_[slot] = TRY(ReadAs(column, target, is_new ? column.declared : declared));
       return {};
@@ -327,7 +376,7 @@ class Planner {
   // For a column of the table that the select list does not give.
   Result<TypedExpr> FillOther(const Field& field) {
     TypedExpr fallback = TRY(DefaultOf(context_, field));
-    if (plan_.whole || source_.columns.empty() || !plan_.read.IsExtra(field.name)) return fallback;
+    if (plan_.whole || shape_.query || source_.columns.empty() || !plan_.read.IsExtra(field.name)) return fallback;
     const std::optional<size_t> known = FindField(source_schema_, field.name);
     if (IsPositional()) {
       const bool is_beside = known && source_.columns[*known].origin != ColumnOrigin::kContent;

@@ -17,10 +17,14 @@ struct LoadShape {
   SourceSpan source_span;
   /// Empty for all columns.
   std::vector<SelectItem> select;
+  /// In place of the select list, for a stream: its STREAM relation gives the files' columns.
+  QueryPtr query;
   bool by_position = false;
   std::vector<Identifier> columns;
   /// The table may gain columns.
   bool merge_schema = false;
+  /// Its columns may get wider types.
+  bool widens_types = false;
   ReadOptions options;
 };
 
@@ -49,7 +53,9 @@ struct LoadPlan {
   std::optional<WholeQuery> whole;
   /// The columns of `whole`'s result, or else those that are read.
   std::vector<BoundColumn> inputs;
-  /// The table's, with any new columns at its end.
+  /// Over the inputs: only rows that meet them all, tested in this order, go on.
+TypedExprs filters;
+/// The table's, with any new columns at its end.
   Schema schema;
   /// For each of those, over the inputs. Its type can be stored in the column's.
   TypedExprs outputs;

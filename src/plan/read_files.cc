@@ -148,6 +148,8 @@ class FilesSource final : public RowSource {
   std::vector<Task> tasks_;
 };
 
+}  // namespace
+
 Result<FileFormat> DetectFormat(Storage& storage, std::span<const SourceFile> files) {
   const SourceFile* first = nullptr;
   std::optional<FileFormat> format;
@@ -168,18 +170,40 @@ Result<FileFormat> DetectFormat(Storage& storage, std::span<const SourceFile> fi
   return FormatOfContent(start);
 }
 
-}  // namespace
+Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
+  ReadFilesCall read;
+  for (const Expr& arg : call.children) {
+    const bool is_option = arg.kind == ExprKind::kNamedArgument;
+    const Value value = TRY(Binder(context, source).BindConstant(is_option ? arg.children[0] : arg, TypeKind::kString));
+    if (value.is_null() || is_option == (&arg == call.children.data())) {
+      return source.FailAt(arg.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                                 "Write read_files('path', option => value, ...), with no NULL.");
+    }
+    if (is_option) {
+      read.options.push_back({{arg.name, arg.span}, {value.text(), arg.span}});
+    } else {
+      read.path = {value.text(), arg.span};
+    }
+  }
+  if (call.children.empty())
+    return source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "read_files needs a path.");
+  return read;
+}
+
+Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vector<SqlOption>& options) {
+  const auto is_format = [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "format"); };
+  const auto stated = std::ranges::find_if(options, is_format);
+  if (stated == options.end()) return std::nullopt;
+  const FileFormat format = TRY(source.At(stated->value.span, ParseFileFormat(stated->value.text)));
+  options.erase(stated);
+  return format;
+}
 
 Result<ListedFiles> ListFiles(const PlanContext& context, const SqlSource& source, const StringLiteral& path,
                               std::vector<SqlOption>& options) {
   const ResolvedPath root = TRY(source.At(path.span, context.resolver.ResolvePath(path.text)));
-  std::optional<FileFormat> format;
-  const auto is_format = [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "format"); };
-  if (const auto stated = std::ranges::find_if(options, is_format); stated != options.end()) {
-    format = TRY(source.At(stated->value.span, ParseFileFormat(stated->value.text)));
-    options.erase(stated);
-  }
-  // Listing is the same for all formats, and this one has no options of its own.
+    std::optional<FileFormat> format = TRY(TakeFormat(source, options));
+// Listing is the same for all formats, and this one has no options of its own.
   Monitor silent;
   const ReadOptions listing = TRY(BindReadOptions({context.env, context.resolver, silent, context.session}, source,
                                                   path.span, {.format = FileFormat::kBinaryFile}, options));

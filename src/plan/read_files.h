@@ -19,7 +19,14 @@ struct ListedFiles {
   FileFormat format = FileFormat::kCsv;
 };
 
-/// Takes `format` out of the options. Without it, the files' names tell the format, or else the first one's content.
+Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSource& source, const Expr& call);
+
+/// Takes `format` out of the options.
+Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vector<SqlOption>& options);
+/// The files' names tell it, or else the first one's content.
+Result<FileFormat> DetectFormat(Storage& storage, std::span<const SourceFile> files);
+
+/// Takes `format` out of the options. Without it, it is detected.
 Result<ListedFiles> ListFiles(const PlanContext& context, const SqlSource& source, const StringLiteral& path,
                               std::vector<SqlOption>& options);
 

@@ -96,23 +96,6 @@ Status ApplyHints(std::string_view text, std::vector<ReadColumn>& columns) {
   return {};
 }
 
-// A row that was taken for the header would be lost.
-Status CheckAssumedHeader(const SourceFile& file, const ReadOptions& options, const std::vector<ReadColumn>& columns) {
-  bool has_typed_column = false;
-  for (const ReadColumn& column : columns) {
-    if (column.type.Is(TypeKind::kString) || column.type.Is(TypeKind::kNull) || column.name.starts_with("_c")) continue;
-    TextEvidence name;
-    name.Add(column.name, options.text);
-    if (name.Type().Is(TypeKind::kString)) return {};
-    has_typed_column = true;
-  }
-  if (!has_typed_column) return {};
-  return Fail("AMBIGUOUS_CSV_LAYOUT",
-              "The first row of {} looks like data, not like names. Set the option header to 'false' if it is, or else "
-              "to 'true'.",
-              file.path);
-}
-
 Status MakeSpecial(std::vector<ReadColumn>& columns, const std::string& name, ColumnOrigin origin) {
   ReadColumn& column = FindOrAdd(columns, name, TypeKind::kString);
   if (column.conversion == Conversion::kExact && !column.type.Is(TypeKind::kString)) {
@@ -184,6 +167,29 @@ Result<ReadRequest> SurveyRequest(const ReadOptions& options, const TimeZone& zo
   return request;
 }
 
+Status CheckAssumedHeader(const SourceFile& file, const ReadOptions& options, const std::vector<ReadColumn>& columns) {
+  if (!options.csv.assumes_header || !IsFlat(options.format)) return {};
+  bool has_typed_column = false;
+  for (const ReadColumn& column : columns) {
+    if (column.type.Is(TypeKind::kString) || column.type.Is(TypeKind::kNull) || column.name.starts_with("_c")) continue;
+    TextEvidence name;
+    name.Add(column.name, options.text);
+    if (name.Type().Is(TypeKind::kString)) return {};
+    has_typed_column = true;
+  }
+  if (!has_typed_column) return {};
+  return Fail("AMBIGUOUS_CSV_LAYOUT",
+              "The first row of {} looks like data, not like names. Set the option header to 'false' if it is, or else "
+              "to 'true'.",
+              file.path);
+}
+
+Status AddHintedAndSpecialColumns(const ReadRequest& request, SourceSchema& schema) {
+  const SchemaOptions& options = request.options.schema;
+  if (options.hints && !options.given) TRY(ApplyHints(*options.hints, schema.columns));
+  return AddSpecialColumns(request, schema);
+}
+
 Result<SourceSchema> FindSourceSchema(Env env, std::span<const SourceFile* const> files, const ReadRequest& request,
                                       SurveyDepth depth, const Monitor& monitor) {
   const SchemaOptions& options = request.options.schema;
@@ -194,12 +200,9 @@ Result<SourceSchema> FindSourceSchema(Env env, std::span<const SourceFile* const
     schema = TRY(SurveyFiles(env, files, request, depth, monitor));
   }
   if (schema.columns.empty() && !schema.has_broken_record) return schema;
-  const FileFormat format = request.options.format;
-  if (request.options.csv.assumes_header && IsFlat(format))
-    TRY(CheckAssumedHeader(*files[0], request.options, schema.columns));
+  if (!files.empty()) TRY(CheckAssumedHeader(*files[0], request.options, schema.columns));
   TRY(AddFolderColumns(files, request.options, schema.columns));
-  if (options.hints && !options.given) TRY(ApplyHints(*options.hints, schema.columns));
-  TRY(AddSpecialColumns(request, schema));
+  TRY(AddHintedAndSpecialColumns(request, schema));
   return schema;
 }
 

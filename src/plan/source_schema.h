@@ -25,6 +25,11 @@ Result<ReadRequest> SurveyRequest(const ReadOptions& options, const TimeZone& zo
 Result<SourceSchema> FindSourceSchema(Env env, std::span<const SourceFile* const> files, const ReadRequest& request,
                                       SurveyDepth depth, const Monitor& monitor);
 
+/// Fails where a first row that was only assumed to be the header looks like data, which would be lost.
+Status CheckAssumedHeader(const SourceFile& file, const ReadOptions& options, const std::vector<ReadColumn>& columns);
+/// The last steps of FindSourceSchema.
+Status AddHintedAndSpecialColumns(const ReadRequest& request, SourceSchema& schema);
+
 /// `_metadata`, or one of its fields.
 ReadColumn MetadataColumn(const Field* field = nullptr);
 

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "plan/load_plan.h"
+#include "types/merge.h"
+
 namespace lakeload {
 namespace {
 
@@ -55,6 +59,43 @@ Result<StreamRelation> FindStreamRelation(const PlanContext& context, const SqlS
   if (!bound) return std::unexpected(bound.error());
   return source.FailAt(query.span, "STREAMING_TABLE_QUERY_INVALID",
                        "The query reads no stream. Write STREAM before its source, or use a materialized view.");
+}
+
+Result<BoundQuery> BindOverStream(const PlanContext& context, const SqlSource& source, const Query& query, BoundQuery rows) {
+  PlanContext::Shared& shared = *context.shared;
+  shared.has_stream = false;
+  shared.bind_stream = [&](const PlanContext&, const SqlSource&, const Relation&) { return rows; };
+  Result<BoundQuery> bound = Binder(context, source).BindQuery(query);
+  shared.bind_stream = {};
+  return bound;
+}
+
+Status SettleStreamRead(const PlanContext& context, const SourceSchema& source, LoadPlan& plan) {
+  ReadRequest& read = plan.read;
+  const bool rescues = std::ranges::contains(read.columns, ColumnOrigin::kRescued, &ReadColumn::origin);
+  read.rescues_extras = rescues && !source.may_gain_columns;
+  read.case_sensitive = rescues && read.options.faults.case_sensitive;
+  read.has_final_types = !source.may_change_types;
+  if (rescues || source.may_gain_columns) read.unwanted.emplace();
+  const Schema being_read = SchemaOf(read.columns);
+  for (const ReadColumn& column : source.columns) {
+    // An expression of a column that has shown no value may have been planned as a constant.
+    const bool awaits_type = source.may_change_types && VoidAsString(column.type) != column.type;
+    if (awaits_type && plan.whole) return Fail(kSchemaDrift, "{} has shown no value.", QuoteName(column.name));
+    if (!column.IsInFile() || FindField(being_read, column.name)) continue;
+    if (awaits_type) {
+      read.columns.push_back(column);
+      plan.inputs.push_back({column.name, column.type, context.NewColumn()});
+    } else if (read.unwanted) {
+      read.unwanted->push_back(column.name);
+    }
+  }
+  for (ReadColumn& column : read.columns) {
+    if (!column.type.IsNested() || !column.IsInFile() || read.rescues_extras) continue;
+    if (column.conversion == Conversion::kExact) column.declared = column.type;
+    column.conversion = source.may_gain_columns ? Conversion::kInferred : Conversion::kExact;
+  }
+  return {};
 }
 
 Status CheckIncremental(const PlanNode& plan, const RowSource& stream) {

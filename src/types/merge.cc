@@ -67,6 +67,23 @@ DataType WithNewFields(const DataType& type, const DataType& other) {
   return CombineChildren(type, other, WithNewFields).value_or(type);
 }
 
+DataType Widened(const DataType& type, const DataType& other) {
+  if (type.IsNested() && type.kind() == other.kind()) {
+    Schema children = type.children();
+    for (Field& child : children) {
+      if (const std::optional<size_t> slot = FindField(other.children(), child.name))
+        child.type = Widened(child.type, other.children()[*slot].type);
+    }
+    return type.WithChildren(std::move(children));
+  }
+  if (type.Is(TypeKind::kDate) && other.Is(TypeKind::kTimestampNtz)) return other;
+  if (!type.IsNumeric() || !other.IsNumeric()) return type;
+  const DataType merged = MergeTypes(type, other).value_or(type);
+  // Delta counts every smaller integer as ten digits.
+  if (merged.Is(TypeKind::kDecimal) && type.kind() < TypeKind::kInt) return Widened(TypeKind::kInt, merged);
+  return merged.IsNumeric() ? merged : type;
+}
+
 DataType WithoutVoid(const DataType& type) {
   if (!type.IsNested()) return type;
   Schema children;

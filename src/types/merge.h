@@ -13,6 +13,9 @@ std::optional<DataType> MergeTypes(const DataType& left, const DataType& right);
 /// `type` with the struct fields, at any depth, that only `other` has.
 DataType WithNewFields(const DataType& type, const DataType& other);
 
+/// `type`, widened at any depth to hold the values of `other` where Delta's typeWidening allows that.
+DataType Widened(const DataType& type, const DataType& other);
+
 /// Without the struct fields that are VOID, as no table can hold those; VOID if none is left. An element or a map's
 /// value that is VOID becomes STRING.
 DataType WithoutVoid(const DataType& type);

@@ -38,19 +38,23 @@ class Walker {
     const FileInfo root = TRY(FindRoot());
     if (selection_.pattern) pattern_ = TRY(Glob::Compile(*selection_.pattern));
     if (options_.name_filter) name_filter_ = TRY(Glob::Compile(*options_.name_filter));
+    base_ = root.path;
     if (!root.is_folder) {
+      if (selection_.on_folder) TRY(selection_.on_folder(std::string(ParentPath(base_))));
       shown_root_ = ParentPath(shown_root_);
       const std::string_view name = FileName(selection_.shown_root);
       if (selection_.files.empty() || std::ranges::contains(selection_.files, name)) Add(root, name);
+    } else if (selection_.arrivals) {
+      for (const std::string& path : *selection_.arrivals) TRY(AddArrival(path));
     } else if (selection_.files.empty()) {
       visited_.insert(root.path);
       TRY(Walk(root.path, ""));
     } else {
       for (const std::string& name : selection_.files) TRY(AddNamed(root.path, name));
     }
-    std::ranges::stable_sort(files_, {}, &SourceFile::path);
+    if (!std::ranges::is_sorted(files_, {}, &SourceFile::path)) std::ranges::stable_sort(files_, {}, &SourceFile::path);
     files_.erase(std::ranges::unique(files_, {}, &SourceFile::path).begin(), files_.end());
-    if (files_.empty() && (pattern_ || root_glob_ || name_filter_)) {
+    if (!has_match_ && !selection_.arrivals && (pattern_ || root_glob_ || name_filter_)) {
       monitor_.Notice(
           Format("No file under {} matches the pattern {}.", shown_root_,
                  Quoted(selection_.pattern.value_or(options_.name_filter.value_or(selection_.shown_root)))));
@@ -72,7 +76,10 @@ class Walker {
       root = TRY(storage_.Stat(path));
     }
     if (!root) return Fail(kPathNotFound, "The source {} does not exist.", shown_root_);
-    if (path != selection_.root) root_glob_ = TRY(Glob::Compile(RelativePath(selection_.root, path)));
+    if (path != selection_.root) {
+      const std::string glob(RelativePath(selection_.root, path));
+      root_glob_ = TRY(Glob::Compile(options_.strict_glob ? glob : ReplaceAll("/" + glob, "/*", "/**/*")));
+    }
     if (root->is_folder && TRY(storage_.Stat(JoinPath(path, "_delta_log")))) {
       return Fail("COPY_INTO_SOURCE_FILE_FORMAT_NOT_SUPPORTED",
                   "The source {} is a Delta table, whose files also hold deleted rows. Read it as a table.",
@@ -101,26 +108,48 @@ class Walker {
 
   Status Walk(const std::string& folder, const std::string& relative_folder) {
     TRY(monitor_.CheckCancelled());
+    if (selection_.on_folder) TRY(selection_.on_folder(relative_folder.empty() ? base_ : JoinPath(base_, relative_folder)));
     for (FileInfo& entry : TRY(storage_.List(folder))) {
       const std::string_view name = FileName(entry.path);
-      const std::string relative = relative_folder.empty() ? std::string(name) : JoinPath(relative_folder, name);
-      if (Skips(relative, WhyPassedOver(entry))) continue;
-      if (entry.is_folder &&
-          Skips(relative, MayEnter(relative) ? "" : "a folder that the pattern or recursiveFileLookup leaves out"))
-        continue;
-      if (entry.is_link) entry.path = TRY(storage_.Canonical(entry.path));
-      if (!entry.is_folder) {
-        Add(entry, relative);
-      } else if (!std::ranges::contains(selection_.excluded, entry.path) && visited_.insert(entry.path).second) {
-        const Status walked = Walk(entry.path, relative);
-        // A folder may be removed while it is listed.
-        if (!walked && walked.error().error_class != kPathNotFound) return walked;
-      }
+            TRY(Visit(entry, relative_folder.empty() ? std::string(name) : JoinPath(relative_folder, name)));
     }
     return {};
   }
 
-  [[nodiscard]] bool PatternNamesFolders() const { return selection_.pattern && selection_.pattern->contains('/'); }
+  [[nodiscard]] bool SkipsEntry(const FileInfo& entry, std::string_view relative) const {
+    return Skips(relative, WhyPassedOver(entry)) ||
+           (entry.is_folder &&
+            Skips(relative, MayEnter(relative) ? "" : "a folder that the pattern or recursiveFileLookup leaves out"));
+  }
+
+  Status Visit(FileInfo& entry, const std::string& relative) {
+    if (SkipsEntry(entry, relative)) return {};
+    if (entry.is_link) entry.path = TRY(storage_.Canonical(entry.path));
+    if (!entry.is_folder) {
+      Add(entry, relative);
+    } else if (!std::ranges::contains(selection_.excluded, entry.path) && visited_.insert(entry.path).second) {
+      const Status walked = Walk(entry.path, relative);
+      // A folder may be removed while it is listed.
+      if (!walked && walked.error().error_class != kPathNotFound) return walked;
+    }
+    return {};
+  }
+
+  // Takes what a listing would have taken.
+  Status AddArrival(const std::string& path) {
+    if (path == base_ || !IsWithin(path, base_)) return {};
+    for (std::string folder(ParentPath(path)); folder.size() > base_.size(); folder = ParentPath(folder)) {
+      if (SkipsEntry({.path = folder, .is_folder = true}, RelativePath(folder, base_)) ||
+          std::ranges::contains(selection_.excluded, folder))
+        return {};
+    }
+    std::optional<FileInfo> entry = TRY(storage_.Stat(path));
+    if (!entry) return {};
+    entry->is_link = true;
+    return Visit(*entry, std::string(RelativePath(path, base_)));
+  }
+
+[[nodiscard]] bool PatternNamesFolders() const { return selection_.pattern && selection_.pattern->contains('/'); }
 
   [[nodiscard]] bool MayEnter(std::string_view folder) const {
     if (root_glob_ && !root_glob_->MayCoverBelow(folder)) return false;
@@ -149,6 +178,8 @@ class Walker {
 
   void Add(const FileInfo& file, std::string_view relative) {
     if (Skips(relative, WhyNotSelected(file, relative))) return;
+    has_match_ = true;
+    if (selection_.is_wanted && !selection_.is_wanted(file, relative)) return;
     SourceFile& added =
         files_.emplace_back(file.path, AsText(JoinPath(shown_root_, relative)), file.size, file.modified_micros);
     if (!relative.contains('=')) return;
@@ -167,13 +198,16 @@ class Walker {
   const ListingOptions& options_;
   const TimeZone& zone_;
   const Monitor& monitor_;
-  std::string shown_root_;
+  // The root, or the folder above its first wildcard.
+std::string base_;
+std::string shown_root_;
   std::optional<Glob> root_glob_;
   std::optional<Glob> pattern_;
   std::optional<Glob> name_filter_;
   // Links can lead in a circle.
   std::set<std::string> visited_;
   std::vector<SourceFile> files_;
+bool has_match_ = false;
 };
 
 }  // namespace
@@ -181,6 +215,13 @@ class Walker {
 Result<std::vector<SourceFile>> Discover(Storage& storage, const SourceSelection& selection, const ReadOptions& options,
                                          const Monitor& monitor) {
   return Walker(storage, selection, options, monitor).Run();
+}
+
+std::vector<const SourceFile*> AddressesOf(std::span<const SourceFile> files) {
+  std::vector<const SourceFile*> addresses;
+  addresses.reserve(files.size());
+  for (const SourceFile& file : files) addresses.push_back(&file);
+  return addresses;
 }
 
 void NoticeFiles(const Monitor& monitor, std::vector<std::string> names, std::string_view what) {

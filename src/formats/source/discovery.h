@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,6 +26,12 @@ struct SourceSelection {
   std::vector<std::string> excluded;
   /// Told of each file and folder that is passed over.
   std::function<void(std::string shown, std::string_view reason)> on_skip;
+  /// Files for which this is false are left out.
+  std::function<bool(const FileInfo& file, std::string_view relative)> is_wanted;
+  /// Told of each folder before it is listed, by its path through the root.
+  std::function<Status(const std::string& path)> on_folder;
+  /// In place of a listing: only these files and folders, by their paths through the root. They need not exist.
+  std::optional<std::vector<std::string>> arrivals;
 };
 
 struct SourceFile {
@@ -41,6 +48,8 @@ struct SourceFile {
 /// The files to read, each once, sorted by path. A missing root is an error, and a pattern without matches a notice.
 Result<std::vector<SourceFile>> Discover(Storage& storage, const SourceSelection& selection, const ReadOptions& options,
                                          const Monitor& monitor);
+
+std::vector<const SourceFile*> AddressesOf(std::span<const SourceFile> files);
 
 /// One notice, with the first few names, if there are any.
 void NoticeFiles(const Monitor& monitor, std::vector<std::string> names, std::string_view what);

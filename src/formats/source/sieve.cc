@@ -52,7 +52,8 @@ Sieve::Sieve(const ReadRequest& request, RejectSink reject)
       keeps_corrupt_records_(
           std::ranges::contains(request.columns, ColumnOrigin::kCorruptRecord, &ReadColumn::origin)) {
   if (mode_ != ParserMode::kUnstated) return;
-  if (keeps_corrupt_records_) mode_ = ParserMode::kPermissive;
+  if (request.options.faults.rejects_by_default) mode_ = ParserMode::kDropMalformed;
+if (keeps_corrupt_records_) mode_ = ParserMode::kPermissive;
   if (request.options.faults.bad_records_path) mode_ = ParserMode::kDropMalformed;
 }
 
@@ -88,7 +89,7 @@ Status Sieve::SiftRecord(FileReader& reader, const SourceFile& file, int64_t row
       return FailFor(reader, file, fault, kSchemaDrift,
                      "the first file lacks it. Set the format option mergeSchema to 'true'.");
     }
-    if ((fault.kind == Kind::kUnforeseen && !is_misshapen) ||
+    if ((fault.kind == Kind::kUnforeseen && !is_misshapen && !request_.has_final_types) ||
         (fault.kind == Kind::kBroken && request_.may_gain_corrupt_column)) {
       return FailFor(reader, file, fault, kSchemaDrift, "");
     }

@@ -14,6 +14,9 @@ struct SourceSchema {
   std::vector<ReadColumn> columns;
   SurveyDepth depth = SurveyDepth::kSample;
   bool has_broken_record = false;
+  /// For a stream, whose schema is settled before a batch: what in the files is schema drift.
+  bool may_gain_columns = false;
+  bool may_change_types = false;
   /// If all records were looked at: the files in slices whose starts are known.
   std::vector<Task> tasks;
 };

@@ -4,6 +4,7 @@
 #include "delta/time_travel.h"
 #include "plan/bind/frame.h"
 #include "plan/read_files.h"
+#include "plan/stream_schema.h"
 #include "plan/table_source.h"
 #include "sql/parser.h"
 
@@ -186,7 +187,10 @@ Result<BoundQuery> BindForm(const Frame& frame, const Relation& relation) {
 Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
   PlanContext::Shared& shared = *frame.context.shared;
   const bool is_second = std::exchange(shared.has_stream, true);
-  if (!shared.bind_stream) return BindForm(frame, relation);
+  if (!shared.bind_stream) {
+    const std::optional<FileStreamCall> files = TRY(BindFileStream(frame.context, frame.source, relation));
+    return files ? DescribeFileStream(frame.context, frame.source, *files) : BindForm(frame, relation);
+  }
   if (is_second) {
     return frame.source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
                                "A stream has one STREAM relation. Run a stream for each source.");

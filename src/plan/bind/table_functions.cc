@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "ledger/stream_checkpoint.h"
 #include "plan/bind/frame.h"
 #include "plan/ledger_sources.h"
 #include "plan/read_files.h"
@@ -73,23 +74,29 @@ Result<BoundQuery> BindRange(const Frame& frame, const Expr& call) {
 }
 
 Result<BoundQuery> BindReadFiles(const Frame& frame, const Expr& call) {
-  ReadFilesCall read;
-  for (const Expr& arg : call.children) {
-    const bool is_option = arg.kind == ExprKind::kNamedArgument;
-    const Value value = TRY(BindConstant(frame, is_option ? arg.children[0] : arg, TypeKind::kString));
-    if (value.is_null() || is_option == (&arg == call.children.data())) {
-      return frame.source.FailAt(arg.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
-                                 "Write read_files('path', option => value, ...), with no NULL.");
-    }
-    if (is_option) {
-      read.options.push_back({{arg.name, arg.span}, {value.text(), arg.span}});
-    } else {
-      read.path = {value.text(), arg.span};
-    }
+  return ScanFiles(frame.context, frame.source, TRY(BindReadFilesCall(frame.context, frame.source, call)));
+}
+
+Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
+  if (call.children.size() != 1) {
+    return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                               "Write cloud_files_state('checkpoint') or cloud_files_state(TABLE(name)).");
   }
-  if (call.children.empty())
-    return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "read_files needs a path.");
-  return ScanFiles(frame.context, frame.source, read);
+  const Expr& arg = call.children[0];
+  const PlanContext& context = frame.context;
+  const bool is_table = arg.kind == ExprKind::kCall && arg.name == "table" && arg.children.size() == 1 &&
+                        arg.children[0].kind == ExprKind::kColumn;
+  if (is_table) {
+    const ResolvedTable table = TRY(frame.At(arg.span, context.resolver.ResolveTable({.parts = arg.children[0].path, .span = arg.span})));
+    return ScanOf(context, TRY(OpenStreamFiles(TRY(context.LatestOf(table.location)), std::nullopt)));
+  }
+  const Value text = TRY(BindConstant(frame, arg, TypeKind::kString));
+  const ResolvedPath folder = TRY(frame.At(arg.span, context.resolver.ResolvePath(text.is_null() ? "" : text.text())));
+  const std::optional<StreamCheckpoint> checkpoint = TRY(ReadCheckpoint(context.env.storage, folder.path));
+  if (!checkpoint || checkpoint->table.empty())
+    return frame.source.FailAt(arg.span, kPathNotFound, "{} is no stream's checkpoint.", folder.shown);
+  const Snapshot table = TRY(context.LatestOf(context.resolver.catalog().PathOf(checkpoint->table)));
+  return ScanOf(context, TRY(OpenStreamFiles(table, checkpoint->id)));
 }
 
 template <auto kOpen>
@@ -125,7 +132,7 @@ struct TableFunction {
 };
 
 constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRange},
-                                                               {"read_files", BindReadFiles},
+                                                               {"read_files", BindReadFiles},{"cloud_files_state", BindCloudFilesState},
                                                                {"load_history", BindLedgerFunction<OpenLoadHistory>},
                                                                {"load_rejects", BindLedgerFunction<OpenLoadRejects>},
                                                                {"format_options", BindFormatOptions}});

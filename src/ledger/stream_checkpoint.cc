@@ -1,0 +1,92 @@
+#include "ledger/stream_checkpoint.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "delta/properties.h"
+#include "delta/schema_json.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormatVersion = 1;
+constexpr std::string_view kSchemaHeader = "v1\n";
+constexpr std::string_view kDamaged = "STREAM_CHECKPOINT_CORRUPT";
+
+Result<std::optional<std::string>> ReadIfThere(Storage& storage, const std::string& path) {
+  Result<std::string> text = ReadWholeFile(storage, path);
+  if (!text && text.error().error_class == kPathNotFound) return std::nullopt;
+  return text;
+}
+
+std::string SchemaPath(const std::string& location, int64_t version) {
+  return JoinPath(location, Format("_schemas/{}", version));
+}
+
+}  // namespace
+
+Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const std::string& folder) {
+  const std::string path = JoinPath(folder, "metadata");
+  const std::optional<std::string> text = TRY(ReadIfThere(storage, path));
+  if (!text) return std::nullopt;
+  return Catching(kDamaged, path + " is damaged", [&]() -> Result<std::optional<StreamCheckpoint>> {
+    const Json json = Json::parse(*text);
+    if (!json.contains("formatVersion")) {
+      return Fail("LOAD_HISTORY_UNKNOWN",
+                  "{} is a checkpoint of Spark or Databricks, whose history Lakeload cannot read. Run COPY INTO once "
+                  "over the files that are loaded already, with COPY_OPTIONS ('markLoaded' = 'true'), and then start "
+                  "the stream with a new checkpointLocation.",
+                  folder);
+    }
+    if (json.at("formatVersion") != kFormatVersion)
+      return Fail("UNSUPPORTED_FORMAT_VERSION", "A newer Lakeload wrote the checkpoint {}. Upgrade to use it.", folder);
+    return StreamCheckpoint{json.at("id"), TRY(ReadIfThere(storage, JoinPath(folder, "table"))).value_or("")};
+  });
+}
+
+Result<std::string> ClaimCheckpoint(Storage& storage, const std::string& folder) {
+  std::optional<StreamCheckpoint> checkpoint = TRY(ReadCheckpoint(storage, folder));
+  if (checkpoint) return checkpoint->id;
+  const Json json = {{"formatVersion", kFormatVersion}, {"id", NewUuid()}};
+  const PutOutcome outcome = TRY(storage.PutIfAbsent(JoinPath(folder, "metadata"), json.dump()));
+  checkpoint = TRY(ReadCheckpoint(storage, folder));
+  if (!checkpoint || outcome == PutOutcome::kUnknown)
+    return Fail("IO_ERROR", "Cannot be sure that the checkpoint {} was written. Start the stream again.", folder);
+  return checkpoint->id;
+}
+
+Status NoteTableInCheckpoint(Storage& storage, const std::string& folder, const std::string& table) {
+  const std::string path = JoinPath(folder, "table");
+  return TRY(ReadIfThere(storage, path)) == table ? Status() : storage.Replace(path, table);
+}
+
+Result<std::optional<StoredSchema>> ReadLatestSchema(Storage& storage, const std::string& location) {
+  Result<std::vector<std::string>> names = storage.ListNames(JoinPath(location, "_schemas"), "");
+  if (!names && names.error().error_class == kPathNotFound) return std::nullopt;
+  std::optional<int64_t> version;
+  for (const std::string& name : TRY(std::move(names))) version = std::max(version, ParseCount(name));
+  if (!version) return std::nullopt;
+  const std::string path = SchemaPath(location, *version);
+  const std::string text = TRY(ReadWholeFile(storage, path));
+  if (!text.starts_with(kSchemaHeader))
+    return Fail(kDamaged, "{} is damaged, or a newer Lakeload wrote it. Delete it to go back to the schema before.", path);
+  return Catching(kDamaged, path + " is damaged", [&]() -> Result<std::optional<StoredSchema>> {
+    const Json json = Json::parse(text.substr(kSchemaHeader.size()));
+    return StoredSchema{*version, TRY(SchemaFromJson(json.at("dataSchemaJson").get<std::string>())),
+                        TRY(SchemaFromJson(json.at("partitionSchemaJson").get<std::string>()))};
+  });
+}
+
+Result<bool> StoreSchema(Storage& storage, const std::string& location, const StoredSchema& schema) {
+  const Json json = {{"dataSchemaJson", SchemaToJson(schema.content)},
+                     {"partitionSchemaJson", SchemaToJson(schema.folders)}};
+  const std::string text = std::string(kSchemaHeader) + json.dump();
+  const std::string path = SchemaPath(location, schema.version);
+  return TRY(storage.PutIfAbsent(path, text)) == PutOutcome::kCreated || TRY(ReadWholeFile(storage, path)) == text;
+}
+
+}  // namespace lakeload
