@@ -94,19 +94,6 @@ Status PrepareFolder(const CommandContext& context, const TableDefinition& defin
   return {};
 }
 
-// As in Spark, what a query cannot leave NULL does not constrain the table.
-Schema AsNullable(Schema fields) {
-  for (Field& field : fields) {
-    const Schema children = field.type.children();
-    field = {field.name, field.type};
-    if (field.type.Is(TypeKind::kStruct)) field.type = DataType::Struct(AsNullable(children));
-    if (field.type.Is(TypeKind::kArray)) field.type = DataType::Array(AsNullable(children)[0].type);
-    if (field.type.Is(TypeKind::kMap))
-      field.type = DataType::Map(AsNullable({children[0]})[0].type, AsNullable({children[1]})[0].type);
-  }
-  return fields;
-}
-
 void DeleteEmptyFolders(Storage& storage, const std::string& folder) {
   for (const FileInfo& entry : storage.List(folder).value_or(std::vector<FileInfo>())) {
     if (!entry.is_folder || entry.is_link || !FileName(entry.path).contains('=')) continue;

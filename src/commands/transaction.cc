@@ -15,8 +15,10 @@ Status Transact(const CommandContext& context, const Snapshot& table, const Atte
     if (!read || !TRY(StillHolds(attempt.changes, attempt.reads, *read, base))) {
       TRY(CheckWritable(base));
       read = base;
-      output.emplace(context.env, TRY(MakeTarget(context.planning, context.engine, base.location(), base.metadata())),
-                     context.monitor);
+      TableTarget target = TRY(MakeTarget(context.planning, context.engine, base.location(), base.metadata()));
+      // They are for a refresh. Here they could drop rows that only move to another file.
+      target.new_expectations = nullptr;
+      output.emplace(context.env, std::move(target), context.monitor);
       attempt = TRY(make(base, *output));
     }
     if (attempt.changes.adds.empty() && attempt.changes.removes.empty()) return std::nullopt;

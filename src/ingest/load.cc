@@ -203,6 +203,9 @@ class Loader {
                        {"numOutputRows", std::to_string(result_.rows)},
                        {"numOutputBytes", std::to_string(bytes)},
                        {"numSkippedCorruptFiles", std::to_string(result_.corrupt_files)}};
+    ExpectationCounts expectations;
+    for (const TaskResult* task : TaskResults()) expectations.Add(task->expectations);
+    changes.metrics.merge(expectations.ToMetrics());
     if (work_ && work_->plan().schema != table.schema()) {
       changes.metadata = table.metadata();
       changes.metadata->schema_json = SchemaToJson(work_->plan().schema);

@@ -168,6 +168,8 @@ class TaskRunner {
     result_.rejects = TRY(rejects_.Finish());
     result_.bad_records = TRY(log_.Finish());
     result_.files = TRY(writer_->Finish());
+    result_.expectations = writer_->counts();
+    result_.rows -= result_.expectations.dropped;
     return {};
   }
 

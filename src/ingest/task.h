@@ -38,7 +38,9 @@ struct SliceResult {
 struct TaskResult {
   /// One for each slice that was started.
   std::vector<SliceResult> slices;
+  /// Without those that an expectation dropped.
   int64_t rows = 0;
+  ExpectationCounts expectations;
   std::vector<AddFile> files;
   std::optional<RejectFile> rejects;
   /// The path of a file under badRecordsPath.

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "plan/coercion.h"
 #include "plan/row_function.h"
@@ -73,6 +72,18 @@ Value Reordered(const Value& value, const DataType& from, const DataType& to) {
 
 }  // namespace
 
+Schema AsNullable(Schema fields) {
+  for (Field& field : fields) {
+    const Schema children = field.type.children();
+    field = {field.name, field.type};
+    if (field.type.Is(TypeKind::kStruct)) field.type = DataType::Struct(AsNullable(children));
+    if (field.type.Is(TypeKind::kArray)) field.type = DataType::Array(AsNullable(children)[0].type);
+    if (field.type.Is(TypeKind::kMap))
+      field.type = DataType::Map(AsNullable({children[0]})[0].type, AsNullable({children[1]})[0].type);
+  }
+  return fields;
+}
+
 Status CheckDefault(const PlanContext& context, const Field& column) {
   const Result<Value> value = Evaluate(context, TRY(DefaultOf(context, column)));
   if (value) return {};
@@ -98,11 +109,11 @@ Result<TypedExpr> DefaultOf(const PlanContext& context, const Field& column) {
 }
 
 Result<std::vector<CheckConstraint>> BindConstraints(const PlanContext& context, const Properties& properties,
-                                                     std::span<const BoundColumn> columns) {
+                                                     std::string_view prefix, std::span<const BoundColumn> columns) {
   std::vector<CheckConstraint> constraints;
   for (const auto& [key, sql] : properties) {
-    if (!key.starts_with(kConstraintPrefix)) continue;
-    CheckConstraint& constraint = constraints.emplace_back(key.substr(kConstraintPrefix.size()), sql);
+    if (!key.starts_with(prefix)) continue;
+    CheckConstraint& constraint = constraints.emplace_back(key.substr(prefix.size()), sql);
     Result<TypedExpr> condition = BindCheck(context, SqlSource(sql), columns);
     if (!condition) {
       return Fail(condition.error().error_class, "In the constraint {}: {}", QuoteName(constraint.name),

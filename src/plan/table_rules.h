@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,9 @@ Status CheckDefault(const PlanContext& context, const Field& column);
 /// AssignTo. With `by_name`, a struct that has the column's field names in another order is put in the column's.
 Result<TypedExpr> StoreAs(const PlanContext& context, TypedExpr value, const Field& column, bool by_name);
 
+/// As in Spark, what a query cannot leave NULL does not constrain the table that it fills.
+Schema AsNullable(Schema fields);
+
 struct CheckConstraint {
   std::string name;
   std::string sql;
@@ -29,8 +33,13 @@ struct CheckConstraint {
   std::vector<size_t> columns;
 };
 
-/// The constraints among a table's properties, over its columns.
+/// An expectation is a property whose key is one of these and its name: it keeps a row that fails it, drops the row,
+/// or fails the update.
+inline constexpr std::array<std::string_view, 3> kExpectationPrefixes = {"lakeload.expect.", "lakeload.expectOrDrop.",
+                                                                         "lakeload.expectOrFail."};
+
+/// The constraints or expectations among a table's properties, over its columns.
 Result<std::vector<CheckConstraint>> BindConstraints(const PlanContext& context, const Properties& properties,
-                                                     std::span<const BoundColumn> columns);
+                                                     std::string_view prefix, std::span<const BoundColumn> columns);
 
 }  // namespace lakeload

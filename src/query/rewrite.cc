@@ -161,6 +161,7 @@ NewFiles::~NewFiles() {
 
 Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Sink&)>& job) {
   std::vector<Result<std::vector<AddFile>>> written(count);
+  std::vector<ExpectationCounts> counts(count);
   std::atomic<int64_t> rows = 0;
   std::atomic<bool> has_failed = false;
   const auto run = [&](size_t index) -> Result<std::vector<AddFile>> {
@@ -171,6 +172,8 @@ Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Si
       int64_t failed_row = 0;
       return writer->Write(std::move(batch), failed_row);
     }));
+    counts[index] = writer->counts();
+    rows -= counts[index].dropped;
     return writer->Finish();
   };
   ParallelFor(count, [&](size_t index) {
@@ -179,6 +182,7 @@ Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Si
     if (!written[index]) has_failed = true;
   });
   rows_ += rows;
+  for (const ExpectationCounts& some : counts) expectations_.Add(some);
   Status status;
   for (const Result<std::vector<AddFile>>& files : written) {
     if (files) files_.append_range(*files);

@@ -29,6 +29,7 @@ class NewFiles {
 
   [[nodiscard]] const std::vector<AddFile>& files() const { return files_; }
   [[nodiscard]] int64_t rows() const { return rows_; }
+  [[nodiscard]] const ExpectationCounts& expectations() const { return expectations_; }
 
  private:
   Env env_;
@@ -36,6 +37,7 @@ class NewFiles {
   const Monitor& monitor_;
   std::vector<AddFile> files_;
   int64_t rows_ = 0;
+  ExpectationCounts expectations_;
   bool is_kept_ = false;
 };
 

@@ -8,7 +8,7 @@
 
 namespace lakeload {
 
-/// For a table with this metadata, with its CHECK constraints enforced. The engine must outlive it.
+/// For a table with this metadata, with its CHECK constraints and expectations enforced. The engine must outlive it.
 Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const std::string& location,
                                const Metadata& metadata);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,22 @@ namespace lakeload {
 /// Tests a table's CHECK constraints on one batch after another, and sets `failed_row` after an error. Not thread-safe.
 using BatchCheck = std::function<Status(const BatchPtr& batch, int64_t& failed_row)>;
 
+/// What became of rows under a table's expectations.
+struct ExpectationCounts {
+  int64_t checked = 0;
+  int64_t dropped = 0;
+  /// For each expectation, by its name.
+  std::map<std::string, int64_t> failed;
+
+  void Add(const ExpectationCounts& other);
+  /// For a commit's operationMetrics. Empty if no row was checked.
+  [[nodiscard]] Properties ToMetrics() const;
+};
+
+/// Like BatchCheck, for expectations. It adds to the counts, and marks the rows to drop in a list that starts empty.
+using BatchExpectations = std::function<Status(const BatchPtr& batch, ExpectationCounts& counts,
+                                               std::vector<bool>& drops, int64_t& failed_row)>;
+
 /// All that checking rows and writing data files needs to know of a table. MakeTarget in src/query makes one.
 struct TableTarget {
   std::string location;
@@ -22,10 +39,12 @@ struct TableTarget {
   Properties properties;
   /// Needed if the properties hold CHECK constraints. Called from any thread.
   std::function<Result<BatchCheck>()> new_check;
+  /// Likewise for expectations.
+  std::function<Result<BatchExpectations>()> new_expectations;
 };
 
 /// What a table demands of its rows beyond their types: NOT NULL, at any depth, the lengths of VARCHAR and CHAR, and
-/// its CHECK constraints. Not thread-safe.
+/// its CHECK constraints. Its expectations come first, and may drop rows. Not thread-safe.
 class RowChecker {
  public:
   static Result<RowChecker> Open(const TableTarget& target);
@@ -34,7 +53,8 @@ class RowChecker {
   /// which row caused it.
   Result<BatchPtr> Enforce(BatchPtr batch, int64_t& failed_row);
 
-  [[nodiscard]] bool DemandsNothing() const { return rules_.empty() && !check_; }
+  [[nodiscard]] bool DemandsNothing() const { return rules_.empty() && !check_ && !expectations_; }
+  [[nodiscard]] const ExpectationCounts& counts() const { return counts_; }
 
  private:
   struct Rule {
@@ -45,8 +65,12 @@ class RowChecker {
     bool forbids_empty = false;
   };
 
+  Result<BatchPtr> EnforceRules(BatchPtr batch, int64_t& failed_row);
+
   std::vector<Rule> rules_;
   BatchCheck check_;
+  BatchExpectations expectations_;
+  ExpectationCounts counts_;
 };
 
 }  // namespace lakeload

@@ -81,7 +81,9 @@ class PartitionedWriter final : public TableWriter {
 
   Status Write(BatchPtr batch, int64_t& failed_row) override {
     if (batch->num_rows() == 0) return {};
+    const int64_t given_rows = batch->num_rows();
     batch = TRY(checker_.Enforce(std::move(batch), failed_row));
+    if (batch->num_rows() == 0) return {};
     if (target_.schema.empty())
       batch = arrow::RecordBatch::Make(arrow_schema_, batch->num_rows(),
                                        {TRY(RepeatValue(TypeKind::kBoolean, {}, batch->num_rows()))});
@@ -94,7 +96,8 @@ class PartitionedWriter final : public TableWriter {
     while (partitions_.size() < partitioner_.size()) {
       const auto numbers = std::span(gathered_numbers_).subspan(first_row);
       const Status added = AddPartition(partitioner_.ValuesOf(partitions_.size()));
-      if (!added) failed_row = std::ranges::find(numbers, partitions_.size()) - numbers.begin();
+      if (!added && batch->num_rows() == given_rows)
+        failed_row = std::ranges::find(numbers, partitions_.size()) - numbers.begin();
       TRY(Status(added));
     }
     // Batches come with any names, and only those with the same can be joined.
@@ -111,6 +114,8 @@ class PartitionedWriter final : public TableWriter {
     for (size_t number = 0; number < partitions_.size(); ++number) TRY(FinishFile(number));
     return std::exchange(finished_, {});
   }
+
+  [[nodiscard]] ExpectationCounts counts() const override { return checker_.counts(); }
 
   bool TakesChunks(ChunkWishes& wishes) const override {
     wishes.codecs = {options_.codec};
