@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <iostream>
 #include <map>
 #include <vector>
@@ -30,6 +31,37 @@ void AddBindingOption(CLI::App& app, const std::string& name, std::map<std::stri
   app.add_option_function<std::vector<std::string>>(name, bind, help)
       ->allow_extra_args(false)
       ->option_text("NAME=VALUE");
+}
+
+std::chrono::milliseconds ParsePeriod(const std::string& text) {
+  const std::map<std::string_view, int64_t> units = {
+      {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
+  constexpr int64_t kYearMillis = 366 * int64_t{86'400'000};
+  int64_t count = 0;
+  const auto unit = units.find(std::from_chars(text.data(), text.data() + text.size(), count).ptr);
+  if (unit == units.end() || count < 1 || count > kYearMillis / unit->second)
+    throw CLI::ValidationError("--every", "write a period of at most a year, such as 30s, 15m, 1h or 7d");
+  return std::chrono::milliseconds(count * unit->second);
+}
+
+CLI::App& AddRunCommand(CLI::App& app, std::string& file, JobOptions& job) {
+  CLI::App& run = *app.add_subcommand("run", "Run a SQL file as a job: once, at intervals, or when files arrive");
+  run.fallthrough();
+  run.footer("Example:\n  lakeload run ingest.sql --on-file-arrival landing/ --retries 3");
+  run.add_option("FILE", file, "The statements")->required()->option_text(" ");
+  CLI::Option* arrival =
+      run.add_option("--on-file-arrival", job.arrival_path, "Run whenever new files are in this folder")
+          ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })
+          ->option_text("PATH");
+  run.add_option_function<std::string>(
+         "--every", [&job](const std::string& text) { job.period = ParsePeriod(text); },
+         "Run now and then once in each period, such as 30s, 15m, 1h or 7d")
+      ->excludes(arrival)
+      ->option_text("PERIOD");
+  run.add_option("--retries", job.retries, "How often a failed run starts again; -1 for no limit. Default: 0")
+      ->check(CLI::Range(-1, 1'000'000))
+      ->option_text("N");
+  return run;
 }
 
 // CLI11's own message repeats the arguments, and those of an unquoted statement may hold a secret.
@@ -68,7 +100,10 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
       *app.add_subcommand("load", "Load the new files of a folder, creating the table and inferring its columns");
   load.fallthrough();
   load.footer("Example:\n  lakeload load orders landing/");
-  for (CLI::App* command : {&sql, &load}) {
+  std::string job_file;
+  JobOptions job;
+  CLI::App& run = AddRunCommand(app, job_file, job);
+  for (CLI::App* command : {&sql, &load, &run}) {
     command->add_option("--format", format, "How results are printed. Default: table")
         ->check(CLI::IsMember(formats))
         ->option_text("table|csv|jsonl");
@@ -80,8 +115,12 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   load.add_option("PATH", folder_load.path, "A folder, a file or a glob")->required()->option_text(" ");
   AddBindingOption(load, "-o,--option", folder_load.options,
                    "A format option, such as dateFormat=dd/MM/yyyy or format=json");
-  AddBindingOption(sql, "--var", arguments.bindings.variables, "Replace ${NAME} by VALUE, which is then read as SQL");
-  AddBindingOption(sql, "--param", arguments.bindings.parameters, "Make :NAME the string VALUE");
+  load.add_flag("--watch", folder_load.watches, "Keep loading files as they arrive, until Ctrl-C or SIGTERM");
+  for (CLI::App* command : {&sql, &run}) {
+    AddBindingOption(*command, "--var", arguments.bindings.variables,
+                     "Replace ${NAME} by VALUE, which is then read as SQL");
+    AddBindingOption(*command, "--param", arguments.bindings.parameters, "Make :NAME the string VALUE");
+  }
   CLI::Option* text = sql.add_option("SQL", arguments.text, "Statements, with ; between them")->option_text(" ");
   sql.add_option("-f,--file", arguments.file, "Read the statements from a file")->excludes(text)->option_text("FILE");
 
@@ -93,6 +132,10 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   }
   arguments.format = formats.at(format);
   if (load.parsed()) arguments.load = std::move(folder_load);
+  if (run.parsed()) {
+    arguments.job = job;
+    arguments.file = job_file;
+  }
   // CLI11 reads an empty argument as an absent one.
   if (text->count() > 0) arguments.text = arguments.text.value_or("");
   if (sql.count("--file") > 0) arguments.file = arguments.file.value_or("");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <expected>
 #include <optional>
 #include <string>
@@ -12,12 +13,24 @@ namespace lakeload {
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
 
+/// What `lakeload run` adds to a script. With neither trigger it runs once.
+struct JobOptions {
+  std::optional<std::string> arrival_path;
+  std::optional<std::chrono::milliseconds> period;
+  /// -1 for no limit.
+  int retries = 0;
+
+  [[nodiscard]] bool repeats() const { return arrival_path || period; }
+};
+
 struct Arguments {
   std::string warehouse = SessionOptions().warehouse;
   OutputFormat format = OutputFormat::kTable;
   Bindings bindings;
   /// Set for `lakeload load`.
   std::optional<FolderLoad> load;
+  /// Set for `lakeload run`, whose script is in `file`.
+  std::optional<JobOptions> job;
   /// At most one of these two is given.
   std::optional<std::string> text;
   std::optional<std::string> file;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "arguments.h"
+#include "job.h"
 #include "lakeload/session.h"
 #include "line_editor.h"
 #include "output.h"
@@ -46,6 +47,8 @@ class SqlRunner {
   // Prints the results, and the error if there is one.
   bool RunScript(std::string_view script) {
     const CancelOnSignal cancel(session_);
+    // The signal may have come before this session was there.
+    if (arguments_.job && CancelOnSignal::AskedToStop()) session_.Cancel();
     const std::jthread bar = status_.Follow(session_);
     const auto print = [&](ResultSet& result) {
       status_.Clear();
@@ -53,6 +56,9 @@ class SqlRunner {
     };
     const Status outcome =
         arguments_.load ? session_.Load(*arguments_.load, print) : session_.Execute(script, arguments_.bindings, print);
+    const bool runs_until_stopped =
+        (arguments_.load && arguments_.load->watches) || (arguments_.job && arguments_.job->repeats());
+    if (!outcome && runs_until_stopped && outcome.error().error_class == "CANCELLED") return true;
     if (!outcome) status_.Print(outcome.error().ToString());
     return outcome.has_value();
   }
@@ -95,11 +101,19 @@ int RunSql(const Arguments& arguments) {
     status.Print(script.error().ToString());
     return kExitUsage;
   }
-  Result<Session> session =
-      Session::Open({arguments.warehouse, [&](const std::string& notice) { status.Print(notice); }});
-  if (!session) {
-    status.Print(session.error().ToString());
-    return kExitFailed;
+  const auto open = [&] {
+    Result<Session> session =
+        Session::Open({arguments.warehouse, [&](const std::string& notice) { status.Print(notice); }});
+    if (!session) status.Print(session.error().ToString());
+    return session;
+  };
+  Result<Session> session = open();
+  if (!session) return kExitFailed;
+  if (arguments.job) {
+    return RunJob(*arguments.job, *session, status, [&] {
+      Result<Session> fresh = open();
+      return fresh && SqlRunner(*fresh, arguments, status).RunScript(*script);
+    });
   }
   SqlRunner runner(*session, arguments, status);
   if (!is_shell) return runner.RunScript(*script) ? 0 : kExitFailed;

@@ -7,8 +7,10 @@ namespace {
 
 std::atomic<Session*> running_session = nullptr;
 std::atomic<bool> asked_to_terminate = false;
+std::atomic<bool> asked_to_stop = false;
 
 void Cancel(int signal) {
+  asked_to_stop = true;
   if (signal == SIGTERM) asked_to_terminate = true;
   if (Session* session = running_session) session->Cancel();
 }
@@ -34,8 +36,7 @@ void LetInterruptEndReads() {
   Handle(SIGINT, [](int) {}, 0);
 }
 
-CancelOnSignal::CancelOnSignal(Session& session) {
-  running_session = &session;
+CancelOnSignal::CancelOnSignal(Session& session) : outer_session_(running_session.exchange(&session)) {
   outer_interrupt_ = Handle(SIGINT, Cancel, SA_RESTART | SA_RESETHAND);
   outer_terminate_ = Handle(SIGTERM, Cancel, SA_RESTART);
 }
@@ -43,9 +44,11 @@ CancelOnSignal::CancelOnSignal(Session& session) {
 CancelOnSignal::~CancelOnSignal() {
   sigaction(SIGINT, &outer_interrupt_, nullptr);
   sigaction(SIGTERM, &outer_terminate_, nullptr);
-  running_session = nullptr;
+  running_session = outer_session_;
 }
 
 bool CancelOnSignal::AskedToTerminate() { return asked_to_terminate; }
+
+bool CancelOnSignal::AskedToStop() { return asked_to_stop; }
 
 }  // namespace lakeload

@@ -22,8 +22,11 @@ class CancelOnSignal {
 
   /// Whether a SIGTERM has come.
   static bool AskedToTerminate();
+  /// Whether that or Ctrl-C has.
+  static bool AskedToStop();
 
  private:
+  Session* outer_session_;
   struct sigaction outer_interrupt_;
   struct sigaction outer_terminate_;
 };

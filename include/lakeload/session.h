@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,8 @@ struct FolderLoad {
   std::string path;
   /// Format options, and `format`.
   std::map<std::string, std::string> options;
+  /// Goes on loading what arrives, with a result for each batch, until it is cancelled.
+  bool watches = false;
 };
 
 /// Source bytes of the running load. Both are 0 when there is none.
@@ -60,6 +63,10 @@ class Session {
 
   /// `on_result` gets the result of COPY INTO.
   Status Load(const FolderLoad& load, const ResultHandler& on_result = {});
+
+  /// Whether a finished file that `seen` lacks lies under the path, which need not exist. It passes over what a load
+  /// would. `seen` starts empty, and is brought up to date.
+  Result<bool> HasArrivals(const std::string& path, std::set<std::string>& seen);
 
   /// Makes the running Execute, or else the next, fail with CANCELLED. A statement that has committed by then still
   /// succeeds. Safe from any thread and from a signal handler.

@@ -58,6 +58,12 @@ Result<FullName> Resolver::Qualify(ObjectKind kind, const QualifiedName& name) c
     return Fail("IDENTIFIER_TOO_MANY_NAME_PARTS", "The name of a {} has at most {} part{}.", KindName(kind), length,
                 length == 1 ? "" : "s");
   }
+  // In a stored query, LIVE.name is how pipelines spell a table of the query's own schema.
+  if (kind == ObjectKind::kTable && name.parts.size() == 2 && !enclosing_.empty() &&
+      EqualsIgnoreCase(name.parts[0], "live") &&
+      !TRY(catalog_.Find(ObjectKind::kSchema, {current_schema_[0], "live"}))) {
+    return Qualify(kind, {{name.parts[1]}});
+  }
   FullName full = current_schema_;
   full.resize(length - name.parts.size());
   for (const std::string& part : name.parts) {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
 #include "delta/data_files.h"
@@ -204,7 +205,8 @@ Status CommentOnTable(const CommandContext& context, const CommentStatement& sta
 
 Result<CommandResult> Run(const CommandContext& context, const AlterTableStatement& statement) {
   std::set<std::string> checked;
-  const ChangeBuilder alter = [&](const Snapshot& table) {
+  const ChangeBuilder alter = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
+    TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "ALTER TABLE"));
     return Alteration(context, table).Make(statement.change, checked);
   };
   TRY(CommitToTable(TRY(OpenTable(context, statement.table)).snapshot, alter, context.monitor));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
 #include "delta/data_files.h"
@@ -68,6 +69,8 @@ class Changer {
 
   Result<Rewritten> Run() {
     const OpenedTable table = TRY(OpenTable(context_, change_.target.name));
+    if (RefreshedKindOf(table.snapshot.metadata()) == RefreshedKind::kMaterializedView)
+      TRY(RefuseIfRefreshed(context_, change_.target.name, table.snapshot.metadata(), "change to its rows"));
     qualifier_ = table.object ? table.object->name : change_.target.name.parts;
     if (change_.target.alias) qualifier_ = {change_.target.alias->text};
     TRY(Transact(context_, table.snapshot, [&](const Snapshot& base, NewFiles& output) { return Try(base, output); }));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "commands/context.h"
 
 // One function for each statement but COPY INTO, grouped by the file that holds it.
@@ -14,8 +16,15 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
 Result<CommandResult> Run(const CommandContext& context, const UseStatement& statement);
 
 // tables.cc
+/// The partition folders that a failed write has left.
+void DeleteEmptyFolders(Storage& storage, const std::string& folder);
 Result<CommandResult> Run(const CommandContext& context, const CreateTableStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const TruncateStatement& statement);
+
+// refresh.cc
+Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const AlterScheduleStatement& statement);
 
 // views.cc
 Result<CommandResult> Run(const CommandContext& context, const CreateViewStatement& statement);
@@ -53,6 +62,8 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeDetailSta
 Result<CommandResult> Run(const CommandContext& context, const DescribeHistoryStatement& statement);
 
 // files.cc
+/// As Session::HasArrivals.
+Result<bool> HasArrivals(const CommandContext& context, const std::string& path, std::set<std::string>& seen);
 Result<CommandResult> Run(const CommandContext& context, const ListStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const PutStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const GetStatement& statement);

@@ -3,11 +3,13 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/open_table.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
 #include "delta/history.h"
 #include "delta/schema_json.h"
+#include "sql/schedule.h"
 #include "types/value_text.h"
 
 namespace lakeload {
@@ -38,28 +40,47 @@ std::string_view Ownership(const CatalogObject& object) { return object.external
 
 Row ColumnRow(const Field& column) { return {column.name, DeclaredType(column), OrNull(CommentOf(column))}; }
 
-void AppendObjectInformation(const std::optional<CatalogObject>& object, const TimeZone& zone, std::vector<Row>& rows) {
+void AppendObjectInformation(const std::optional<CatalogObject>& object, const TimeZone& zone, std::vector<Row>& rows,
+                             std::optional<RefreshedKind> kind = {}) {
   const auto add = [&](std::string_view item, std::string_view text) { rows.push_back({item, text, ""}); };
   add("", "");
   add("# Detailed Table Information", "");
+  if (kind && !object) add("Type", ReplaceAll(KindWords(kind), " ", "_"));
   if (!object) return;
   add("Catalog", object->name[0]);
   add("Database", object->name[1]);
   add("Table", object->name[2]);
   add("Created Time", ValueToText(object->created_millis * 1000, kTimestamp, zone));
-  add("Type", object->view ? "VIEW" : Ownership(*object));
+  const std::string_view type = object->view ? "VIEW" : Ownership(*object);
+  add("Type", ReplaceAll(kind ? KindWords(kind) : type, " ", "_"));
   if (!object->comment.empty()) add("Comment", object->comment);
 }
 
-void AppendTableInformation(const OpenedTable& table, const TimeZone& zone, std::vector<Row>& rows) {
+Status AppendTableInformation(const OpenedTable& table, const TimeZone& zone, std::vector<Row>& rows) {
   const auto add = [&](std::string_view item, std::string_view text) { rows.push_back({item, text, ""}); };
-  AppendObjectInformation(table.object, zone, rows);
+  const std::optional<RefreshedKind> kind = RefreshedKindOf(table.snapshot.metadata());
+  AppendObjectInformation(table.object, zone, rows, kind);
   if (const std::optional<std::string>& comment = table.snapshot.metadata().description) add("Comment", *comment);
   add("Location", table.location);
   add("Provider", "delta");
   std::vector<std::string> properties;
-  for (const auto& [key, value] : ShownProperties(table.snapshot)) properties.push_back(key + "=" + value);
+  for (const auto& [key, value] : ShownProperties(table.snapshot)) {
+    if (!IsReservedProperty(key)) properties.push_back(key + "=" + value);
+  }
   add("Table Properties", "[" + Join(properties, ",") + "]");
+  if (!kind) return {};
+  const CreateRefreshedStatement definition = TRY(ReadDefinition(table.snapshot.metadata(), table.shown)).statement;
+  add("View Text", definition.query_sql);
+  add("", "");
+  add("# Refresh Information", "");
+  add("Refresh Schedule", definition.schedule ? definition.schedule->sql : "MANUAL");
+  if (definition.schedule) {
+    if (const std::optional<int64_t> due = TRY(NextDue(*definition.schedule, table.snapshot.modified_micros())))
+      add("Next Due", ValueToText(*due, kTimestamp, zone));
+  }
+  for (const Expectation& expectation : definition.expectations)
+    add("Expectation " + expectation.name.text, expectation.sql);
+  return {};
 }
 
 }  // namespace
@@ -99,7 +120,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeTableStat
     result.rows.push_back({"# col_name", "data_type", "comment"});
   }
   for (const std::string& name : partitions) result.rows.push_back(ColumnRow(schema[FindField(schema, name).value()]));
-  if (statement.extended) AppendTableInformation(table, context.zone, result.rows);
+  if (statement.extended) TRY(AppendTableInformation(table, context.zone, result.rows));
   return result;
 }
 

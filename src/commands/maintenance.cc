@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
 #include "delta/data_files.h"
@@ -193,6 +194,7 @@ Result<CommandResult> Run(const CommandContext& context, const OptimizeStatement
 
 Result<CommandResult> Run(const CommandContext& context, const RestoreStatement& statement) {
   const OpenedTable table = TRY(OpenTable(context, statement.table.name));
+  TRY(RefuseIfRefreshed(context, statement.table.name, table.snapshot.metadata(), "RESTORE"));
   Properties parameters;
   const Snapshot target = TRY(RestoreTarget(context, statement.table, table.snapshot, parameters));
   const std::vector<AddFile> files = TRY(target.Files());

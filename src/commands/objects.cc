@@ -2,9 +2,24 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "delta/presence.h"
 
 namespace lakeload {
+namespace {
+
+// DROP TABLE takes any table, even one that cannot be opened, and DROP VIEW takes a materialized view too.
+Status CheckDroppedKind(const CommandContext& context, const DropStatement& statement, const CatalogObject& object) {
+  if (!statement.refreshed && object.view.has_value() == statement.is_view) return {};
+  std::optional<RefreshedKind> kind;
+  if (!object.view) kind = RefreshedKindOf(TRY(Snapshot::Open(context.env, object.location)).metadata());
+  if (kind == statement.refreshed.value_or(RefreshedKind::kMaterializedView)) return {};
+  const std::string_view words = object.view ? "VIEW" : KindWords(kind);
+  return context.source.FailAt(statement.name.span, "WRONG_COMMAND_FOR_OBJECT_TYPE", "{} is a {}. Write DROP {}.",
+                               SpellName(object.name), ToLower(words), words);
+}
+
+}  // namespace
 
 void EmptyTrash(const CommandContext& context) {
   const Status emptied = context.resolver.catalog().EmptyTrash([&](const std::string& location) {
@@ -43,14 +58,10 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
   }
   const FullName name = TRY(context.source.At(span, context.resolver.Qualify(statement.kind, statement.name)));
   if (statement.kind == ObjectKind::kTable) {
-    if (statement.name.parts.size() == 1 && context.resolver.temporary_views().erase(name.back()) > 0)
+    if (statement.name.parts.size() == 1 && !statement.refreshed &&
+        context.resolver.temporary_views().erase(name.back()) > 0)
       return CommandResult();
-    if (const auto object = TRY(catalog.Find(statement.kind, name));
-        object && object->view.has_value() != statement.is_view) {
-      const std::string_view kind = object->view ? "view" : "table";
-      return context.source.FailAt(span, "WRONG_COMMAND_FOR_OBJECT_TYPE", "{} is a {}. Write DROP {}.", SpellName(name),
-                                   kind, ToUpper(kind));
-    }
+    if (const auto object = TRY(catalog.Find(statement.kind, name))) TRY(CheckDroppedKind(context, statement, *object));
   }
   // Get gives the error, unless another process has just created the object.
   while (!TRY(context.source.At(span, catalog.Drop(statement.kind, name, statement.cascade))) && !statement.if_exists) {

@@ -6,13 +6,21 @@
 
 #include "commands/commands.h"
 #include "commands/copy_into.h"
+#include "commands/definition.h"
 #include "sql/parser.h"
 #include "types/value_text.h"
 
 namespace lakeload {
 namespace {
 
+// A table that cannot be opened is for the load to deal with.
+Status CheckTakesFiles(const CommandContext& context, const QualifiedName& name) {
+  const Result<OpenedTable> table = OpenTable(context, name);
+  return table ? RefuseIfRefreshed(context, name, table->snapshot.metadata(), "COPY INTO") : Status();
+}
+
 Result<CommandResult> Run(const CommandContext& context, const CopyIntoStatement& statement) {
+  TRY(CheckTakesFiles(context, statement.target));
   return RunCopyInto(context, statement);
 }
 
@@ -138,8 +146,21 @@ Status Session::Execute(std::string_view script, const Bindings& bindings, const
 }
 
 Status Session::Load(const FolderLoad& load, const ResultHandler& on_result) {
-  const auto run = [&](const CommandContext& context) { return RunFolderLoad(context, load); };
+  const auto run = [&](const CommandContext& context) -> Result<CommandResult> {
+    TRY(CheckTakesFiles(context, TRY(ParseTableName(load.table))));
+    return RunFolderLoad(context, load);
+  };
   return state_->Guarded([&] { return state_->RunCommand(SqlSource(), run, on_result); });
+}
+
+Result<bool> Session::HasArrivals(const std::string& path, std::set<std::string>& seen) {
+  bool has_arrivals = false;
+  const auto look = [&](const CommandContext& context) -> Result<CommandResult> {
+    has_arrivals = TRY(lakeload::HasArrivals(context, path, seen));
+    return CommandResult();
+  };
+  TRY(state_->Guarded([&] { return state_->RunCommand(SqlSource(), look, {}); }));
+  return has_arrivals;
 }
 
 void Session::Cancel() noexcept { state_->monitor.cancelled = true; }

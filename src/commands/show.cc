@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/open_table.h"
 #include "delta/schema_json.h"
 #include "sql/lexer.h"
@@ -124,6 +125,9 @@ Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableSt
     return CommandResult{heading, {{ViewText(*view)}}};
   const OpenedTable table = TRY(OpenTable(context, statement.table));
   const Metadata& metadata = table.snapshot.metadata();
+  const std::string location = table.object && table.object->external ? table.location : "";
+  if (RefreshedKindOf(metadata))
+    return CommandResult{heading, {{TRY(DefinitionText(metadata, table.shown, location))}}};
   std::vector<std::string> columns;
   for (const Field& column : table.snapshot.schema()) columns.push_back(ColumnDefinitionText(column));
   std::vector<std::string> partitions;
@@ -138,7 +142,7 @@ Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableSt
   text += "\nUSING delta";
   if (!partitions.empty()) text += Format("\nPARTITIONED BY ({})", Join(partitions, ", "));
   if (metadata.description) text += "\nCOMMENT " + QuoteString(*metadata.description);
-  if (table.object && table.object->external) text += "\nLOCATION " + QuoteString(table.location);
+  if (!location.empty()) text += "\nLOCATION " + QuoteString(location);
   text += Format("\nTBLPROPERTIES (\n  {})", Join(properties, ",\n  "));
   return CommandResult{heading, {{text}}};
 }

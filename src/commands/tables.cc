@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
 #include "delta/log_segment.h"
@@ -94,14 +95,6 @@ Status PrepareFolder(const CommandContext& context, const TableDefinition& defin
   return {};
 }
 
-void DeleteEmptyFolders(Storage& storage, const std::string& folder) {
-  for (const FileInfo& entry : storage.List(folder).value_or(std::vector<FileInfo>())) {
-    if (!entry.is_folder || entry.is_link || !FileName(entry.path).contains('=')) continue;
-    DeleteEmptyFolders(storage, entry.path);
-    std::ignore = storage.Delete(entry.path);
-  }
-}
-
 class TableCreator {
  public:
   TableCreator(const CommandContext& context, const CreateTableStatement& statement)
@@ -117,6 +110,8 @@ class TableCreator {
                "The table {} already exists. Add IF NOT EXISTS to accept that, or OR REPLACE to empty and redefine it.",
                shown_)));
     }
+    if (occupant_ && statement_.or_replace)
+      TRY(RefuseIfRefreshed(context_, statement_.name, occupant_->metadata(), "CREATE OR REPLACE TABLE"));
     definition_ = DefinitionOf(statement_, object_ && !object_->external);
     if (!statement_.query) {
       for (const Field& column : definition_.schema) TRY(CheckDefault(context_.planning, column));
@@ -246,6 +241,14 @@ class TableCreator {
 
 }  // namespace
 
+void DeleteEmptyFolders(Storage& storage, const std::string& folder) {
+  for (const FileInfo& entry : storage.List(folder).value_or(std::vector<FileInfo>())) {
+    if (!entry.is_folder || entry.is_link || !FileName(entry.path).contains('=')) continue;
+    DeleteEmptyFolders(storage, entry.path);
+    std::ignore = storage.Delete(entry.path);
+  }
+}
+
 Result<CommandResult> Run(const CommandContext& context, const CreateTableStatement& statement) {
   for (const SqlOption& property : statement.properties) {
     TRY(context.source.At(property.key.span, NormalizeProperties({{property.key.text, property.value.text}})));
@@ -259,7 +262,9 @@ Result<CommandResult> Run(const CommandContext& context, const CreateTableStatem
 }
 
 Result<CommandResult> Run(const CommandContext& context, const TruncateStatement& statement) {
-  TRY(TruncateTable(TRY(OpenTable(context, statement.table)).snapshot));
+  const Snapshot table = TRY(OpenTable(context, statement.table)).snapshot;
+  TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "TRUNCATE"));
+  TRY(TruncateTable(table));
   return CommandResult();
 }
 

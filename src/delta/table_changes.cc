@@ -27,13 +27,6 @@ Result<Changes> Definition(std::string operation, const TableDefinition& definit
                  .metadata = std::move(metadata)};
 }
 
-Result<std::vector<RemoveFile>> RemoveAllFiles(const Snapshot& table) {
-  const int64_t now = table.env().clock.NowMillis();
-  std::vector<RemoveFile> removes;
-  for (const AddFile& file : TRY(table.Files())) removes.push_back(MakeRemoveFile(file, now));
-  return removes;
-}
-
 }  // namespace
 
 Result<Metadata> MetadataOf(const TableDefinition& definition, Clock& clock) {
@@ -68,6 +61,13 @@ Result<Changes> ReplacementOf(const Snapshot& table, const TableDefinition& defi
   Changes changes = TRY(Definition("CREATE OR REPLACE TABLE", definition, std::move(files), table.env().clock));
   changes.removes = TRY(RemoveAllFiles(table));
   return changes;
+}
+
+Result<std::vector<RemoveFile>> RemoveAllFiles(const Snapshot& table) {
+  const int64_t now = table.env().clock.NowMillis();
+  std::vector<RemoveFile> removes;
+  for (const AddFile& file : TRY(table.Files())) removes.push_back(MakeRemoveFile(file, now));
+  return removes;
 }
 
 Status TruncateTable(const Snapshot& table) {

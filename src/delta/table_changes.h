@@ -35,6 +35,8 @@ Result<bool> CreateTable(Env env, const std::string& location, const TableDefini
 /// ledger/replace_table.h, which also sees to the load history.
 Result<Changes> ReplacementOf(const Snapshot& table, const TableDefinition& definition, std::vector<AddFile> files);
 
+Result<std::vector<RemoveFile>> RemoveAllFiles(const Snapshot& table);
+
 /// Removes all rows. The load history stays.
 Status TruncateTable(const Snapshot& table);
 

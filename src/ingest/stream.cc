@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ingest/table_stream.h"
 #include "plan/stream_query.h"
 
 namespace lakeload {
@@ -14,6 +15,7 @@ constexpr int64_t kLeastPollMicros = 250'000;
 Result<std::unique_ptr<StreamSource>> OpenSource(const StreamContext& context) {
   const StreamRelation found =
       TRY(FindStreamRelation(context.planning, context.request.source, *context.request.query));
+  if (std::holds_alternative<Relation::Table>(found.relation.form)) return OpenTableStream(context, found);
   return found.source.FailAt(found.relation.span, "UNSUPPORTED_FEATURE.STREAM_SOURCE", "This cannot be streamed.");
 }
 

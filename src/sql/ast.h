@@ -84,6 +84,56 @@ struct CreateTableStatement {
   QueryPtr query;
 };
 
+/// A table that its own query fills.
+enum class RefreshedKind : uint8_t { kStreamingTable, kMaterializedView };
+
+struct Schedule {
+  enum class Kind : uint8_t { kEvery, kCron, kOnUpdate };
+
+  Kind kind = Kind::kEvery;
+  /// The period, or for TRIGGER ON UPDATE the least time between two refreshes.
+  int64_t interval_micros = 0;
+  std::string cron;
+  std::string zone = "UTC";
+  std::string sql;
+};
+
+struct Expectation {
+  enum Action : uint8_t { kKeepRow, kDropRow, kFailUpdate };
+
+  Identifier name;
+  Action action = kKeepRow;
+  std::string sql;
+};
+
+/// In its texts, each parameter has given way to its value.
+struct CreateRefreshedStatement {
+  RefreshedKind kind = RefreshedKind::kStreamingTable;
+  bool or_refresh = false;
+  /// With a query, and perhaps with columns too. A view's column that is given no type is VOID.
+  CreateTableStatement table;
+  std::vector<Expectation> expectations;
+  std::optional<Schedule> schedule;
+  std::string columns_sql;
+  std::string clustering_sql;
+  std::string query_sql;
+};
+
+struct RefreshStatement {
+  /// Nothing for REFRESH TABLE.
+  std::optional<RefreshedKind> kind;
+  QualifiedName table;
+  bool full = false;
+};
+
+struct AlterScheduleStatement {
+  RefreshedKind kind = RefreshedKind::kStreamingTable;
+  QualifiedName table;
+  /// Nothing for DROP.
+  std::optional<Schedule> schedule;
+  bool adds = false;
+};
+
 struct CreateViewStatement {
   QualifiedName name;
   bool or_replace = false;
@@ -184,6 +234,8 @@ struct DropStatement {
   bool if_exists = false;
   bool cascade = false;
   bool is_view = false;
+  /// If the statement names the kind.
+  std::optional<RefreshedKind> refreshed;
 };
 
 struct UseStatement {
@@ -274,6 +326,6 @@ using Statement =
                  TruncateStatement, ListStatement, PutStatement, GetStatement, RemoveStatement, SetTimeZoneStatement,
                  CreateViewStatement, AlterTableStatement, RenameStatement, CommentStatement, InsertStatement,
                  DeleteStatement, UpdateStatement, MergeStatement, RestoreStatement, OptimizeStatement, VacuumStatement,
-                 SetStatement, QueryStatement>;
+                 SetStatement, CreateRefreshedStatement, RefreshStatement, AlterScheduleStatement, QueryStatement>;
 
 }  // namespace lakeload

@@ -17,6 +17,8 @@ namespace lakeload {
 Result<Statement> ParseStatement(TokenCursor& in);
 /// `(k = v, ...)`.
 Result<std::vector<SqlOption>> ParseSqlOptions(TokenCursor& in);
+/// The same, without reserved keys.
+Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in);
 /// A string, or a name with dots.
 Result<StringLiteral> ParseOptionKey(TokenCursor& in);
 
@@ -25,6 +27,17 @@ Result<Statement> ParseCopyInto(TokenCursor& in);
 Result<std::optional<StorageAccess>> ParseStorageAccess(TokenCursor& in);
 Result<Statement> ParseCreate(TokenCursor& in);
 Status ParseViewQuery(TokenCursor& in, CreateViewStatement& view);
+
+struct ColumnDefinition;
+/// Takes USING, PARTITIONED BY, LOCATION, COMMENT or TBLPROPERTIES, if one that the statement lacks comes next.
+Status ParseTableClause(TokenCursor& in, CreateTableStatement& create, std::vector<ColumnDefinition>& columns);
+
+// parse_refresh.cc: streaming tables and materialized views.
+std::optional<RefreshedKind> AcceptRefreshedKind(TokenCursor& in);
+/// From the name on.
+Result<Statement> ParseCreateRefreshed(TokenCursor& in, CreateRefreshedStatement create);
+Result<Statement> ParseAlterSchedule(TokenCursor& in, RefreshedKind kind);
+Result<Statement> ParseRefresh(TokenCursor& in);
 
 // parse_alter.cc, parse_change.cc: what follows ALTER, COMMENT ON, INSERT, DELETE FROM, UPDATE and MERGE.
 Result<Statement> ParseAlter(TokenCursor& in);
@@ -93,6 +106,8 @@ Result<DataType> ParseType(TokenCursor& in);
 /// What follows a column's name: the type, NOT NULL, COMMENT and, in a table, DEFAULT.
 Result<ColumnDefinition> ParseColumnRest(TokenCursor& in, Identifier name, bool in_table);
 Result<ColumnDefinition> ParseColumn(TokenCursor& in, bool in_table);
+/// What follows the name of a column without a type, which is given VOID.
+Result<ColumnDefinition> ParseUntypedColumn(TokenCursor& in, const Identifier& name);
 /// The text of the expression after DEFAULT.
 Result<std::string> ParseDefault(TokenCursor& in);
 /// Checks the names as CheckColumnNames does.

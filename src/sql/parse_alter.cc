@@ -71,7 +71,7 @@ Status RefuseColumnMapping(TokenCursor& in, const QualifiedName& table) {
 Result<Alter::Change> ParseTableChange(TokenCursor& in) {
   if (in.Accept("ADD")) return ParseAdd(in);
   if (in.Accept("ALTER") || in.AcceptUnlisted("CHANGE")) return ParseColumnChange(in);
-  if (in.Accept("SET TBLPROPERTIES")) return Alter::SetProperties{TRY(ParseSqlOptions(in))};
+  if (in.Accept("SET TBLPROPERTIES")) return Alter::SetProperties{TRY(ParseTableProperties(in))};
   if (in.Accept("UNSET TBLPROPERTIES")) {
     const bool if_exists = in.Accept("IF EXISTS");
     return Alter::UnsetProperties{TRY(in.ListInParentheses(ParseOptionKey)), if_exists};
@@ -94,6 +94,7 @@ Result<std::optional<std::string>> ParseCommentText(TokenCursor& in) {
 }  // namespace
 
 Result<Statement> ParseAlter(TokenCursor& in) {
+  if (const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in)) return ParseAlterSchedule(in, *kind);
   const bool is_view = in.Accept("VIEW");
   if (!is_view) TRY(in.Expect("TABLE"));
   QualifiedName name = TRY(in.DottedName());

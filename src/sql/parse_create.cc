@@ -46,25 +46,11 @@ Status ParseProvider(TokenCursor& in) {
                             "Every table is a Delta table. Leave USING out, and load files with COPY INTO.");
 }
 
-// Each may occur once, in any order.
+// In any order.
 Status ParseTableClauses(TokenCursor& in, CreateTableStatement& create, std::vector<ColumnDefinition>& columns) {
-  bool has_provider = false;
-  while (true) {
-    if (!has_provider && in.Accept("USING")) {
-      has_provider = true;
-      TRY(ParseProvider(in));
-    } else if (create.partitioned_by.empty() && in.Accept("PARTITIONED BY")) {
-      create.partitioned_by = TRY(ParsePartitionColumns(in, columns));
-    } else if (!create.location && in.Accept("LOCATION")) {
-      create.location = TRY(in.String());
-    } else if (!create.comment && in.Accept("COMMENT")) {
-      create.comment = TRY(in.String());
-    } else if (create.properties.empty() && in.Accept("TBLPROPERTIES")) {
-      create.properties = TRY(ParseSqlOptions(in));
-    } else {
-      return in.Refuse({"CLUSTER BY", "CLUSTERED BY", "OPTIONS", "LIKE", "CLONE", "DEEP CLONE", "SHALLOW CLONE"});
-    }
-  }
+  for (uint32_t mark = UINT32_MAX; std::exchange(mark, in.Mark()) != in.Mark();)
+    TRY(ParseTableClause(in, create, columns));
+  return in.Refuse({"CLUSTER BY", "CLUSTERED BY", "OPTIONS", "LIKE", "CLONE", "DEEP CLONE", "SHALLOW CLONE"});
 }
 
 Result<bool> ParseIfNotExists(TokenCursor& in, bool or_replace) {
@@ -109,6 +95,20 @@ Result<Statement> ParseCreateTable(TokenCursor& in, bool or_replace, bool extern
 
 }  // namespace
 
+Status ParseTableClause(TokenCursor& in, CreateTableStatement& create, std::vector<ColumnDefinition>& columns) {
+  if (in.Accept("USING")) return ParseProvider(in);
+  if (create.partitioned_by.empty() && in.Accept("PARTITIONED BY")) {
+    create.partitioned_by = TRY(ParsePartitionColumns(in, columns));
+  } else if (!create.location && in.Accept("LOCATION")) {
+    create.location = TRY(in.String());
+  } else if (!create.comment && in.Accept("COMMENT")) {
+    create.comment = TRY(in.String());
+  } else if (create.properties.empty() && in.Accept("TBLPROPERTIES")) {
+    create.properties = TRY(ParseTableProperties(in));
+  }
+  return {};
+}
+
 Status ParseViewQuery(TokenCursor& in, CreateViewStatement& view) {
   const uint32_t mark = in.Mark();
   view.query = TRY(ParseQuery(in));
@@ -118,6 +118,17 @@ Status ParseViewQuery(TokenCursor& in, CreateViewStatement& view) {
 
 Result<Statement> ParseCreate(TokenCursor& in) {
   const bool or_replace = in.Accept("OR REPLACE");
+  const bool or_refresh = !or_replace && in.Accept("OR REFRESH");
+  // A pipeline's script is run again and again, so its spelling implies OR REFRESH.
+  const bool is_live = in.PeekIs(0, {"LIVE"}) || in.PeekIs(1, {"LIVE"});
+  if (const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in)) {
+    const bool if_not_exists = !or_refresh && TRY(ParseIfNotExists(in, or_replace));
+    return ParseCreateRefreshed(in, {*kind,
+                                     or_refresh || (is_live && !or_replace && !if_not_exists),
+                                     {.or_replace = or_replace, .if_not_exists = if_not_exists}});
+  }
+  TRY(in.Refuse({"PRIVATE", "LIVE VIEW", "STREAMING LIVE VIEW"}));
+  if (or_refresh) return in.Unexpected();
   const bool temporary = in.Accept("TEMPORARY VIEW") || in.AcceptUnlisted("TEMP VIEW");
   if (temporary || in.Accept("VIEW")) return ParseCreateView(in, or_replace, temporary);
   const bool external = in.Accept("EXTERNAL");
@@ -127,8 +138,7 @@ Result<Statement> ParseCreate(TokenCursor& in) {
     if (in.Accept("CATALOG")) return ParseCreateObject(in, ObjectKind::kCatalog, false);
     if (in.Accept("SCHEMA") || in.AcceptUnlisted("DATABASE")) return ParseCreateObject(in, ObjectKind::kSchema, false);
   }
-  TRY(in.Refuse(
-      {"GLOBAL", "TEMP", "TEMPORARY", "MATERIALIZED VIEW", "STREAMING TABLE", "OR REFRESH", "FUNCTION", "LOCATION"}));
+  TRY(in.Refuse({"GLOBAL", "TEMP", "TEMPORARY", "FUNCTION", "LOCATION"}));
   return in.Unexpected();
 }
 

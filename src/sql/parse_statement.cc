@@ -52,7 +52,8 @@ Result<Statement> ParseDrop(TokenCursor& in) {
   } else if (in.Accept("VIEW")) {
     drop.is_view = true;
   } else {
-    TRY(in.Expect("TABLE"));
+    drop.refreshed = AcceptRefreshedKind(in);
+    if (!drop.refreshed) TRY(in.Expect("TABLE"));
   }
   drop.if_exists = in.Accept("IF EXISTS");
   drop.name = TRY(in.DottedName());
@@ -254,7 +255,8 @@ Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.AcceptUnlisted("SET TIME ZONE")) return ParseSetTimeZone(in);
   if (in.Accept("SET")) return ParseSet(in, /*resets=*/false);
   if (in.Accept("RESET")) return ParseSet(in, /*resets=*/true);
-  TRY(in.Refuse({"EXPLAIN", "GRANT", "REFRESH", "REPLACE", "REVOKE"}));
+  if (in.Accept("REFRESH")) return ParseRefresh(in);
+  TRY(in.Refuse({"EXPLAIN", "GRANT", "REPLACE", "REVOKE"}));
   return in.Unexpected("SELECT");
 }
 
@@ -262,6 +264,22 @@ Result<StringLiteral> ParseOptionKey(TokenCursor& in) {
   if (!in.AtName()) return in.String();
   const QualifiedName name = TRY(in.DottedName());
   return StringLiteral{Join(name.parts, "."), name.span};
+}
+
+bool IsReservedProperty(std::string_view key) {
+  const std::string lower = ToLower(key);
+  return lower.starts_with("lakeload.definition.") || lower.starts_with("lakeload.expect") ||
+         lower == "lakeload.streamid";
+}
+
+Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in) {
+  std::vector<SqlOption> properties = TRY(ParseSqlOptions(in));
+  for (const SqlOption& property : properties) {
+    if (!IsReservedProperty(property.key.text)) continue;
+    return in.source().FailAt(property.key.span, "DELTA_CANNOT_MODIFY_TABLE_PROPERTY",
+                              "Only the definition of a streaming table or a materialized view sets this.");
+  }
+  return properties;
 }
 
 Result<std::vector<SqlOption>> ParseSqlOptions(TokenCursor& in) {

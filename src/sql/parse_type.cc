@@ -150,10 +150,16 @@ Result<ColumnDefinition> ParseColumnRest(TokenCursor& in, Identifier name, bool 
   return ColumnDefinition{std::move(field), name.span};
 }
 
+Result<ColumnDefinition> ParseUntypedColumn(TokenCursor& in, const Identifier& name) {
+  Field field{name.text, TypeKind::kNull};
+  TRY(ParseFieldClauses(in, field, /*allows_default=*/false));
+  return ColumnDefinition{std::move(field), name.span};
+}
+
 Result<std::string> ParseDefault(TokenCursor& in) {
   const uint32_t mark = in.Mark();
   TRY(ParseValueExpr(in));
-  return std::string(in.source().TextOf(in.SpanFrom(mark)));
+  return in.BoundTextFrom(mark);
 }
 
 Result<ColumnDefinition> ParseColumn(TokenCursor& in, bool in_table) {

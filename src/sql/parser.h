@@ -37,6 +37,9 @@ class ScriptParser {
 /// False if `text` stops inside a quote or comment, or in a statement that no `;` has ended.
 bool EndsInCompleteStatement(std::string_view text);
 
+/// Whether a table property belongs to the definition of a streaming table or a materialized view.
+bool IsReservedProperty(std::string_view key);
+
 /// `DECIMAL(10,2)`, `array<struct<a:int>>`.
 Result<DataType> ParseDataType(std::string_view text);
 /// `id INT NOT NULL, name STRING`, or a STRUCT type.

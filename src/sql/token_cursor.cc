@@ -200,7 +200,7 @@ Result<StringLiteral> TokenCursor::String() {
     if (FindInvalidUtf8(found->second)) {
       return source_->FailAt(SpanFrom(mark), "INVALID_UTF8_STRING", "This parameter's value is not UTF-8 text.");
     }
-    return StringLiteral{found->second, SpanFrom(mark)};
+    return bound_.emplace_back(found->second, SpanFrom(mark));
   }
   std::string text;
   while (Peek().kind == TokenKind::kString) {
@@ -210,6 +210,16 @@ Result<StringLiteral> TokenCursor::String() {
     text += *piece;
   }
   return StringLiteral{std::move(text), SpanFrom(mark)};
+}
+
+std::string TokenCursor::BoundTextFrom(uint32_t mark) const {
+  std::string text;
+  const auto begin_of = [](const StringLiteral& parameter) { return parameter.span.begin; };
+  for (auto parameter = std::ranges::lower_bound(bound_, mark, {}, begin_of); parameter != bound_.end(); ++parameter) {
+    text.append(source_->TextOf({mark, parameter->span.begin})).append(QuoteString(parameter->text));
+    mark = parameter->span.end;
+  }
+  return text.append(source_->TextOf(SpanFrom(mark)));
 }
 
 Result<int64_t> TokenCursor::WholeNumber() {

@@ -41,6 +41,9 @@ class TokenCursor {
   [[nodiscard]] uint32_t Mark() const { return Peek().span.begin; }
   [[nodiscard]] SourceSpan SpanFrom(uint32_t mark) const { return {mark, tokens_[next_ - 1].span.end}; }
 
+  /// The text of that span, with a literal in place of each parameter.
+  [[nodiscard]] std::string BoundTextFrom(uint32_t mark) const;
+
   /// Takes the whole phrase or nothing.
   bool Accept(std::string_view phrase);
   /// The same, for what is too common or too rare to be worth listing in an error. It may still be suggested.
@@ -103,6 +106,8 @@ class TokenCursor {
   const SqlBindings* parameters_;
   /// Ends with a kEnd.
   std::vector<Token> tokens_;
+  /// The parameters that were taken.
+  std::vector<StringLiteral> bound_;
   size_t next_ = 0;
   size_t furthest_ = 0;
   std::vector<Expectation> expectations_;

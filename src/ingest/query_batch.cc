@@ -1,0 +1,177 @@
+#include "ingest/query_batch.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/text.h"
+#include "delta/features.h"
+#include "delta/schema_json.h"
+#include "delta/table_changes.h"
+#include "delta/validation.h"
+#include "ledger/ledger.h"
+#include "ledger/upkeep.h"
+#include "plan/stream_query.h"
+#include "plan/table_rules.h"
+#include "query/table_target.h"
+#include "types/merge.h"
+
+namespace lakeload {
+namespace {
+
+Result<Schema> SchemaAfter(Schema schema, const Schema& given, const ColumnPolicy& policy) {
+  const bool may_gain = policy.may_gain_columns || schema.empty();
+  std::set<std::string> names;
+  for (const Field& column : AsNullable(given)) {
+    if (!names.insert(ToLower(column.name)).second)
+      return Fail("COLUMN_ALREADY_EXISTS", "The query has two columns {}. Rename one with AS.", QuoteName(column.name));
+    const std::optional<size_t> slot = FindField(schema, column.name);
+    if (!slot && !may_gain) {
+      return Fail("DELTA_METADATA_MISMATCH",
+                  "The table lacks the query's column {}.{} Leave it out of the query, or {}.", QuoteName(column.name),
+                  Suggestion(column.name, FieldNames(schema)),
+                  policy.converts ? "add it to the list of columns" : "set the option mergeSchema");
+    }
+    if (!slot) {
+      schema.push_back({column.name, VoidAsString(column.type)});
+      continue;
+    }
+    DataType& type = schema[*slot].type;
+    if (may_gain) type = WithNewFields(type, VoidAsString(column.type));
+    if (!policy.converts && MergeTypes(type, column.type) != type) {
+      return Fail("DELTA_FAILED_TO_MERGE_FIELDS",
+                  "The column {} is {} in the table, but {} in the query. Cast it, or start the table over, as REFRESH "
+                  "... FULL does.",
+                  QuoteName(column.name), type.ToSql(), column.type.ToSql());
+    }
+  }
+  return schema;
+}
+
+// Moves a stream's position and the rows before it into the table, in one commit.
+class PositionedBatch {
+ public:
+  PositionedBatch(const StreamContext& context, const RowsAfter& rows_after)
+      : context_(context), request_(context.request), rows_after_(rows_after) {}
+
+  Result<std::optional<StreamProgress>> Commit(const Snapshot& table) {
+    const ChangeBuilder build = [&](const Snapshot& base) { return Prepare(base); };
+    if (!TRY(CommitOutput(table, build, output_, context_.planning.monitor))) return std::nullopt;
+    return progress_;
+  }
+
+ private:
+  // Called again after each lost race.
+  Result<std::optional<Changes>> Prepare(const Snapshot& table) {
+    TRY(CheckWritable(table));
+    const Metadata& metadata = request_.starts_over ? *request_.starts_over : table.metadata();
+    const auto owner = metadata.configuration.find(std::string(kStreamIdProperty));
+    if (owner != metadata.configuration.end() && owner->second != request_.id) {
+      return Fail("DELTA_CONCURRENT_WRITE", "The table at {} belongs to another stream, as after a full refresh.",
+                  table.location());
+    }
+    Ledger ledger = TRY(Ledger::Open(table));
+    if (request_.starts_over) ledger.StartOver();
+    TRY(ledger.CheckKnown(LoadKind::kNewFiles));
+    const std::string state = ledger.StateOf(request_.id);
+    if (state != written_after_ || table.metadata() != written_for_) {
+      if (!TRY(Write(table, metadata, nlohmann::json::parse(state)))) return std::nullopt;
+      written_after_ = state;
+      written_for_ = table.metadata();
+    }
+    Changes changes = changes_;
+    if (request_.starts_over) changes.removes = TRY(RemoveAllFiles(table));
+    changes.txns.push_back(TRY(ledger.Record({.states = {{request_.id, next_state_}}}, LoadKind::kNewFiles)));
+    return changes;
+  }
+
+  // False if there is nothing to commit.
+  Result<bool> Write(const Snapshot& table, const Metadata& metadata, nlohmann::json state) {
+    output_.reset();
+    const std::optional<PositionedRows> next =
+        TRY(rows_after_(state.value("position", nlohmann::json::object()).dump()));
+    if (!next && !request_.starts_over) return false;
+    changes_ = {.metadata = metadata};
+    progress_ = next ? next->progress : StreamProgress();
+    if (next) {
+      const ColumnPolicy policy{
+          request_.merge_schema,
+          !request_.merge_schema && metadata.configuration.contains(std::string(kStreamIdProperty)),
+          request_.partition_by};
+      const BoundBatch batch = TRY(BindBatch(context_, next->rows));
+      changes_ = TRY(WriteByName(batch.planning, context_.engine, table, metadata, batch.query, policy, output_));
+      state["position"] = nlohmann::json::parse(next->position);
+    }
+    progress_.output_rows = output_ ? output_->rows() : 0;
+    progress_.batch_id = state.value("batches", int64_t{0});
+    state["batches"] = progress_.batch_id + 1;
+    next_state_ = state.dump();
+    changes_.operation = "STREAMING UPDATE";
+    changes_.parameters = {{"outputMode", request_.starts_over ? "Complete" : "Append"},
+                           {"queryId", request_.id},
+                           {"epochId", std::to_string(progress_.batch_id)}};
+    return true;
+  }
+
+  const StreamContext& context_;
+  const StreamRequest& request_;
+  const RowsAfter& rows_after_;
+  std::optional<NewFiles> output_;
+
+  // What the output was made from. It holds for as long as these do.
+  std::string written_after_;
+  Metadata written_for_;
+  Changes changes_;
+  std::string next_state_;
+  StreamProgress progress_;
+};
+
+}  // namespace
+
+Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Snapshot& table, Metadata metadata,
+                            const BoundQuery& query, const ColumnPolicy& policy, std::optional<NewFiles>& output) {
+  const Schema before = TRY(SchemaFromJson(metadata.schema_json));
+  const Schema given = query.ToSchema();
+  const Schema schema = TRY(SchemaAfter(before, given, policy));
+  if (schema != before) metadata.schema_json = SchemaToJson(schema);
+  if (before.empty()) {
+    metadata.partition_columns =
+        TRY(MetadataOf({.schema = schema, .partition_columns = policy.partition_by}, context.env.clock))
+            .partition_columns;
+  }
+  TRY(ValidateSchema(schema, metadata.partition_columns));
+  TypedExprs row;
+  for (const Field& column : schema) {
+    const std::optional<size_t> from = FindField(given, column.name);
+    row.push_back(TRY(from ? StoreAs(context, query.columns[*from].Ref(), column, /*by_name=*/true)
+                           : DefaultOf(context, column)));
+  }
+  NewFiles& files =
+      output.emplace(context.env, TRY(MakeTarget(context, engine, table.location(), metadata)), context.monitor);
+  TRY(WriteQuery(engine, Projected(context, query.plan, std::move(row), FieldNames(schema)), files));
+  Changes changes{.metrics = WriteMetrics(files.files(), files.rows()), .adds = files.files()};
+  changes.metrics.merge(files.expectations().ToMetrics());
+  if (metadata != table.metadata()) changes.metadata = std::move(metadata);
+  return changes;
+}
+
+Result<bool> CommitOutput(const Snapshot& table, const ChangeBuilder& build, std::optional<NewFiles>& output,
+                          const Monitor& monitor) {
+  const Result<std::optional<int64_t>> committed = CommitToTable(table, build, monitor);
+  if (output && (committed ? committed->has_value() : committed.error().error_class == kCommitOutcomeUnknown))
+    output->Keep();
+  return committed.transform([](const std::optional<int64_t>& version) { return version.has_value(); });
+}
+
+Result<BoundBatch> BindBatch(const StreamContext& context, const std::shared_ptr<RowSource>& rows) {
+  const PlanContext planning = context.BatchPlanning([rows](const PlanContext& at) { return ScanOf(at, rows); });
+  BoundQuery query = TRY(Binder(planning, context.request.source).BindQuery(*context.request.query));
+  TRY(CheckIncremental(*query.plan, *rows));
+  return BoundBatch{planning, std::move(query)};
+}
+
+Result<std::optional<StreamProgress>> CommitRowsAfter(const StreamContext& context, const Snapshot& table,
+                                                      const RowsAfter& rows_after) {
+  return PositionedBatch(context, rows_after).Commit(table);
+}
+
+}  // namespace lakeload

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "delta/commit.h"
+#include "ingest/stream.h"
+#include "query/rewrite.h"
+
+// Rows that come from a query, not from files: those of a materialized view, and of streams with a position.
+
+namespace lakeload {
+
+/// The table property that names the one stream which may write to a streaming table.
+inline constexpr std::string_view kStreamIdProperty = "lakeload.streamId";
+
+/// How a query's columns go into a table's, which is by name.
+struct ColumnPolicy {
+  /// One without columns always may.
+  bool may_gain_columns = false;
+  /// Values are converted as in INSERT. Otherwise a column takes only types that it holds without loss.
+  bool converts = false;
+  /// For a table without columns.
+  std::vector<std::string> partition_by;
+};
+
+/// Writes the query's rows into `output`, for a table that is to have this metadata and the columns that it gains.
+/// The changes lack their operation.
+Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Snapshot& table, Metadata metadata,
+                            const BoundQuery& query, const ColumnPolicy& policy, std::optional<NewFiles>& output);
+
+/// CommitToTable, which keeps `output` if the commit may have landed. False if `build` gave nothing.
+Result<bool> CommitOutput(const Snapshot& table, const ChangeBuilder& build, std::optional<NewFiles>& output,
+                          const Monitor& monitor);
+
+/// What a source has after some position.
+struct PositionedRows {
+  std::shared_ptr<RowSource> rows;
+  /// A JSON object that tells where they end.
+  std::string position;
+  /// With what the source knows: its name, the input rows and the files.
+  StreamProgress progress;
+};
+
+/// Gets `{}` at the start. Gives nothing if it has no later position.
+using RowsAfter = std::function<Result<std::optional<PositionedRows>>(const std::string& position)>;
+
+struct BoundBatch {
+  PlanContext planning;
+  BoundQuery query;
+};
+
+/// The stream's query over these rows.
+Result<BoundBatch> BindBatch(const StreamContext& context, const std::shared_ptr<RowSource>& rows);
+
+/// StreamSource::LoadBatch for a source with a position. It commits only on top of the position that it read from.
+Result<std::optional<StreamProgress>> CommitRowsAfter(const StreamContext& context, const Snapshot& table,
+                                                      const RowsAfter& rows_after);
+
+}  // namespace lakeload

@@ -1,0 +1,121 @@
+#include "ingest/table_stream.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "delta/history.h"
+#include "delta/log_segment.h"
+#include "ingest/query_batch.h"
+#include "plan/table_source.h"
+
+namespace lakeload {
+namespace {
+
+constexpr std::string_view kStartOver = "start over with REFRESH ... FULL, or with a new table and checkpoint";
+
+class TableStream final : public StreamSource {
+ public:
+  TableStream(const StreamContext& context, Snapshot source, std::string shown, bool skips_changes)
+      : context_(context), source_(std::move(source)), shown_(std::move(shown)), skips_changes_(skips_changes) {}
+
+  Status Discover(const Snapshot& table) override {
+    if (table.location() == source_.location())
+      return Fail("UNSUPPORTED_FEATURE.STREAMING_QUERY", "{} cannot stream into itself.", shown_);
+    source_ = TRY(source_.Refresh());
+    // A wrong query fails at once, even if there is nothing new.
+    if (!source_.schema().empty() && !std::exchange(has_checked_query_, true))
+      TRY(BindBatch(context_, TRY(TableSource::Open(source_, std::vector<AddFile>()))));
+    return {};
+  }
+
+  Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool /*is_limited*/) override {
+    return CommitRowsAfter(context_, table, [this](const std::string& position) { return After(position); });
+  }
+
+  Status Wait(int64_t micros) override {
+    context_.planning.env.clock.SleepMicros(micros);
+    return {};
+  }
+
+ private:
+  Result<std::optional<PositionedRows>> After(const std::string& text) {
+    const nlohmann::json position = nlohmann::json::parse(text);
+    const std::string id = position.value("tableId", "");
+    const int64_t version = position.value("version", int64_t{-1});
+    if (id.empty()) {
+      if (source_.schema().empty()) return std::nullopt;
+      return RowsOf(source_, TRY(source_.Files()));
+    }
+    if (id == source_.metadata().id && version < source_.version()) return Appended(version + 1);
+    // Another run of this stream may have seen a later version than this one.
+    const Snapshot latest =
+        id == source_.metadata().id && version == source_.version() ? source_ : TRY(source_.Refresh());
+    if (id == latest.metadata().id && version <= latest.version()) return std::nullopt;
+    return Fail("DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE",
+                "{} is not the table that this stream has read so far: it was replaced, or the query names another. To "
+                "read it, {}.",
+                shown_, kStartOver);
+  }
+
+  Result<std::optional<PositionedRows>> Appended(int64_t first) const {
+    const Env env = source_.env();
+    std::vector<AddFile> files;
+    for (int64_t version = first; version <= source_.version(); ++version) {
+      TRY(context_.planning.monitor.CheckCancelled());
+      const std::optional<HistoryEntry> entry = TRY(ReadHistoryEntry(source_, version));
+      if (!entry) {
+        return Fail("DELTA_LOG_FILE_NOT_FOUND_FOR_STREAMING_SOURCE",
+                    "The log of {} no longer holds version {}, which this stream has yet to read. Refresh more often "
+                    "than delta.logRetentionDuration, and {}.",
+                    shown_, version, kStartOver);
+      }
+      Actions actions = TRY(ReadCommit(env.storage, source_.location(), version, ActionScope::kAllState));
+      std::erase_if(actions.adds, [](const AddFile& file) { return !file.data_change; });
+      // What a RESTORE adds was in the table before.
+      const bool is_change = std::ranges::any_of(actions.removes, &RemoveFile::data_change) ||
+                             (entry->info.operation == "RESTORE" && !actions.adds.empty());
+      if (!is_change) {
+        files.append_range(actions.adds);
+      } else if (!skips_changes_) {
+        return Fail(actions.adds.empty() ? "DELTA_SOURCE_IGNORE_DELETE" : "DELTA_SOURCE_TABLE_IGNORE_CHANGES",
+                    "Version {} of {} ({}) changed or deleted rows, and a stream takes only appends. To pass over such "
+                    "versions, write WITH (SKIPCHANGECOMMITS) after the table's name. To take the change, {}.",
+                    version, shown_, entry->info.operation, kStartOver);
+      } else if (actions.metadata && !files.empty()) {
+        // The earlier files may not fit the columns that come now.
+        return RowsOf(TRY(Snapshot::Open(env, source_.location(), version - 1)), std::move(files));
+      }
+    }
+    if (source_.schema().empty()) return std::nullopt;
+    return RowsOf(source_, std::move(files));
+  }
+
+  [[nodiscard]] static Result<std::optional<PositionedRows>> RowsOf(const Snapshot& source,
+                                                                    std::vector<AddFile> files) {
+    const nlohmann::json position = {{"tableId", source.metadata().id}, {"version", source.version()}};
+    StreamProgress progress{.source = Format("DeltaSource[{}]", source.location()), .files = std::ssize(files)};
+    for (const AddFile& file : files) progress.input_rows += TRY(CountRows(source, file));
+    return PositionedRows{TRY(TableSource::Open(source, std::move(files))), position.dump(), std::move(progress)};
+  }
+
+  const StreamContext& context_;
+  Snapshot source_;
+  std::string shown_;
+  bool skips_changes_;
+  bool has_checked_query_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<StreamSource>> OpenTableStream(const StreamContext& context, const StreamRelation& found) {
+  const auto& table = std::get<Relation::Table>(found.relation.form);
+  const SourceSpan span = found.relation.span;
+  if (table.version || table.timestamp)
+    return found.source.FailAt(span, "UNSUPPORTED_FEATURE.TIME_TRAVEL", "A stream starts from the latest version.");
+  ResolvedTable resolved = TRY(found.source.At(span, found.resolver.ResolveTable(table.name)));
+  Snapshot source = TRY(found.source.At(span, Snapshot::Open(context.planning.env, resolved.location)));
+  return std::make_unique<TableStream>(context, std::move(source), std::move(resolved.shown),
+                                       found.relation.skips_change_commits);
+}
+
+}  // namespace lakeload

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "ingest/stream.h"
+#include "plan/stream_query.h"
+
+namespace lakeload {
+
+/// `STREAM(table)`: the rows that a table has, and then those that each later version appends.
+Result<std::unique_ptr<StreamSource>> OpenTableStream(const StreamContext& context, const StreamRelation& found);
+
+}  // namespace lakeload

@@ -1,0 +1,172 @@
+"""Streaming tables beside another engine, under kills and races, and the jobs that run them."""
+
+import random
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pytest
+from conftest import PROGRAM
+from deltalake import DeltaTable, write_deltalake
+from readers import delta_rs_rows
+
+SILVER = "CREATE OR REFRESH STREAMING TABLE silver AS SELECT * FROM STREAM delta.`source`"
+
+
+def append(lakeload, ids, **options):
+    write_deltalake(lakeload.folder / "source", pa.table({"id": list(ids)}), **{"mode": "append"} | options)
+
+
+def ids_of(lakeload, table="silver"):
+    return [row["id"] for row in lakeload.sql(f"SELECT id FROM {table} ORDER BY id")]
+
+
+def start(lakeload, *args):
+    command = [PROGRAM, "--warehouse", lakeload.warehouse, *args]
+    return subprocess.Popen(command, cwd=lakeload.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_follows_the_appends_of_delta_rs(lakeload):
+    source = lakeload.folder / "source"
+    append(lakeload, [1, 2, 9])
+    DeltaTable(source).delete("id = 9")
+    lakeload.sql(SILVER)
+    append(lakeload, [3])
+    DeltaTable(source).optimize.compact()
+    write_deltalake(source, pa.table({"id": [4], "note": ["new"]}), mode="append", schema_mode="merge")
+    lakeload.sql("REFRESH TABLE silver", cwd=source)
+    rows = delta_rs_rows(lakeload.location("silver"))
+    assert sorted((row["id"], row["note"]) for row in rows) == [(1, None), (2, None), (3, None), (4, "new")]
+
+    DeltaTable(source).update({"id": "5"}, predicate="id = 4")
+    assert "[DELTA_SOURCE_TABLE_IGNORE_CHANGES]" in lakeload.error("REFRESH TABLE silver")
+    lakeload.sql("REFRESH TABLE silver FULL")
+    assert sorted(row["id"] for row in delta_rs_rows(lakeload.location("silver"))) == [1, 2, 3, 5]
+
+
+def test_rows_before_a_skipped_change_of_columns_keep_their_values(lakeload):
+    append(lakeload, [1])
+    lakeload.sql(SILVER + " WITH (SKIPCHANGECOMMITS)")
+    append(lakeload, [2])
+    write_deltalake(lakeload.folder / "source", pa.table({"other": ["x"]}), mode="overwrite", schema_mode="overwrite")
+    lakeload.sql("REFRESH TABLE silver")
+    assert ids_of(lakeload) == [1, 2]
+
+
+def test_an_unread_version_that_left_the_log_is_an_error(lakeload):
+    append(lakeload, [0])
+    lakeload.sql(SILVER)
+    for number in (1, 2, 3):
+        append(lakeload, [number])
+    DeltaTable(lakeload.folder / "source").create_checkpoint()
+    for version in (0, 1, 2):
+        (lakeload.folder / f"source/_delta_log/{version:020}.json").unlink()
+    assert "[DELTA_LOG_FILE_NOT_FOUND_FOR_STREAMING_SOURCE]" in lakeload.error("REFRESH TABLE silver")
+    lakeload.sql("REFRESH TABLE silver FULL")
+    assert ids_of(lakeload) == [0, 1, 2, 3]
+
+
+def test_expectations_count_the_rows_of_all_threads(lakeload):
+    for first in range(0, 400_000, 100_000):
+        append(lakeload, range(first, first + 100_000))
+    lakeload.sql(SILVER.replace(" AS", " (CONSTRAINT odd EXPECT (id % 4 > 0) ON VIOLATION DROP ROW) AS"))
+    metrics = lakeload.sql("DESCRIBE HISTORY silver")[0]["operationMetrics"]
+    keys = ("expectation.odd.passed", "expectation.odd.failed", "numDroppedRows", "numOutputRows")
+    assert [metrics[key] for key in keys] == ["300000", "100000", "100000", "300000"]
+    assert len(delta_rs_rows(lakeload.location("silver"))) == 300_000
+
+
+def test_killed_refreshes_give_each_row_once(lakeload):
+    append(lakeload, range(1000))
+    started = time.monotonic()
+    lakeload.sql(SILVER)
+    duration = time.monotonic() - started
+    chance = random.Random(5)
+    for first in range(1000, 31_000, 1000):
+        append(lakeload, range(first, first + 1000))
+        with start(lakeload, "sql", "REFRESH TABLE silver" + chance.choice(["", "", " FULL"])) as refresh:
+            time.sleep(chance.uniform(0.3, 1.1) * duration)
+            refresh.kill()
+    lakeload.sql("REFRESH TABLE silver")
+    assert ids_of(lakeload) == list(range(31_000))
+
+
+@pytest.mark.parametrize("rival", [SILVER, "REFRESH TABLE silver FULL"])
+def test_racing_refreshes_give_each_row_once(lakeload, rival):
+    append(lakeload, range(1000))
+    if rival != SILVER:
+        lakeload.sql(SILVER)
+    for first in range(1000, 6000, 1000):
+        refreshes = [start(lakeload, "sql", statement) for statement in (SILVER, rival, SILVER)]
+        append(lakeload, range(first, first + 1000))
+        for refresh in refreshes:
+            errors = refresh.communicate(timeout=120)[1]
+            assert refresh.returncode == 0 or (rival != SILVER and "full refresh" in errors), errors
+    lakeload.sql(SILVER)
+    assert ids_of(lakeload) == list(range(6000))
+
+
+@contextmanager
+def job(lakeload, script, *args):
+    """A job that must stop cleanly at SIGTERM."""
+    lakeload.write("job.sql", script)
+    with start(lakeload, "run", "job.sql", "--format", "jsonl", *args) as process:
+        try:
+            yield process
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(timeout=60) == 0, process.stderr.read()
+        finally:
+            process.kill()
+
+
+def wait_for(lakeload, ids):
+    deadline = time.monotonic() + 60
+    while ids_of(lakeload, "t") != ids:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_job_runs_when_files_arrive_even_during_a_run(lakeload):
+    lakeload.sql("CREATE TABLE t (id INT); CREATE VOLUME landing")
+    lakeload.write("late.json", '{"id": 2}')
+    folder = lakeload.sql("DESCRIBE VOLUME landing")[0]["storage_location"]
+    path = "/Volumes/main/default/landing/in"
+    script = f"""COPY INTO t FROM '{path}' FILEFORMAT = JSON;
+                 CREATE TEMPORARY VIEW fresh AS SELECT 1;
+                 PUT 'late.json' INTO '{path}/deep/late.json'"""
+    with job(lakeload, script, "--on-file-arrival", path):
+        lakeload.write(f"{folder}/in/first.json", '{"id": 1}')
+        wait_for(lakeload, [1, 2])
+        with open(f"{folder}/in/slow.json", "w", encoding="utf-8") as slow:
+            print('{"id": 3}', file=slow, flush=True)
+            time.sleep(0.7)
+        wait_for(lakeload, [1, 2, 3])
+
+
+def test_a_job_runs_in_a_new_session_in_each_period(lakeload):
+    script = "CREATE TEMPORARY VIEW v AS SELECT :p AS p; SELECT * FROM v"
+    with job(lakeload, script, "--every", "100ms", "--param", "p=x") as process:
+        assert [process.stdout.readline() for _ in range(3)] == ['{"p":"x"}\n'] * 3
+
+
+def test_a_job_retries(lakeload):
+    lakeload.write("job.sql", "SELECT * FROM t")
+    with start(lakeload, "run", "job.sql", "--retries", "2") as failing:
+        assert failing.communicate(timeout=60)[1].count("[TABLE_OR_VIEW_NOT_FOUND]") == 3
+        assert failing.returncode == 1
+    with start(lakeload, "run", "job.sql", "--retries", "-1") as patient:
+        assert "[TABLE_OR_VIEW_NOT_FOUND]" in patient.stderr.readline()
+        lakeload.sql("CREATE TABLE t (id INT)")
+        assert patient.wait(timeout=60) == 0
+
+
+@pytest.mark.parametrize(
+    "args",
+    [["--every", "1"], ["--every", "0s"], ["--every", "1h", "--on-file-arrival", "in"], ["--retries", "-2"]],
+)
+def test_wrong_usage_of_a_job(lakeload, args):
+    lakeload.write("job.sql", "SELECT 1")
+    with start(lakeload, "run", "job.sql", *args) as process:
+        assert process.wait(timeout=60) == 2
