@@ -67,6 +67,8 @@ class Session {
   /// Whether a finished file that `seen` lacks lies under the path, which need not exist. It passes over what a load
   /// would. `seen` starts empty, and is brought up to date.
   Result<bool> HasArrivals(const std::string& path, std::set<std::string>& seen);
+  /// Returns when the trigger ends the stream. Cancel ends it with CANCELLED, and the batch under way is not committed.
+  Status RunStream(const StreamJob& job);
 
   /// Makes the running Execute, or else the next, fail with CANCELLED. A statement that has committed by then still
   /// succeeds. Safe from any thread and from a signal handler.

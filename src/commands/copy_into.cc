@@ -7,10 +7,11 @@
 #include "commands/commands.h"
 #include "commands/transaction.h"
 #include "formats/xml/records.h"
-#include "ingest/load.h"
+#include "ingest/file_stream.h"
 #include "plan/read_files.h"
 #include "plan/source_schema.h"
 #include "sql/parser.h"
+#include "storage/path.h"
 
 namespace lakeload {
 namespace {
@@ -63,8 +64,8 @@ Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& 
                                "There is no Delta table at {0}. Create it first: CREATE TABLE {0}.", target.shown);
 }
 
-Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStatement& statement,
-                               const ReadOptions& defaults) {
+Result<LoadRequest> ToRequest(const CommandContext& context, const CopyIntoStatement& statement,
+                              const ReadOptions& defaults) {
   const ResolvedPath source = TRY(context.ResolvePath(statement.source));
   for (const auto& access : {statement.source_access, statement.target_access}) {
     if (!access) continue;
@@ -74,7 +75,6 @@ Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStat
         "A local path takes no credential and no encryption key.");
   }
 
-  const Catalog& catalog = context.resolver.catalog();
   LoadRequest request{.selection = {.root = source.path, .shown_root = source.shown},
                       .shape = {.source = context.source,
                                 .source_span = statement.source.span,
@@ -82,16 +82,22 @@ Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStat
                                 .by_position = statement.by_position,
                                 .columns = statement.columns,
                                 .options = TRY(ToReadOptions(context, statement, defaults))},
-                      .keys = {[&](std::string_view path) { return catalog.KeyOf(path); },
-                               [&](std::string_view key) { return catalog.PathOf(key); }}};
+                      .keys = KeysOf(context.resolver.catalog())};
   for (const SqlOption& option : statement.copy_options) {
     TRY(context.source.At(option.key.span, SetCopyOption(request, option.key.text, option.value.text)));
   }
   for (const StringLiteral& file : statement.files) request.selection.files.push_back(file.text);
   if (statement.pattern) request.selection.pattern = statement.pattern->text;
 
-  const Snapshot table = TRY(OpenTarget(context, statement.target));
+  if (!request.force && !request.marks_loaded) request.viewpoint.others = Standing::kForeign;
   request.selection.excluded = ExcludedFolders(context.planning, request.shape.options);
+  return request;
+}
+
+Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStatement& statement,
+                               const ReadOptions& defaults) {
+  LoadRequest request = TRY(ToRequest(context, statement, defaults));
+  const Snapshot table = TRY(OpenTarget(context, statement.target));
   request.selection.excluded.push_back(table.location());
   if (statement.explains) {
     CommandResult result{{{"path", TypeKind::kString}, {"action", TypeKind::kString}, {"reason", TypeKind::kString}}};
@@ -112,13 +118,16 @@ Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStat
                  {"num_skipped_corrupt_files", loaded.corrupt_files}});
 }
 
-}  // namespace
-
-Result<CommandResult> RunFolderLoad(const CommandContext& context, const FolderLoad& load) {
+CopyIntoStatement ToStatement(const FolderLoad& load, QualifiedName target) {
   CopyIntoStatement copy{
-      .target = TRY(ParseTableName(load.table)), .source = {load.path}, .copy_options = {{{"mergeSchema"}, {"true"}}}};
+      .target = std::move(target), .source = {load.path}, .copy_options = {{{"mergeSchema"}, {"true"}}}};
   for (const auto& [name, value] : load.options) copy.format_options.push_back({{name}, {value}});
-  const ListedFiles listed = TRY(ListFiles(context.planning, context.source, copy.source, copy.format_options));
+  return copy;
+}
+
+// Completes the statement from the files that are there, and creates its table.
+Result<ReadOptions> PrepareFolderLoad(const CommandContext& context, const ListedFiles& listed,
+                                      CopyIntoStatement& copy) {
   copy.file_format.text = FormatName(listed.format);
   ReadOptions defaults{.infer_types = true, .csv = {.assumes_header = true}};
   const auto names_rows = [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "rowTag"); };
@@ -128,7 +137,61 @@ Result<CommandResult> RunFolderLoad(const CommandContext& context, const FolderL
     defaults.xml.row_tag = TRY(GuessRowTag(*TRY(context.env.storage.Open(first->path))));
   }
   TRY(Run(context, CreateTableStatement{.name = copy.target, .if_not_exists = true}));
+  return defaults;
+}
+
+// The first file shows the format.
+Result<ListedFiles> AwaitFiles(const CommandContext& context, CopyIntoStatement& copy) {
+  for (bool is_first = true;; is_first = false) {
+    std::vector<SqlOption> options = copy.format_options;
+    Monitor silent;
+    const PlanContext& planning = context.planning;
+    Result<ListedFiles> listed =
+        ListFiles({planning.env, planning.resolver, silent, planning.session}, context.source, copy.source, options);
+    if (listed ? std::ranges::any_of(listed->files, &SourceFile::size) : listed.error().error_class != kPathNotFound) {
+      copy.format_options = std::move(options);
+      return listed;
+    }
+    if (is_first) context.monitor.Notice(Format("Waiting for the first file in {}.", copy.source.text));
+    TRY(context.monitor.CheckCancelled());
+    context.env.clock.SleepMicros(100'000);
+  }
+}
+
+}  // namespace
+
+Result<CommandResult> RunFolderLoad(const CommandContext& context, const FolderLoad& load) {
+  CopyIntoStatement copy = ToStatement(load, TRY(ParseTableName(load.table)));
+  const ListedFiles listed = TRY(ListFiles(context.planning, context.source, copy.source, copy.format_options));
+  const ReadOptions defaults = TRY(PrepareFolderLoad(context, listed, copy));
   return CopyInto(context, copy, defaults);
+}
+
+Status WatchFolder(const CommandContext& context, const FolderLoad& load,
+                   const std::function<Status(CommandResult)>& report) {
+  CopyIntoStatement copy = ToStatement(load, TRY(ParseTableName(load.table)));
+  // Events do not cross a network file system, so there are listings too.
+  const FileStreamOptions watching{.is_notified = true, .backfill_micros = 10 * kMicrosPerSecond};
+  FileStreamOptions options = TRY(TakeStreamOptions(context.planning, context.source, copy.format_options, watching));
+  const ReadOptions defaults = TRY(PrepareFolderLoad(context, TRY(AwaitFiles(context, copy)), copy));
+  const Snapshot table = TRY(OpenTarget(context, copy.target));
+  StreamRequest request{.id = std::string(kCopySource),
+                        .checkpoint = JoinPath(table.location(), "_streams/load"),
+                        .trigger = {Trigger::Kind::kProcessingTime}};
+  Status reported;
+  request.listener.on_progress = [&](const StreamProgress& batch) {
+    reported = report(Counts({{"batch", batch.batch_id},
+                              {"num_files", batch.files},
+                              {"num_inserted_rows", batch.output_rows},
+                              {"num_rejected_records", batch.rejected_rows},
+                              {"num_files_outstanding", batch.files_outstanding}}));
+    if (!reported) context.monitor.cancelled = true;
+  };
+  const StreamContext stream{context.planning, context.engine, request};
+  const std::unique_ptr<StreamSource> source =
+      TRY(WatchLoad(stream, TRY(ToRequest(context, copy, defaults)), std::move(options)));
+  const Status ran = RunStream(stream, *source, table);
+  return reported ? ran : reported;
 }
 
 Result<CommandResult> RunCopyInto(const CommandContext& context, const CopyIntoStatement& statement) {

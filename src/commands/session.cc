@@ -7,6 +7,7 @@
 #include "commands/commands.h"
 #include "commands/copy_into.h"
 #include "commands/definition.h"
+#include "commands/streams.h"
 #include "sql/parser.h"
 #include "types/value_text.h"
 
@@ -90,6 +91,9 @@ struct Session::State {
   Monitor monitor;
   Engine engine{catalog->warehouse(), monitor};
 
+  // Statements run inside a stream, in foreachBatch, must not use up its cancellation.
+  int depth = 0;
+
   using Command = std::function<Result<CommandResult>(const CommandContext&)>;
 
   Status RunCommand(const SqlSource& source, const Command& command, const ResultHandler& on_result) {
@@ -123,8 +127,9 @@ struct Session::State {
   }
 
   Status Guarded(const std::function<Status()>& body) {
+    ++depth;
     Status status = Catching("INTERNAL_ERROR", "The statement failed", body);
-    monitor.cancelled = false;
+    if (--depth == 0) monitor.cancelled = false;
     return status;
   }
 };
@@ -148,7 +153,12 @@ Status Session::Execute(std::string_view script, const Bindings& bindings, const
 Status Session::Load(const FolderLoad& load, const ResultHandler& on_result) {
   const auto run = [&](const CommandContext& context) -> Result<CommandResult> {
     TRY(CheckTakesFiles(context, TRY(ParseTableName(load.table))));
-    return RunFolderLoad(context, load);
+    if (!load.watches) return RunFolderLoad(context, load);
+    TRY(WatchFolder(context, load, [&](CommandResult batch) {
+      ResultRows rows(std::move(batch), context.zone);
+      return on_result ? on_result(rows) : Status();
+    }));
+    return CommandResult();
   };
   return state_->Guarded([&] { return state_->RunCommand(SqlSource(), run, on_result); });
 }
@@ -161,6 +171,13 @@ Result<bool> Session::HasArrivals(const std::string& path, std::set<std::string>
   };
   TRY(state_->Guarded([&] { return state_->RunCommand(SqlSource(), look, {}); }));
   return has_arrivals;
+}
+
+Status Session::RunStream(const StreamJob& job) {
+  const auto run = [&](const CommandContext& context) {
+    return RunStreamJob(context, job).transform([] { return CommandResult(); });
+  };
+  return state_->Guarded([&] { return state_->RunCommand(SqlSource(job.query), run, {}); });
 }
 
 void Session::Cancel() noexcept { state_->monitor.cancelled = true; }

@@ -39,7 +39,10 @@ FileStatistics ReadStatistics(const AddFile& file, const Schema& schema) {
   for (size_t i = 0; i < schema.size(); ++i) {
     const auto& [name, type, nullable, metadata] = schema[i];
     ValueRange& range = result.columns[i];
-    range.min = ToBound(Find(statistics, "minValues", name), type);
+    // A FLOAT's digits, read as the DOUBLE that its column has become, are not quite its value.
+    const auto changes = metadata.find("delta.typeChanges");
+    const bool was_float = changes != metadata.end() && changes->second.contains("float");
+    if (!was_float) range.min = ToBound(Find(statistics, "minValues", name), type);
     // Writers may overlook NaN, which is the greatest value.
     if (!type.IsFloating()) range.max = ToBound(Find(statistics, "maxValues", name), type);
     // They may also cut a timestamp to milliseconds, and text to a prefix.

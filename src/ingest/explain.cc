@@ -16,7 +16,9 @@ Result<std::vector<FileVerdict>> Explain(const PlanContext& context, const Snaps
       TRY(Discover(context.env.storage, selection, request.shape.options, context.monitor));
   const Ledger ledger = TRY(Ledger::Open(table));
   TRY(ledger.CheckKnown(request.Kind()));
-  for (const KnownFile& known : TRY(Recognize(context.env, ledger, files, request.keys))) {
+  const std::vector<KnownFile> all = TRY(Recognize(context.env, ledger, files, request.keys, request.viewpoint));
+  TRY(CheckOwnHistory(request, all));
+  for (const KnownFile& known : all) {
     FileVerdict& verdict = verdicts.emplace_back(known.file->shown, request.Takes(known), "new");
     if (known.entry) {
       verdict.reason =

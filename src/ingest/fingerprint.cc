@@ -33,4 +33,9 @@ Result<uint64_t> FingerprintingFile::Finish() {
   return sum_;
 }
 
+Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path) {
+  const std::unique_ptr<InputFile> input = TRY(storage.Open(path));
+  return FingerprintingFile(*input, {}).Finish();
+}
+
 }  // namespace lakeload

@@ -31,4 +31,7 @@ class FingerprintingFile final : public InputFile {
   uint64_t sum_ = 0;
 };
 
+/// Of a whole file.
+Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path);
+
 }  // namespace lakeload

@@ -6,14 +6,17 @@
 #include "delta/commit.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
+#include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/validation.h"
 #include "formats/source/bad_records.h"
 #include "ingest/replacement.h"
 #include "ingest/work.h"
+#include "ledger/load_index.h"
 #include "ledger/upkeep.h"
 #include "plan/source_schema.h"
 #include "query/table_target.h"
+#include "types/merge.h"
 
 namespace lakeload {
 namespace {
@@ -26,10 +29,43 @@ bool IsDueToTheSample(const Error& error, const ReadOptions& options) {
   return name == kSchemaDrift || name.starts_with("UNRESOLVED_COLUMN") || (is_about_types && options.infer_types);
 }
 
+Result<Metadata> EvolvedMetadata(Metadata metadata, const Schema& schema, const std::vector<std::string>& partition_by,
+                                 bool widens) {
+  const Schema before = TRY(SchemaFromJson(metadata.schema_json));
+  if (schema == before) return metadata;
+  const std::string widening = "delta.enableTypeWidening";
+  if (before.empty()) {
+    for (const std::string& name : partition_by) {
+      const std::optional<size_t> slot = FindField(schema, name);
+      if (!slot)
+        return Fail("DELTA_PARTITION_COLUMN_NOT_FOUND", "There is no column {} to partition by.", QuoteName(name));
+      metadata.partition_columns.push_back(schema[*slot].name);
+    }
+    if (widens) metadata.configuration.emplace(widening, "true");
+  }
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (Widened(before[i].type, schema[i].type) == before[i].type ||
+        BooleanProperty(metadata.configuration, widening) == true)
+      continue;
+    return Fail("DELTA_UNSUPPORTED_TYPE_CHANGE_IN_SCHEMA",
+                "The column {} has to become {}. Allow that with ALTER TABLE ... SET TBLPROPERTIES ('{}' = 'true'); "
+                "some readers then cannot open the table.",
+                QuoteName(schema[i].name), schema[i].type.ToSql(), widening);
+  }
+  TRY(ValidateSchema(schema, metadata.partition_columns));
+  metadata.schema_json = SchemaToJson(schema);
+  return metadata;
+}
+
 class Loader {
  public:
-  Loader(const PlanContext& context, Engine& engine, const LoadRequest& request)
-      : context_(context), env_(context.env), monitor_(context.monitor), engine_(engine), request_(request) {}
+  Loader(const PlanContext& context, Engine& engine, const LoadRequest& request, const LoadBatchPlan* batch = nullptr)
+      : context_(context),
+        env_(context.env),
+        monitor_(context.monitor),
+        engine_(engine),
+        request_(request),
+        batch_(batch) {}
 
   Result<LoadResult> Run(const Snapshot& table) {
     TRY(FindFiles(table));
@@ -59,24 +95,56 @@ class Loader {
     TRY(CheckWritable(table));
     if (request_.replaces_changed && PathColumnOf(request_.shape, table.schema()).empty())
       return NoPathColumnFailure("this statement fills none");
-    files_ = TRY(Discover(env_.storage, request_.selection, request_.shape.options, monitor_));
+    if (batch_ != nullptr) {
+      files_.assign_range(batch_->files);
+      return {};
+    }
+    SourceSelection selection = request_.selection;
+    // Most files of a large folder are loaded already, and then take no memory.
+    if (!request_.force && !request_.replaces_changed && selection.files.empty()) {
+      const std::string root = request_.keys.key_of(selection.root);
+      TRY(own_index_.emplace(request_.viewpoint, root.substr(0, root.find_first_of("*?[{")))
+              .CatchUp(TRY(Ledger::Open(table))));
+      selection.is_wanted = [&](const FileInfo& file, std::string_view) {
+        return !own_index_->LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros);
+      };
+    }
+    files_ = TRY(Discover(env_.storage, selection, request_.shape.options, monitor_));
     return {};
+  }
+
+  Status RecognizeFiles(const Ledger& ledger) {
+    LoadIndex* index = batch_ != nullptr ? &batch_->index : nullptr;
+    if (own_index_) index = &*own_index_;
+    const int64_t generation = index != nullptr ? index->generation() : 0;
+    if (index != nullptr) TRY(index->CatchUp(ledger));
+    if (own_index_ && generation != own_index_->generation()) {
+      // A RESTORE has undone files that the listing left out.
+      work_.reset();
+      left_out_.clear();
+      TRY(FindFiles(ledger.table()));
+    }
+    known_ = TRY(Recognize(env_, ledger, files_, request_.keys, request_.viewpoint, index));
+    return CheckOwnHistory(request_, known_);
   }
 
   // Makes the work hold what this version of the table lacks. Whatever is still good of earlier work is kept.
   Result<Ledger> CatchUp(const Snapshot& table) {
     TRY(CheckWritable(table));
     Ledger ledger = TRY(Ledger::Open(table));
+    if (request_.starts_over) ledger.StartOver();
     TRY(ledger.CheckKnown(request_.Kind()));
     ledger_notice_ = ledger.notice();
-    known_ = TRY(Recognize(env_, ledger, files_, request_.keys));
+    TRY(RecognizeFiles(ledger));
     for (const KnownFile& known : known_) {
       // However the path is spelled this time, the new rows get the value that the old ones had.
       if (request_.replaces_changed && known.entry && request_.Takes(known))
         files_[known.file - files_.data()].shown = known.entry->file_path;
     }
-    if (table.metadata() != planned_for_) work_.reset();
-    planned_for_ = table.metadata();
+    const Metadata& metadata = request_.starts_over ? *request_.starts_over : table.metadata();
+    if (metadata != planned_for_) work_.reset();
+    planned_for_ = metadata;
+    schema_ = request_.starts_over ? TRY(SchemaFromJson(metadata.schema_json)) : table.schema();
     TRY(WriteRows(table));
     return ledger;
   }
@@ -88,8 +156,8 @@ class Loader {
   // Called again after each lost race.
   Result<std::optional<Changes>> Prepare(const Snapshot& table) {
     const Ledger ledger = TRY(CatchUp(table));
-    std::vector<LedgerEntry> entries = Entries(table);
-    if (entries.empty()) return std::nullopt;
+    std::vector<LedgerEntry> entries = Entries();
+    if (entries.empty() && !request_.starts_over && !PassesOver()) return std::nullopt;
     if (entries != staged_entries_ || !staged_) {
       staged_ = TRY(ledger.Stage(entries));
       staged_entries_ = std::move(entries);
@@ -100,6 +168,11 @@ class Loader {
     }
     Changes changes = DescribeChanges(table);
     TRY(RemoveReplaced(table, ledger, changes));
+    if (request_.starts_over) {
+      for (const AddFile& file : TRY(table.Files()))
+        changes.removes.push_back(MakeRemoveFile(file, env_.clock.NowMillis()));
+    }
+    if (batch_ != nullptr) TRY(batch_->complete(ledger, *staged_, changes));
     changes.txns.push_back(TRY(ledger.Record(*staged_, request_.Kind())));
     return changes;
   }
@@ -120,10 +193,12 @@ class Loader {
     return {};
   }
 
+  [[nodiscard]] bool PassesOver() const { return batch_ != nullptr && batch_->passes_over; }
+
   [[nodiscard]] std::vector<const SourceFile*> Pending() const {
     std::vector<const SourceFile*> pending;
     for (const KnownFile& known : known_) {
-      if (request_.Takes(known) && !left_out_.contains(known.file)) pending.push_back(known.file);
+      if (request_.Takes(known) && !left_out_.contains(known.file) && !PassesOver()) pending.push_back(known.file);
     }
     return pending;
   }
@@ -141,10 +216,10 @@ class Loader {
       const bool sample_misled =
           !written && depth_ == SurveyDepth::kSample && IsDueToTheSample(written.error(), request_.shape.options);
       // A file that changed since its survey must not leave its mark on the schema.
-      const bool schema_in_doubt = written && work_->plan().schema != table.schema() &&
-                                   std::ranges::any_of(pending, [&](const SourceFile* file) {
-                                     return file->size > 0 && left_out_.contains(file);
-                                   });
+      const bool schema_in_doubt =
+          written && work_->plan().schema != schema_ && std::ranges::any_of(pending, [&](const SourceFile* file) {
+            return file->size > 0 && left_out_.contains(file);
+          });
       if (!sample_misled && !schema_in_doubt) return written;
       if (sample_misled) depth_ = SurveyDepth::kWhole;
       work_.reset();
@@ -152,22 +227,20 @@ class Loader {
   }
 
   Status Plan(const Snapshot& table, std::span<const SourceFile* const> pending) {
-    const ReadRequest survey = TRY(SurveyRequest(context_, request_.shape, table.schema()));
-    const SourceSchema source = TRY(FindSourceSchema(env_, pending, survey, depth_, monitor_));
-    LoadPlan plan = TRY(PlanLoad(context_, request_.shape, table.schema(), source));
-    Metadata metadata = table.metadata();
-    if (plan.schema != table.schema()) {
-      TRY(ValidateSchema(plan.schema, metadata.partition_columns));
-      metadata.schema_json = SchemaToJson(plan.schema);
-    }
-    TableTarget target = TRY(MakeTarget(context_, engine_, table.location(), metadata));
+    const ReadRequest survey = TRY(SurveyRequest(context_, request_.shape, schema_));
+    const SourceSchema source =
+        TRY(batch_ != nullptr && batch_->find_schema ? batch_->find_schema(pending, survey, depth_)
+                                                     : FindSourceSchema(env_, pending, survey, depth_, monitor_));
+    LoadPlan plan = TRY(PlanLoad(context_, request_.shape, schema_, source));
+    evolved_ = TRY(EvolvedMetadata(planned_for_, plan.schema, request_.partition_by, request_.shape.widens_types));
+    TableTarget target = TRY(MakeTarget(context_, engine_, table.location(), evolved_));
     work_.emplace(TaskContext{env_, engine_, std::move(plan), std::move(target), validate_rows_}, monitor_);
     return {};
   }
 
   // A moved or touched file is recorded again, so that it stays known at no cost, whatever becomes of the old path.
-  std::vector<LedgerEntry> Entries(const Snapshot& table) {
-    const std::string path_column = PathColumnOf(request_.shape, table.schema());
+  std::vector<LedgerEntry> Entries() {
+    const std::string path_column = PathColumnOf(request_.shape, schema_);
     results_ = work_ ? work_->Results() : std::map<const SourceFile*, FileResult>();
     result_ = {.corrupt_files =
                    std::ranges::count_if(left_out_, [](const auto& file) { return file.second.has_value(); })};
@@ -176,9 +249,14 @@ class Loader {
     for (const KnownFile& known : known_) {
       const auto read = results_.find(known.file);
       const bool is_repeat = known.state == FileState::kMoved || known.state == FileState::kTouched;
-      if (read == results_.end() && !is_repeat) continue;
-      LedgerEntry& entry = entries.emplace_back(NewEntry(known, request_.source));
+      const bool is_passed_over = PassesOver() && known.state == FileState::kNew;
+      if (read == results_.end() && (!is_repeat || request_.Takes(known)) && !is_passed_over) continue;
+      LedgerEntry& entry = entries.emplace_back(NewEntry(known, request_.viewpoint.source));
+      entry.marked = is_passed_over;
       if (read != results_.end()) {
+        ++result_.files;
+        result_.rows_read += read->second.rows;
+        result_.rejects += read->second.rejects;
         entry.fingerprint = read->second.fingerprint;
         entry.rows_loaded = read->second.rows;
         entry.rows_rejected = read->second.rejects;
@@ -200,20 +278,19 @@ class Loader {
     int64_t bytes = 0;
     for (const AddFile& file : changes.adds) bytes += file.size;
     changes.metrics = {{"numFiles", std::to_string(changes.adds.size())},
+                       {"numInputFiles", std::to_string(result_.files)},
                        {"numOutputRows", std::to_string(result_.rows)},
                        {"numOutputBytes", std::to_string(bytes)},
                        {"numSkippedCorruptFiles", std::to_string(result_.corrupt_files)}};
     ExpectationCounts expectations;
     for (const TaskResult* task : TaskResults()) expectations.Add(task->expectations);
     changes.metrics.merge(expectations.ToMetrics());
-    if (work_ && work_->plan().schema != table.schema()) {
-      changes.metadata = table.metadata();
-      changes.metadata->schema_json = SchemaToJson(work_->plan().schema);
-    }
+    const Metadata& metadata = work_ ? evolved_ : planned_for_;
+    if (metadata != table.metadata()) changes.metadata = metadata;
     return changes;
   }
 
-  void Report() const {
+  void Report() {
     std::vector<std::string> changed;
     std::vector<std::string> moved;
     std::vector<std::string> replaced;
@@ -237,10 +314,13 @@ class Loader {
         rejects += read->second.rejects;
       } else if (const auto left = left_out_.find(known.file); left != left_out_.end() && left->second) {
         corrupt.push_back({.path = name, .reason = *left->second});
-      } else if (request_.Takes(known)) {
-        unsettled.push_back(name);
+        result_.passed_over.insert(known.file->path);
+      } else if (request_.Takes(known) && !PassesOver()) {
+        if (batch_ == nullptr || !batch_->retries_soon) unsettled.push_back(name);
+        result_.unsettled.insert(known.file->path);
       } else if (known.state == FileState::kMoved || known.state == FileState::kChanged) {
         (known.state == FileState::kMoved ? moved : changed).push_back(name);
+        if (known.state == FileState::kChanged) result_.passed_over.insert(known.file->path);
       }
     }
     if (ledger_notice_) monitor_.Notice(*ledger_notice_);
@@ -266,12 +346,17 @@ class Loader {
   Monitor& monitor_;
   Engine& engine_;
   const LoadRequest& request_;
+  const LoadBatchPlan* batch_;
+  std::optional<LoadIndex> own_index_;
   std::optional<int64_t> validate_rows_;
   std::vector<SourceFile> files_;
 
   SurveyDepth depth_ = SurveyDepth::kSample;
   LeftOutFiles left_out_;
   Metadata planned_for_;
+  Schema schema_;
+  // With what the work adds.
+  Metadata evolved_;
   std::optional<Work> work_;
   // Of other files, from the data files that a replacement rewrites.
   std::optional<NewFiles> kept_rows_;
@@ -287,8 +372,23 @@ class Loader {
 
 }  // namespace
 
-Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request) {
-  return Loader(context, engine, request).Run(table);
+Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request,
+                        const LoadBatchPlan* batch) {
+  return Loader(context, engine, request, batch).Run(table);
+}
+
+Status CheckOwnHistory(const LoadRequest& request, std::span<const KnownFile> files) {
+  const auto foreign = std::ranges::find_if(files, [&](const KnownFile& file) {
+    return file.entry && request.viewpoint.Of(file.entry->source, file.entry->marked) == Standing::kForeign;
+  });
+  if (foreign == files.end()) return {};
+  return Fail(
+      "FILES_LOADED_BY_ANOTHER_SOURCE", "{} has loaded {} into this table already. {}",
+      foreign->entry->source == kCopySource ? "COPY INTO" : "A stream with another checkpoint", foreign->file->shown,
+      request.shape.query ? "To go on where that left off, set the option cloudFiles.existingHistory to 'adopt'; to "
+                            "load such files a second time, to 'reload'."
+                          : "To go on where that left off, run COPY INTO once with COPY_OPTIONS ('markLoaded' = "
+                            "'true') over the files that it has loaded; to load them a second time, use 'force'.");
 }
 
 Result<LoadPreview> Validate(const PlanContext& context, Engine& engine, const Snapshot& table,

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 
-#include "delta/snapshot.h"
+#include "delta/commit.h"
 #include "ingest/selection.h"
 #include "plan/load_plan.h"
 #include "query/engine.h"
@@ -18,15 +19,20 @@ struct LoadRequest {
   /// A file that is loaded again takes the place of its earlier rows, and so is one that has changed.
   bool replaces_changed = false;
   bool marks_loaded = false;
-  /// For the ledger.
-  std::string source = "lakeload.copy";
+  /// A file with a new time is loaded again, and its earlier rows stay.
+  bool reloads_changed = false;
+  Viewpoint viewpoint;
+  /// As in StreamRequest.
+  std::vector<std::string> partition_by;
+  std::optional<Metadata> starts_over;
 
   [[nodiscard]] LoadKind Kind() const {
     if (marks_loaded) return LoadKind::kMarkLoaded;
     return force ? LoadKind::kForce : LoadKind::kNewFiles;
   }
   [[nodiscard]] bool Takes(const KnownFile& file) const {
-    return force || file.state == FileState::kNew || (replaces_changed && file.state == FileState::kChanged);
+    return force || file.state == FileState::kNew || (reloads_changed && file.state == FileState::kTouched) ||
+           ((replaces_changed || reloads_changed) && file.state == FileState::kChanged);
   }
 };
 
@@ -34,6 +40,28 @@ struct LoadResult {
   int64_t rows = 0;
   int64_t replaced_rows = 0;
   int64_t corrupt_files = 0;
+  int64_t files = 0;
+  /// Before filters and expectations.
+  int64_t rows_read = 0;
+  int64_t rejects = 0;
+  /// The paths of the files that were not loaded: those that are still being written, and the corrupt or changed ones.
+  std::set<std::string> unsettled;
+  std::set<std::string> passed_over;
+};
+
+/// What a stream adds to one turn.
+struct LoadBatchPlan {
+  /// In place of a listing.
+  std::span<const SourceFile> files;
+  LoadIndex& index;
+  /// The files are only recorded, and there is a commit even without any.
+  bool passes_over = false;
+  /// Files that are still being written need no notice.
+  bool retries_soon = false;
+  /// In place of FindSourceSchema, if set.
+  std::function<Result<SourceSchema>(std::span<const SourceFile* const>, const ReadRequest&, SurveyDepth)> find_schema;
+  /// Called before each attempt to commit.
+  std::function<Status(const Ledger&, StagedEntries&, Changes&)> complete;
 };
 
 struct LoadPreview {
@@ -49,7 +77,11 @@ struct FileVerdict {
 
 /// One turn of the pipeline: finds the files that the table lacks, writes their rows, and commits both. After an
 /// error other than kCommitOutcomeUnknown, the table is unchanged.
-Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request);
+Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request,
+                        const LoadBatchPlan* batch = nullptr);
+
+/// Fails, with the remedies, if another source than the request's has loaded any of the files.
+Status CheckOwnHistory(const LoadRequest& request, std::span<const KnownFile> files);
 
 /// The same turn, for at most `rows` records, without writing anything.
 Result<LoadPreview> Validate(const PlanContext& context, Engine& engine, const Snapshot& table,

@@ -27,8 +27,10 @@ Status MarkLoaded(const PlanContext& context, const Snapshot& table, const LoadR
   std::vector<std::string> unsettled;
   const ChangeBuilder mark = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
     const Ledger ledger = TRY(Ledger::Open(base));
-    std::vector<KnownFile> known = TRY(Recognize(context.env, ledger, files, request.keys));
-    std::erase_if(known, [](const KnownFile& file) { return file.state == FileState::kLoaded; });
+    std::vector<KnownFile> known = TRY(Recognize(context.env, ledger, files, request.keys, request.viewpoint));
+    std::erase_if(known, [](const KnownFile& file) {
+      return file.state == FileState::kLoaded && file.entry->source == kCopySource;
+    });
     std::vector<Result<std::optional<uint64_t>>> fingerprints(known.size());
     ParallelFor(known.size(), [&](size_t i) {
       if (!monitor.cancelled) fingerprints[i] = SettledFingerprint(context.env, *known[i].file, options.listing);
@@ -41,7 +43,7 @@ Status MarkLoaded(const PlanContext& context, const Snapshot& table, const LoadR
       const std::optional<uint64_t> fingerprint = TRY(std::move(fingerprints[i]));
       (fingerprint ? marked : unsettled).push_back(known[i].file->shown);
       if (!fingerprint) continue;
-      LedgerEntry& entry = entries.emplace_back(NewEntry(known[i], request.source));
+      LedgerEntry& entry = entries.emplace_back(NewEntry(known[i], request.viewpoint.source));
       entry.fingerprint = *fingerprint;
       entry.marked = true;
       entry.path_column = PathColumnOf(request.shape, base.schema());

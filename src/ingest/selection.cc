@@ -10,7 +10,8 @@
 namespace lakeload {
 namespace {
 
-Status FindEntries(const Ledger& ledger, const Viewpoint& viewpoint, const LoadIndex* index, std::vector<KnownFile>& known) {
+Status FindEntries(const Ledger& ledger, const Viewpoint& viewpoint, const LoadIndex* index,
+                   std::vector<KnownFile>& known) {
   std::vector<KnownFile*> by_key;
   by_key.reserve(known.size());
   for (KnownFile& file : known) {
@@ -43,16 +44,11 @@ Result<bool> IsGone(Storage& storage, const std::string& path, const LedgerEntry
   return TRY(storage.Canonical(path)) != path;
 }
 
-Result<uint64_t> FingerprintOf(Storage& storage, const SourceFile& file) {
-  const std::unique_ptr<InputFile> input = TRY(storage.Open(file.path));
-  return FingerprintingFile(*input, {}).Finish();
-}
-
 Status RecognizeMove(Storage& storage, std::vector<LedgerEntry> lookalikes, const FileKeys& keys, KnownFile& file) {
   std::optional<uint64_t> fingerprint;
   for (LedgerEntry& entry : lookalikes) {
     if (!TRY(IsGone(storage, keys.path_of(entry.key), entry))) continue;
-    if (!fingerprint) fingerprint = TRY(FingerprintOf(storage, *file.file));
+    if (!fingerprint) fingerprint = TRY(FingerprintOf(storage, file.file->path));
     if (entry.fingerprint != fingerprint) continue;
     file.state = FileState::kMoved;
     file.entry = std::move(entry);
@@ -62,6 +58,11 @@ Status RecognizeMove(Storage& storage, std::vector<LedgerEntry> lookalikes, cons
 }
 
 }  // namespace
+
+FileKeys KeysOf(const Catalog& catalog) {
+  return {[&](std::string_view path) { return catalog.KeyOf(path); },
+          [&](std::string_view key) { return catalog.PathOf(key); }};
+}
 
 LedgerEntry NewEntry(const KnownFile& file, const std::string& source) {
   return {.key = file.key,
@@ -73,7 +74,7 @@ LedgerEntry NewEntry(const KnownFile& file, const std::string& source) {
 
 Result<std::vector<KnownFile>> Recognize(Env env, const Ledger& ledger, std::span<const SourceFile> files,
                                          const FileKeys& keys, const Viewpoint& viewpoint, const LoadIndex* index) {
-std::vector<KnownFile> known;
+  std::vector<KnownFile> known;
   known.reserve(files.size());
   for (const SourceFile& file : files) known.push_back({&file, keys.key_of(file.path)});
   TRY(FindEntries(ledger, viewpoint, index, known));
@@ -82,10 +83,10 @@ std::vector<KnownFile> known;
   std::vector<FileTraits> traits;
   for (KnownFile& file : known) {
     const bool may_be_same = file.state == FileState::kChanged && file.entry->size == file.file->size;
-    if (may_be_same && FingerprintOf(env.storage, *file.file) == file.entry->fingerprint)
+    if (may_be_same && FingerprintOf(env.storage, file.file->path) == file.entry->fingerprint)
       file.state = FileState::kTouched;
     if (file.state != FileState::kNew) continue;
-unknown.push_back(&file);
+    unknown.push_back(&file);
     traits.push_back({FileName(file.file->path), file.file->size, file.file->modified_micros});
   }
   std::vector<std::vector<LedgerEntry>> lookalikes = TRY(ledger.FindLookalikes(traits, index));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/catalog.h"
 #include "formats/source/discovery.h"
 #include "ledger/ledger.h"
 
@@ -15,6 +16,9 @@ struct FileKeys {
   std::function<std::string(std::string_view path)> key_of;
   std::function<std::string(std::string_view key)> path_of;
 };
+
+/// The catalog must outlive them.
+FileKeys KeysOf(const Catalog& catalog);
 
 enum class FileState : uint8_t {
   kNew,
@@ -40,6 +44,7 @@ LedgerEntry NewEntry(const KnownFile& file, const std::string& source);
 
 /// What the ledger says of each file, in their order. One that the index has as loaded gets no entry.
 Result<std::vector<KnownFile>> Recognize(Env env, const Ledger& ledger, std::span<const SourceFile> files,
-                                         const FileKeys& keys, const Viewpoint& viewpoint = {}, const LoadIndex* index = nullptr);
+                                         const FileKeys& keys, const Viewpoint& viewpoint = {},
+                                         const LoadIndex* index = nullptr);
 
 }  // namespace lakeload

@@ -1,9 +1,10 @@
 #include "ingest/stream.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "ingest/table_stream.h"
-#include "plan/stream_query.h"
+#include "ingest/file_stream.h"
 
 namespace lakeload {
 namespace {
@@ -16,6 +17,9 @@ Result<std::unique_ptr<StreamSource>> OpenSource(const StreamContext& context) {
   const StreamRelation found =
       TRY(FindStreamRelation(context.planning, context.request.source, *context.request.query));
   if (std::holds_alternative<Relation::Table>(found.relation.form)) return OpenTableStream(context, found);
+  if (std::optional<FileStreamCall> files =
+          TRY(BindFileStream(found.In(context.planning), found.source, found.relation)))
+    return OpenFileStream(context, found, *std::move(files));
   return found.source.FailAt(found.relation.span, "UNSUPPORTED_FEATURE.STREAM_SOURCE", "This cannot be streamed.");
 }
 
@@ -33,6 +37,7 @@ class StreamRunner {
     int64_t started = clock_.NowMicros();
     TRY(Discover());
     if (request_.listener.on_start) request_.listener.on_start(request_.id);
+    TRY(AfterBatch());
     if (trigger.kind == Trigger::Kind::kOnce || request_.starts_over) return Batch(false).transform([](bool) {});
     while (true) {
       if (TRY(Batch(true)) && (trigger.kind == Trigger::Kind::kAvailableNow || trigger.interval_micros == 0)) continue;
@@ -52,14 +57,18 @@ class StreamRunner {
     return {};
   }
 
+  Status AfterBatch() const { return request_.after_batch ? request_.after_batch(table_) : Status(); }
+
   Result<bool> Batch(bool is_limited) {
     TRY(monitor_.CheckCancelled());
     const int64_t started = clock_.NowMicros();
-    table_ = TRY(table_.Refresh());
     std::optional<StreamProgress> progress = TRY(source_.LoadBatch(table_, is_limited));
     monitor_.bytes_total = 0;
     monitor_.bytes_done = 0;
     if (!progress) return false;
+    table_ = TRY(table_.Refresh());
+    TRY(AfterBatch());
+    if (request_.after_batch) table_ = TRY(table_.Refresh());
     progress->stream_id = request_.id;
     progress->started_micros = started;
     progress->duration_micros = clock_.NowMicros() - started;
@@ -101,10 +110,26 @@ PlanContext StreamContext::BatchPlanning(std::function<Result<BoundQuery>(const 
   return batch;
 }
 
+Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table) {
+  const Properties& properties = table.metadata().configuration;
+  const auto current = properties.find("lakeload.streamId");
+  if (request.starts_over || current == properties.end() || current->second == request.id) return {};
+  return Fail("DELTA_METADATA_CHANGED", "The table at {} was fully refreshed meanwhile. Refresh it again.",
+              table.location());
+}
+
+Result<int64_t> CountBatches(const Snapshot& table, const std::string& stream_id) {
+  return nlohmann::json::parse(TRY(Ledger::Open(table)).StateOf(stream_id)).value("batches", int64_t{0});
+}
+
+Status RunStream(const StreamContext& context, StreamSource& source, const Snapshot& table) {
+  return StreamRunner(context, source, table).Run();
+}
+
 Status RunStream(const PlanContext& context, Engine& engine, const Snapshot& table, const StreamRequest& request) {
   const StreamContext stream{context, engine, request};
   const std::unique_ptr<StreamSource> source = TRY(OpenSource(stream));
-  return StreamRunner(stream, *source, table).Run();
+  return RunStream(stream, *source, table);
 }
 
 }  // namespace lakeload

@@ -28,8 +28,8 @@ struct StreamRequest {
   std::vector<std::string> partition_by;
   /// The one batch takes the place of the table's rows, ledger and metadata, even if it has no rows.
   std::optional<Metadata> starts_over;
-  /// For files that something else has loaded into the table: `adopt` or `reload`. Empty refuses them.
-  std::string existing_history;
+  /// Called with the table at the start and after each batch.
+  std::function<Status(const Snapshot&)> after_batch;
   Trigger trigger;
   StreamListener listener;
 };
@@ -60,6 +60,12 @@ struct StreamContext {
   [[nodiscard]] PlanContext BatchPlanning(std::function<Result<BoundQuery>(const PlanContext&)> rows = {}) const;
 };
 
+/// Fails once a streaming table has been fully refreshed, and so belongs to another stream than this one.
+Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table);
+/// How many batches a stream has committed to the table.
+Result<int64_t> CountBatches(const Snapshot& table, const std::string& stream_id);
+
+Status RunStream(const StreamContext& context, StreamSource& source, const Snapshot& table);
 /// Runs batches into the table as the trigger says. A stream that is cancelled fails with CANCELLED.
 Status RunStream(const PlanContext& context, Engine& engine, const Snapshot& table, const StreamRequest& request);
 

@@ -183,14 +183,15 @@ class TaskRunner {
   }
 
   Status Write(const BatchPtr& batch, int64_t& failed_row, const CopiedRowGroup* copied = nullptr) {
-    result_.rows += batch->num_rows();
     BatchPtr shaped = TRY(shaper_->Shape(batch, failed_row));
+    if (shaped->num_rows() == 0) return {};
+    result_.rows += shaped->num_rows();
     return copied != nullptr ? writer_->WriteCopied(shaped, *copied) : writer_->Write(std::move(shaped), failed_row);
   }
 
   Status RunRowByRow() {
     TaskReader& reader = OpenReader(plan_.read);
-    if (plan_.read.options.format == FileFormat::kParquet && writer_->TakesChunks(wishes_)) {
+    if (plan_.read.options.format == FileFormat::kParquet && plan_.filters.empty() && writer_->TakesChunks(wishes_)) {
       wishes_.sources = UntouchedSources(plan_);
       reader.source().OfferChunks(wishes_);
     }
@@ -199,7 +200,7 @@ class TaskRunner {
       if (std::exchange(slices, result_.slices.size()) != result_.slices.size()) shaper_->StartFile();
       int64_t failed_row = -1;
       const Status written = Write(batch, failed_row, reader.source().copied());
-      if (!written) TRY(reader.FailInLastBatch(failed_row, written.error()));
+      if (!written) TRY(reader.FailInLastBatch(shaper_->InputRow(failed_row), written.error()));
     }
     return {};
   }

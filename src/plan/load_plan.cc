@@ -73,7 +73,7 @@ class Planner {
     const FaultOptions& faults = shape_.options.faults;
     plan_.read.may_gain_corrupt_column =
         faults.mode == ParserMode::kPermissive && source_.depth == SurveyDepth::kSample && plan_.read.unwanted &&
-        shape_.merge_schema && RecordsNameFields(shape_.options.format) && !Reads(ColumnOrigin::kCorruptRecord);
+        merges_ && RecordsNameFields(shape_.options.format) && !Reads(ColumnOrigin::kCorruptRecord);
     return std::move(plan_);
   }
 
@@ -105,7 +105,7 @@ class Planner {
     const bool rescues = std::ranges::any_of(candidates_, [&](const auto& entry) {
       return entry.second.origin == ColumnOrigin::kRescued && uses_.contains(entry.first);
     });
-    plan_.read.rescues_extras = rescues && (!shape_.merge_schema || source_.depth == SurveyDepth::kWhole);
+    plan_.read.rescues_extras = rescues && (!merges_ || source_.depth == SurveyDepth::kWhole);
     plan_.read.case_sensitive = rescues && shape_.options.faults.case_sensitive;
     std::erase_if(selected, [&](const Selected& item) {
       const bool is_rescued = rescues && item.from_star && comes_from(item, [](const ReadColumn& column) {
@@ -114,7 +114,7 @@ class Planner {
       const bool is_only_corrupt = item.from_star && comes_from(item, [](const ReadColumn& column) {
                                      return column.origin == ColumnOrigin::kCorruptRecord;
                                    });
-      return (is_rescued || is_only_corrupt) && !shape_.merge_schema && IsNew(item);
+      return (is_rescued || is_only_corrupt) && !merges_ && IsNew(item);
     });
     TRY(CheckNewColumns(selected));
     for (Selected& item : selected) TRY(Assign(std::move(item)));
@@ -262,7 +262,7 @@ class Planner {
   [[nodiscard]] Status CheckNewColumns(const std::vector<Selected>& selected) const {
     const auto is_new = [&](const Selected& item) { return IsNew(item) && !AwaitsAType(item); };
     const auto first = std::ranges::find_if(selected, is_new);
-    if (first == selected.end() || shape_.merge_schema) return {};
+    if (first == selected.end() || merges_) return {};
     std::string help = Suggestion(first->name, FieldNames(plan_.schema));
     if (first->name == "_c0" && !plan_.schema.empty()) {
       help =
@@ -281,7 +281,8 @@ class Planner {
                                   "to 'true', or declare them in a streaming table; or leave them out of the query.",
                                   what);
     }
-    return shape_.source.FailAt( span, "COPY_INTO_SCHEMA_MISMATCH_WITH_TARGET_TABLE",
+    return shape_.source.FailAt(
+        span, "COPY_INTO_SCHEMA_MISMATCH_WITH_TARGET_TABLE",
         "The table lacks the source's {} To add columns, use COPY_OPTIONS ('mergeSchema' = 'true'); "
         "to leave them out or rename them, use a SELECT.",
         what);
@@ -315,11 +316,11 @@ class Planner {
   // Gives the column's type the fields that the value brings.
   Status Evolve(const Selected& item, Field& target) const {
     const DataType shown = item.is_untouched ? WithoutVoid(item.value.type) : VoidAsString(item.value.type);
-    if (shape_.widens_types && shape_.merge_schema) WidenField(target, Widened(target.type, shown));
+    if (shape_.widens_types && merges_) WidenField(target, Widened(target.type, shown));
     const DataType evolved = target.type.Is(TypeKind::kNull) ? VoidAsString(shown) : WithNewFields(target.type, shown);
-    const bool rescues_fields = !shape_.merge_schema && !shape_.query && plan_.read.rescues_extras && item.is_untouched;
+    const bool rescues_fields = !merges_ && !shape_.query && plan_.read.rescues_extras && item.is_untouched;
     if (evolved == target.type || rescues_fields) return {};
-    if (!shape_.merge_schema)
+    if (!merges_)
       return MismatchFailure(item.span,
                              Format("fields in {}, which is {} there.", QuoteName(item.name), shown.ToSql()));
     if (source_.depth == SurveyDepth::kSample && HasVoidElement(item.value.type))
@@ -398,6 +399,8 @@ class Planner {
   const Schema source_schema_ = SchemaOf(source_.columns);
   LoadPlan plan_;
   std::vector<std::optional<TypedExpr>> outputs_;
+  // A stream gives a table without columns its own.
+  const bool merges_ = shape_.merge_schema || (shape_.query && plan_.schema.empty());
   std::map<std::string, size_t> slots_;
   // What the select list may use, and how many of its items use each.
   std::map<ColumnId, ReadColumn> candidates_;

@@ -50,7 +50,8 @@ struct Setting {
   template <typename Enum>
   Status Choose(Enum& target, std::string_view choices) const {
     const std::vector<std::string_view> names = Split(choices, ' ');
-    const auto found = std::ranges::find_if(names, [&](std::string_view each) { return EqualsIgnoreCase(each, value); });
+    const auto found =
+        std::ranges::find_if(names, [&](std::string_view each) { return EqualsIgnoreCase(each, value); });
     if (found == names.end()) return Invalid("one of " + ReplaceAll(choices, " ", ", "));
     target = static_cast<Enum>(found - names.begin());
     return {};
@@ -131,8 +132,7 @@ Result<ReadFilesCall> BindCloudFiles(const PlanContext& context, const SqlSource
 }  // namespace
 
 Result<FileStreamOptions> TakeStreamOptions(const PlanContext& context, const SqlSource& source,
-                                            std::vector<SqlOption>& options) {
-  FileStreamOptions stream;
+                                            std::vector<SqlOption>& options, FileStreamOptions stream) {
   std::vector<SqlOption> all;
   for (SqlOption& option : std::exchange(options, {})) {
     std::string& name = option.key.text;
@@ -185,12 +185,14 @@ Result<ReadOptions> BindStreamReadOptions(const PlanContext& context, const SqlS
       FindOption(settings, "inferColumnTypes") != nullptr || FindOption(settings, "inferSchema") != nullptr;
   // As on Databricks, this is no format option: it also holds for folders, whatever the format.
   const SqlOption* stated = FindOption(settings, "inferColumnTypes");
-  const bool infers = stated != nullptr ? TRY(source.At(stated->value.span, ParseFlag(stated->key.text, stated->value.text)))
-                                        : !call.is_auto_loader;
+  const bool infers = stated != nullptr
+                          ? TRY(source.At(stated->value.span, ParseFlag(stated->key.text, stated->value.text)))
+                          : !call.is_auto_loader;
   const bool is_final = stated != nullptr || !states_inference;
-  std::erase_if(settings, [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "inferColumnTypes"); });
-  ReadOptions options = TRY(BindReadOptions(context, source, span,
-                                            {.format = format, .listing = {.strict_glob = !call.is_auto_loader}}, settings));
+  std::erase_if(settings,
+                [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "inferColumnTypes"); });
+  ReadOptions options = TRY(BindReadOptions(
+      context, source, span, {.format = format, .listing = {.strict_glob = !call.is_auto_loader}}, settings));
   if (is_final) options.infer_types = infers;
   const EvolutionMode mode = call.stream.evolution;
   const bool is_inferred = !options.schema.given && format != FileFormat::kText && format != FileFormat::kBinaryFile;

@@ -7,6 +7,7 @@
 
 #include "ledger/ledger.h"
 #include "plan/read_files.h"
+#include "types/calendar.h"
 
 namespace lakeload {
 
@@ -43,7 +44,7 @@ struct FileStreamCall {
 
 /// Takes the stream's own options out of `options`. Names ignore letter case and the prefix `cloudFiles.`.
 Result<FileStreamOptions> TakeStreamOptions(const PlanContext& context, const SqlSource& source,
-                                            std::vector<SqlOption>& options);
+                                            std::vector<SqlOption>& options, FileStreamOptions stream = {});
 /// Nothing for a relation that streams no files.
 Result<std::optional<FileStreamCall>> BindFileStream(const PlanContext& context, const SqlSource& source,
                                                      const Relation& relation);

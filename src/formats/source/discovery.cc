@@ -108,10 +108,11 @@ class Walker {
 
   Status Walk(const std::string& folder, const std::string& relative_folder) {
     TRY(monitor_.CheckCancelled());
-    if (selection_.on_folder) TRY(selection_.on_folder(relative_folder.empty() ? base_ : JoinPath(base_, relative_folder)));
+    if (selection_.on_folder)
+      TRY(selection_.on_folder(relative_folder.empty() ? base_ : JoinPath(base_, relative_folder)));
     for (FileInfo& entry : TRY(storage_.List(folder))) {
       const std::string_view name = FileName(entry.path);
-            TRY(Visit(entry, relative_folder.empty() ? std::string(name) : JoinPath(relative_folder, name)));
+      TRY(Visit(entry, relative_folder.empty() ? std::string(name) : JoinPath(relative_folder, name)));
     }
     return {};
   }
@@ -149,7 +150,7 @@ class Walker {
     return Visit(*entry, std::string(RelativePath(path, base_)));
   }
 
-[[nodiscard]] bool PatternNamesFolders() const { return selection_.pattern && selection_.pattern->contains('/'); }
+  [[nodiscard]] bool PatternNamesFolders() const { return selection_.pattern && selection_.pattern->contains('/'); }
 
   [[nodiscard]] bool MayEnter(std::string_view folder) const {
     if (root_glob_ && !root_glob_->MayCoverBelow(folder)) return false;
@@ -182,6 +183,7 @@ class Walker {
     if (selection_.is_wanted && !selection_.is_wanted(file, relative)) return;
     SourceFile& added =
         files_.emplace_back(file.path, AsText(JoinPath(shown_root_, relative)), file.size, file.modified_micros);
+    added.relative_start = shown_root_.size() + (shown_root_.ends_with('/') ? 0 : 1);
     if (!relative.contains('=')) return;
     for (const std::string_view folder : Split(ParentPath(relative), '/')) {
       const size_t equals = folder.find('=');
@@ -199,15 +201,15 @@ class Walker {
   const TimeZone& zone_;
   const Monitor& monitor_;
   // The root, or the folder above its first wildcard.
-std::string base_;
-std::string shown_root_;
+  std::string base_;
+  std::string shown_root_;
   std::optional<Glob> root_glob_;
   std::optional<Glob> pattern_;
   std::optional<Glob> name_filter_;
   // Links can lead in a circle.
   std::set<std::string> visited_;
   std::vector<SourceFile> files_;
-bool has_match_ = false;
+  bool has_match_ = false;
 };
 
 }  // namespace

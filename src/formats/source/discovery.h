@@ -43,6 +43,8 @@ struct SourceFile {
   int64_t modified_micros = 0;
   /// From the `name=value` folders between the root and the file. Nothing stands for NULL.
   std::vector<std::pair<std::string, std::optional<std::string>>> folder_values;
+  /// Where in `shown` its path below the root starts.
+  size_t relative_start = 0;
 };
 
 /// The files to read, each once, sorted by path. A missing root is an error, and a pattern without matches a notice.

@@ -1,0 +1,157 @@
+#include "ingest/backlog.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "types/calendar.h"
+
+namespace lakeload {
+namespace {
+
+constexpr int64_t kRetryMicros = 50'000;
+
+auto Identity(const auto& file) { return std::tuple(file.path, file.size, file.modified_micros); }
+
+}  // namespace
+
+Backlog::Backlog(const PlanContext& context, const LoadRequest& request, const FileStreamOptions& options, bool waits)
+    : context_(context),
+      request_(request),
+      options_(options),
+      waits_(waits),
+      index_(request.viewpoint, ""),
+      cleaner_(context, options) {}
+
+Status Backlog::Start() {
+  if (options_.is_notified && waits_) events_ = TRY(LocalFileEvents());
+  return {};
+}
+
+bool Backlog::IsListingDue() const {
+  const int64_t age = context_.env.clock.NowMicros() - listed_micros_.value_or(0);
+  // Only a listing shows the loaded files that are due for cleaning.
+  return !events_ || needs_listing_ || generation_ != index_.generation() ||
+         age >= std::max(options_.backfill_micros.value_or(INT64_MAX), 50 * listing_micros_) ||
+         (options_.clean != CleanMode::kOff && age >= kCleanHorizonMicros);
+}
+
+bool Backlog::IsWanted(const FileInfo& file, std::string_view relative) {
+  if (const std::optional<int64_t> time =
+          index_.LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros)) {
+    cleaner_.Note(file, relative, *time);
+    return false;
+  }
+  // An empty file is not begun yet, and the event or listing that shows its content will bring it.
+  return (file.size > 0 || !waits_) && (passed_over_.empty() || !passed_over_.contains(Identity(file)));
+}
+
+Result<std::vector<SourceFile>> Backlog::Find(std::optional<std::vector<std::string>> arrivals) {
+  SourceSelection selection = request_.selection;
+  selection.arrivals = std::move(arrivals);
+  selection.is_wanted = [this](const FileInfo& file, std::string_view relative) { return IsWanted(file, relative); };
+  if (events_) selection.on_folder = [this](const std::string& folder) { return events_->Watch(folder); };
+  // What there is to say about the selection is said once.
+  Monitor silent;
+  const Monitor& monitor = listed_micros_ ? silent : context_.monitor;
+  Result<std::vector<SourceFile>> found =
+      lakeload::Discover(context_.env.storage, selection, request_.shape.options, monitor);
+  needs_listing_ = !found;
+  if (found || !waits_ || found.error().error_class != kPathNotFound) return found;
+  monitor.Notice(found.error().message + " The stream waits for it.");
+  return std::vector<SourceFile>();
+}
+
+Status Backlog::DropKnown(const Ledger& ledger, int64_t newest_micros, std::vector<SourceFile>& found) {
+  const auto may_be_known = [&](const SourceFile& file) { return index_.MayHold(request_.keys.key_of(file.path)); };
+  const std::vector<SourceFile> suspects = std::ranges::to<std::vector>(found | std::views::filter(may_be_known));
+  const std::vector<KnownFile> known =
+      TRY(Recognize(context_.env, ledger, suspects, request_.keys, request_.viewpoint, &index_));
+  TRY(CheckOwnHistory(request_, known));
+  std::vector<std::string> changed;
+  for (const KnownFile& file : known) {
+    if (file.state != FileState::kChanged || request_.Takes(file)) continue;
+    passed_over_.insert(Identity(*file.file));
+    changed.push_back(file.file->shown);
+  }
+  std::vector<std::string> old;
+  const int64_t earliest = options_.most_age_micros ? newest_micros - *options_.most_age_micros : INT64_MIN;
+  for (const SourceFile& file : found) {
+    if (file.modified_micros < earliest && passed_over_.insert(Identity(file)).second) old.push_back(file.shown);
+  }
+  if (!changed.empty() || !old.empty())
+    std::erase_if(found, [&](const SourceFile& file) { return passed_over_.contains(Identity(file)); });
+  NoticeFiles(context_.monitor, changed,
+              Format("Skipped, although changed since they were loaded ({})",
+                     request_.shape.query ? "allowOverwrites loads them again"
+                                          : "COPY INTO with 'onChange' = 'replace' swaps their rows"));
+  NoticeFiles(context_.monitor, old, "Skipped, as they are older than maxFileAge");
+  return {};
+}
+
+Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
+  Arrivals arrivals = events_ ? TRY(events_->Take()) : Arrivals();
+  needs_listing_ |= arrivals.is_incomplete;
+  const int64_t now = context_.env.clock.NowMicros();
+  if (now >= retry_micros_) arrivals.paths.append_range(std::exchange(unsettled_, {}));
+  if (arrivals.paths.empty() && !IsListingDue()) return {};
+  Ledger ledger = TRY(Ledger::Open(table));
+  if (request_.starts_over) ledger.StartOver();
+  TRY(ledger.CheckKnown(LoadKind::kNewFiles));
+  TRY(index_.CatchUp(ledger));
+  const bool lists = IsListingDue();
+  if (generation_ != index_.generation()) passed_over_.clear();
+  std::vector<SourceFile> found = TRY(Find(lists ? std::nullopt : std::optional(std::move(arrivals.paths))));
+  TRY(DropKnown(ledger, newest_micros, found));
+  if (lists) {
+    listed_micros_ = context_.env.clock.NowMicros();
+    listing_micros_ = *listed_micros_ - now;
+    generation_ = index_.generation();
+    files_.clear();
+  }
+  // `found` is sorted by path.
+  std::erase_if(files_, [&](const SourceFile& file) {
+    return std::ranges::binary_search(found, file.path, {}, &SourceFile::path);
+  });
+  std::ranges::stable_sort(found, {}, &SourceFile::modified_micros);
+  files_.append_range(found | std::views::as_rvalue);
+  bytes_ = 0;
+  for (const SourceFile& file : files_) bytes_ += file.size;
+  return {};
+}
+
+std::vector<SourceFile> Backlog::Take(bool is_limited) {
+  std::vector<SourceFile> batch;
+  const int64_t before = bytes_;
+  while (!files_.empty() &&
+         (!is_limited || (std::ssize(batch) < options_.most_files && before - bytes_ < options_.most_bytes))) {
+    bytes_ -= batch.emplace_back(std::move(files_.front())).size;
+    files_.pop_front();
+  }
+  return batch;
+}
+
+void Backlog::Settle(std::span<const SourceFile> batch, const LoadResult& result) {
+  const int64_t now = context_.env.clock.NowMicros();
+  for (const SourceFile& file : batch) {
+    if (result.unsettled.contains(file.path)) {
+      if (events_) unsettled_.push_back(file.path);
+      retry_micros_ = now + kRetryMicros;
+    } else if (result.passed_over.contains(file.path)) {
+      passed_over_.insert(Identity(file));
+    } else {
+      cleaner_.Note({file.path, file.size, file.modified_micros},
+                    std::string_view(file.shown).substr(file.relative_start), now);
+    }
+  }
+}
+
+Status Backlog::Clean(const Snapshot& table) {
+  if (!cleaner_.is_due()) return {};
+  TRY(index_.CatchUp(TRY(Ledger::Open(TRY(table.Refresh())))));
+  return cleaner_.Clean([&](const FileInfo& file) {
+    return index_.LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros).value_or(INT64_MAX) <
+           INT64_MAX;
+  });
+}
+
+}  // namespace lakeload
