@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
-#include "commands/open_table.h"
+#include "commands/definition.h"
 #include "delta/data_files.h"
 #include "delta/schema_json.h"
 #include "formats/options.h"
@@ -36,9 +36,7 @@ Result<Snapshot> OpenSink(const CommandContext& context, const QualifiedName& na
   TRY(Run(context, CreateTableStatement{.name = name, .if_not_exists = true}));
   const OpenedTable table = TRY(OpenTable(context, name));
   const std::vector<std::string>& partitions = table.snapshot.metadata().partition_columns;
-  if (table.snapshot.metadata().configuration.contains("lakeload.streamId"))
-    return Fail("STREAMING_TABLE_OPERATION_NOT_ALLOWED", "Only a refresh writes to the streaming table {}.",
-                table.shown);
+  TRY(RefuseIfRefreshed(context, name, table.snapshot.metadata(), "writeStream"));
   if (!job.partition_by.empty() && !table.snapshot.schema().empty() &&
       !std::ranges::equal(job.partition_by, partitions, EqualsIgnoreCase)) {
     return Fail("DELTA_METADATA_MISMATCH", "{} is partitioned by ({}). Leave partitionBy out to take that.",

@@ -64,9 +64,8 @@ class FileStream final : public StreamSource {
   Status Start(const Snapshot& table) {
     const Json state = Json::parse(load_.starts_over ? "{}" : TRY(Ledger::Open(table)).StateOf(request_.id));
     newest_micros_ = state.value("newestFile", int64_t{0});
-    if (options_.others_loads == Standing::kForeign)
-      options_.others_loads =
-          static_cast<Standing>(state.value("existingHistory", std::to_underlying(Standing::kForeign)));
+    if (options_.others_loads == Standing::kForeign && state.contains("adopts"))
+      options_.others_loads = state["adopts"] == true ? Standing::kOwn : Standing::kHidden;
     load_.viewpoint.others = options_.others_loads;
     load_.selection.excluded.push_back(table.location());
     if (load_.shape.query)
@@ -108,7 +107,7 @@ class FileStream final : public StreamSource {
     for (const SourceFile& file : files)
       newest_micros_ = std::max(newest_micros_, std::min(file.modified_micros, env_.clock.NowMicros()));
     state["newestFile"] = newest_micros_;
-    state["existingHistory"] = std::to_underlying(options_.others_loads);
+    if (options_.others_loads != Standing::kForeign) state["adopts"] = options_.others_loads == Standing::kOwn;
     staged.states[request_.id] = state.dump();
     changes.operation = "STREAMING UPDATE";
     changes.parameters = {{"outputMode", load_.starts_over ? "Complete" : "Append"},

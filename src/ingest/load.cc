@@ -8,6 +8,7 @@
 #include "delta/features.h"
 #include "delta/properties.h"
 #include "delta/schema_json.h"
+#include "delta/table_changes.h"
 #include "delta/validation.h"
 #include "formats/source/bad_records.h"
 #include "ingest/replacement.h"
@@ -30,17 +31,13 @@ bool IsDueToTheSample(const Error& error, const ReadOptions& options) {
 }
 
 Result<Metadata> EvolvedMetadata(Metadata metadata, const Schema& schema, const std::vector<std::string>& partition_by,
-                                 bool widens) {
+                                 bool widens, Clock& clock) {
   const Schema before = TRY(SchemaFromJson(metadata.schema_json));
   if (schema == before) return metadata;
   const std::string widening = "delta.enableTypeWidening";
   if (before.empty()) {
-    for (const std::string& name : partition_by) {
-      const std::optional<size_t> slot = FindField(schema, name);
-      if (!slot)
-        return Fail("DELTA_PARTITION_COLUMN_NOT_FOUND", "There is no column {} to partition by.", QuoteName(name));
-      metadata.partition_columns.push_back(schema[*slot].name);
-    }
+    metadata.partition_columns =
+        TRY(MetadataOf({.schema = schema, .partition_columns = partition_by}, clock)).partition_columns;
     if (widens) metadata.configuration.emplace(widening, "true");
   }
   for (size_t i = 0; i < before.size(); ++i) {
@@ -168,10 +165,7 @@ class Loader {
     }
     Changes changes = DescribeChanges(table);
     TRY(RemoveReplaced(table, ledger, changes));
-    if (request_.starts_over) {
-      for (const AddFile& file : TRY(table.Files()))
-        changes.removes.push_back(MakeRemoveFile(file, env_.clock.NowMillis()));
-    }
+    if (request_.starts_over) changes.removes = TRY(RemoveAllFiles(table));
     if (batch_ != nullptr) TRY(batch_->complete(ledger, *staged_, changes));
     changes.txns.push_back(TRY(ledger.Record(*staged_, request_.Kind())));
     return changes;
@@ -232,7 +226,8 @@ class Loader {
         TRY(batch_ != nullptr && batch_->find_schema ? batch_->find_schema(pending, survey, depth_)
                                                      : FindSourceSchema(env_, pending, survey, depth_, monitor_));
     LoadPlan plan = TRY(PlanLoad(context_, request_.shape, schema_, source));
-    evolved_ = TRY(EvolvedMetadata(planned_for_, plan.schema, request_.partition_by, request_.shape.widens_types));
+    evolved_ =
+        TRY(EvolvedMetadata(planned_for_, plan.schema, request_.partition_by, request_.shape.widens_types, env_.clock));
     TableTarget target = TRY(MakeTarget(context_, engine_, table.location(), evolved_));
     work_.emplace(TaskContext{env_, engine_, std::move(plan), std::move(target), validate_rows_}, monitor_);
     return {};

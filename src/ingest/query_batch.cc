@@ -64,11 +64,7 @@ class PositionedBatch {
   Result<std::optional<Changes>> Prepare(const Snapshot& table) {
     TRY(CheckWritable(table));
     const Metadata& metadata = request_.starts_over ? *request_.starts_over : table.metadata();
-    const auto owner = metadata.configuration.find(std::string(kStreamIdProperty));
-    if (owner != metadata.configuration.end() && owner->second != request_.id) {
-      return Fail("DELTA_CONCURRENT_WRITE", "The table at {} belongs to another stream, as after a full refresh.",
-                  table.location());
-    }
+    TRY(CheckStillCurrent(request_, table));
     Ledger ledger = TRY(Ledger::Open(table));
     if (request_.starts_over) ledger.StartOver();
     TRY(ledger.CheckKnown(LoadKind::kNewFiles));

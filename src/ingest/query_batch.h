@@ -14,9 +14,6 @@
 
 namespace lakeload {
 
-/// The table property that names the one stream which may write to a streaming table.
-inline constexpr std::string_view kStreamIdProperty = "lakeload.streamId";
-
 /// How a query's columns go into a table's, which is by name.
 struct ColumnPolicy {
   /// One without columns always may.

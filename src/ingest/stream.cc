@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "ingest/table_stream.h"
 #include "ingest/file_stream.h"
+#include "ingest/table_stream.h"
 
 namespace lakeload {
 namespace {
@@ -112,9 +112,10 @@ PlanContext StreamContext::BatchPlanning(std::function<Result<BoundQuery>(const 
 
 Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table) {
   const Properties& properties = table.metadata().configuration;
-  const auto current = properties.find("lakeload.streamId");
+  const auto current = properties.find(std::string(kStreamIdProperty));
   if (request.starts_over || current == properties.end() || current->second == request.id) return {};
-  return Fail("DELTA_METADATA_CHANGED", "The table at {} was fully refreshed meanwhile. Refresh it again.",
+  return Fail("DELTA_CONCURRENT_WRITE", "The table at {} belongs to another stream, as after a full refresh.",
+              table.location());
               table.location());
 }
 

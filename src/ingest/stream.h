@@ -13,6 +13,9 @@
 
 namespace lakeload {
 
+/// The table property that names the one stream which may write to a streaming table.
+inline constexpr std::string_view kStreamIdProperty = "lakeload.streamId";
+
 struct StreamRequest {
   /// What the query's spans point into.
   SqlSource source;
