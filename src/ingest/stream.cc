@@ -116,7 +116,6 @@ Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table) {
   if (request.starts_over || current == properties.end() || current->second == request.id) return {};
   return Fail("DELTA_CONCURRENT_WRITE", "The table at {} belongs to another stream, as after a full refresh.",
               table.location());
-              table.location());
 }
 
 Result<int64_t> CountBatches(const Snapshot& table, const std::string& stream_id) {
