@@ -3,6 +3,7 @@
 import random
 import signal
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 
@@ -25,7 +26,11 @@ def ids_of(lakeload, table="silver"):
 
 def start(lakeload, *args):
     command = [PROGRAM, "--warehouse", lakeload.warehouse, *args]
-    return subprocess.Popen(command, cwd=lakeload.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, cwd=lakeload.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    watchdog = threading.Timer(120, process.kill)
+    watchdog.daemon = True
+    watchdog.start()
+    return process
 
 
 def test_follows_the_appends_of_delta_rs(lakeload):
@@ -68,6 +73,17 @@ def test_an_unread_version_that_left_the_log_is_an_error(lakeload):
     assert ids_of(lakeload) == [0, 1, 2, 3]
 
 
+def test_an_unread_file_that_was_vacuumed_is_an_error(lakeload):
+    append(lakeload, [0])
+    lakeload.sql(SILVER)
+    append(lakeload, [1])
+    source = DeltaTable(lakeload.folder / "source")
+    source.optimize.compact()
+    source.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+    assert "REFRESH ... FULL" in lakeload.error("REFRESH TABLE silver")
+    assert ids_of(lakeload) == [0]
+
+
 def test_expectations_count_the_rows_of_all_threads(lakeload):
     for first in range(0, 400_000, 100_000):
         append(lakeload, range(first, first + 100_000))
@@ -76,6 +92,48 @@ def test_expectations_count_the_rows_of_all_threads(lakeload):
     keys = ("expectation.odd.passed", "expectation.odd.failed", "numDroppedRows", "numOutputRows")
     assert [metrics[key] for key in keys] == ["300000", "100000", "100000", "300000"]
     assert len(delta_rs_rows(lakeload.location("silver"))) == 300_000
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "STREAM read_files('in', format => 'csv')",
+        "STREAM(read_files('in', format => 'csv', maxFilesPerTrigger => 1))",
+        "cloud_files('in', 'csv', map('cloudFiles.inferColumnTypes', 'true'))",
+    ],
+)
+def test_files_feed_bronze_and_bronze_feeds_silver(lakeload, source):
+    lakeload.write("in/a.csv", "id,city\n1,Oslo\n-1,Oslo\n")
+    lakeload.write("in/b.csv", "id,city\n2,Rome\n")
+    lakeload.sql(f"""
+        CREATE OR REFRESH STREAMING TABLE bronze (CONSTRAINT positive EXPECT (id > 0) ON VIOLATION DROP ROW)
+        PARTITIONED BY (city) AS SELECT *, _metadata.file_name AS name FROM {source};
+        {SILVER.replace("delta.`source`", "bronze")}""")
+    assert "1 of 3 rows failed positive. Dropped: 1." in lakeload.notices
+    lakeload.write("in/c.csv", "id,city,note\n3,Bern,new\n")
+    lakeload.sql("REFRESH TABLE bronze; REFRESH TABLE silver; REFRESH TABLE bronze", cwd=lakeload.warehouse)
+    rows = sorted((row["id"], row["name"], row["note"]) for row in delta_rs_rows(lakeload.location("silver")))
+    assert rows == [(1, "a.csv", None), (2, "b.csv", None), (3, "c.csv", "new")]
+
+    (lakeload.folder / "in/a.csv").unlink()
+    lakeload.sql("REFRESH TABLE bronze FULL; REFRESH TABLE bronze")
+    assert ids_of(lakeload, "bronze") == [2, 3]
+    assert lakeload.sql("DESCRIBE DETAIL bronze")[0]["partitionColumns"] == ["city"]
+    assert len(list((lakeload.location("bronze") / "_streams").iterdir())) == 1
+
+
+def test_a_failed_full_refresh_of_files_leaves_the_table_as_it_was(lakeload):
+    lakeload.write("in/a.json", '{"id": 1}')
+    create = "CREATE OR REPLACE STREAMING TABLE t {} AS SELECT id FROM STREAM read_files('in', format => 'json')"
+    strict = create.format("(CONSTRAINT big EXPECT (id > 1) ON VIOLATION FAIL UPDATE)")
+    assert "a.json" in lakeload.error(strict)
+    assert lakeload.sql("SHOW TABLES") == []
+    lakeload.sql(create.format("(id INT)"))
+    assert "[EXPECTATION_VIOLATION]" in lakeload.error(strict)
+    lakeload.write("in/b.json", '{"id": 0}')
+    lakeload.sql("REFRESH TABLE t")
+    assert ids_of(lakeload, "t") == [0, 1]
+    assert len(list((lakeload.location("t") / "_streams").iterdir())) == 1
 
 
 def test_killed_refreshes_give_each_row_once(lakeload):
@@ -103,7 +161,7 @@ def test_racing_refreshes_give_each_row_once(lakeload, rival):
         append(lakeload, range(first, first + 1000))
         for refresh in refreshes:
             errors = refresh.communicate(timeout=120)[1]
-            assert refresh.returncode == 0 or (rival != SILVER and "full refresh" in errors), errors
+            assert refresh.returncode == 0 or (rival != SILVER and "fully refreshed" in errors), errors
     lakeload.sql(SILVER)
     assert ids_of(lakeload) == list(range(6000))
 
@@ -146,7 +204,7 @@ def test_a_job_runs_when_files_arrive_even_during_a_run(lakeload):
 
 
 def test_a_job_runs_in_a_new_session_in_each_period(lakeload):
-    script = "CREATE TEMPORARY VIEW v AS SELECT :p AS p; SELECT * FROM v"
+    script = "CREATE TEMPORARY VIEW v AS SELECT 1; SELECT :p AS p FROM v"
     with job(lakeload, script, "--every", "100ms", "--param", "p=x") as process:
         assert [process.stdout.readline() for _ in range(3)] == ['{"p":"x"}\n'] * 3
 

@@ -29,7 +29,10 @@ class TableStream final : public StreamSource {
   }
 
   Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool /*is_limited*/) override {
-    return CommitRowsAfter(context_, table, [this](const std::string& position) { return After(position); });
+    auto batch = CommitRowsAfter(context_, table, [this](const std::string& position) { return After(position); });
+    if (!batch && batch.error().error_class == "FAILED_READ_FILE.FILE_NOT_EXIST")
+      batch.error().message += Format(" If this stream had yet to read it, {}.", kStartOver);
+    return batch;
   }
 
   Status Wait(int64_t micros) override {

@@ -186,6 +186,15 @@ Result<BoundQuery> BindForm(const Frame& frame, const Relation& relation) {
 // Outside a running stream it only has columns, as a view over it needs.
 Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
   PlanContext::Shared& shared = *frame.context.shared;
+  // A view is a stream if its query is one.
+  if (const auto* named = std::get_if<Relation::Table>(&relation.form);
+      named != nullptr && TRY(frame.At(relation.span, frame.context.resolver.FindView(named->name)))) {
+    const bool had_stream = shared.has_stream;
+    BoundQuery rows = TRY(BindForm(frame, relation));
+    if (shared.has_stream && !had_stream) return rows;
+    return frame.source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
+                               "A view can be streamed only if it holds the query's one STREAM relation.");
+  }
   const bool is_second = std::exchange(shared.has_stream, true);
   if (!shared.bind_stream) {
     const std::optional<FileStreamCall> files = TRY(BindFileStream(frame.context, frame.source, relation));
