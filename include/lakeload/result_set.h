@@ -9,11 +9,16 @@
 
 namespace lakeload {
 
+class Rows;
+
 struct ResultColumn {
   std::string name;
   /// As SQL spells it: `BIGINT`, `DECIMAL(10,2)`, `ARRAY<STRING>`.
   std::string type;
   bool is_numeric = false;
+  bool nullable = true;
+  /// A STRUCT's fields, an ARRAY's element, or a MAP's key and value.
+  std::vector<ResultColumn> children;
 };
 
 /// The rows of one statement, read once and in order.
@@ -28,6 +33,8 @@ class ResultSet {
   [[nodiscard]] virtual std::optional<std::string> Text(size_t column) const = 0;
   /// That row as a JSON object on one line, with exact digits for decimals.
   [[nodiscard]] virtual std::string Json() const = 0;
+  /// In place of Next: all the rows, to keep. See lakeload/rows.h.
+  virtual Result<Rows> Keep() = 0;
 };
 
 }  // namespace lakeload

@@ -4,9 +4,11 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lakeload/result.h"
 #include "lakeload/result_set.h"
@@ -45,6 +47,14 @@ struct LoadProgress {
   int64_t bytes_total = 0;
 };
 
+struct QueryDescription {
+  /// Without the comments around it and the `;`.
+  std::string text;
+  std::vector<ResultColumn> columns;
+  /// It has a STREAM relation.
+  bool is_stream = false;
+};
+
 /// Runs Databricks SQL on a warehouse, and keeps the current schema and time zone between statements.
 /// One thread at a time may call Execute. Any number of sessions and processes may share a warehouse.
 class Session {
@@ -60,6 +70,15 @@ class Session {
   /// Runs the statements in order, up to the first that fails. `on_result` is called for each that has columns.
   /// SQL that nests to the limit needs 4 MiB of stack.
   Status Execute(std::string_view script, const Bindings& bindings = {}, const ResultHandler& on_result = {});
+
+  /// Checks a query without running it. Nothing if the script is anything but one query.
+  Result<std::optional<QueryDescription>> Describe(std::string_view script);
+
+  /// Where a path lies in the storage, which differs for `/Volumes/...`. It need not exist.
+  [[nodiscard]] Result<std::string> ResolvePath(std::string_view path) const;
+
+  /// A session for another thread, which starts with this one's current schema, zone, settings and temporary views.
+  [[nodiscard]] Result<Session> Fork() const;
 
   /// `on_result` gets the result of COPY INTO.
   Status Load(const FolderLoad& load, const ResultHandler& on_result = {});
@@ -82,6 +101,10 @@ class Session {
 
   std::unique_ptr<State> state_;
 };
+
+/// Typed parameters: the script with SQL literals for those `:name` that `named` has, and for each `?` in turn.
+Result<std::string> WithLiterals(std::string_view script, const std::map<std::string, std::string>& named,
+                                 const std::vector<std::string>& positional);
 
 /// For a shell: false if the text stops inside a quote or comment, or in a statement that no `;` has ended.
 bool IsCompleteScript(std::string_view text);

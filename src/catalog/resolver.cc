@@ -52,6 +52,11 @@ Status Resolver::Use(ObjectKind kind, const QualifiedName& name) {
   return {};
 }
 
+void Resolver::Follow(const Resolver& other) {
+  current_schema_ = other.current_schema_;
+  *temporary_views_ = *other.temporary_views_;
+}
+
 Result<FullName> Resolver::Qualify(ObjectKind kind, const QualifiedName& name) const {
   const size_t length = NameLength(kind);
   if (name.parts.size() > length) {

@@ -39,6 +39,8 @@ class Resolver {
   [[nodiscard]] const FullName& current_schema() const { return current_schema_; }
   /// Makes a catalog, with its schema `default`, or a schema the current one.
   Status Use(ObjectKind kind, const QualifiedName& name);
+  /// Takes another session's current schema, and a copy of its temporary views.
+  void Follow(const Resolver& other);
 
   /// Completes a name from the current catalog and schema. The object need not exist.
   [[nodiscard]] Result<FullName> Qualify(ObjectKind kind, const QualifiedName& name) const;

@@ -2,6 +2,7 @@
 
 #include "commands/commands.h"
 #include "commands/definition.h"
+#include "commands/evolution.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
 #include "delta/data_files.h"
@@ -18,6 +19,8 @@ struct RowChange {
   Properties parameters;
   bool may_remove = true;
   std::function<Result<ChangePlan>(const ChangedTable&)> plan;
+  // Set if the schema evolves.
+  std::function<Result<Schema>(const Schema& table)> written_columns;
 };
 
 Properties MetricsOf(const std::string& operation, const Rewritten& done, const NewFiles& output) {
@@ -73,7 +76,12 @@ class Changer {
       TRY(RefuseIfRefreshed(context_, change_.target.name, table.snapshot.metadata(), "change to its rows"));
     qualifier_ = table.object ? table.object->name : change_.target.name.parts;
     if (change_.target.alias) qualifier_ = {change_.target.alias->text};
-    TRY(Transact(context_, table.snapshot, [&](const Snapshot& base, NewFiles& output) { return Try(base, output); }));
+    const auto evolve = [&](const Snapshot& base) -> Result<Snapshot> {
+      stored_ = base;
+      return change_.written_columns ? Evolved(base, TRY(change_.written_columns(base.schema()))) : base;
+    };
+    const auto attempt = [&](const Snapshot& base, NewFiles& output) { return Try(base, output); };
+    TRY(Transact(context_, table.snapshot, attempt, evolve));
     return std::move(done_);
   }
 
@@ -90,7 +98,7 @@ class Changer {
     // A query inside the statement may read the table too, and must then see the same version.
     const auto inner = planning.shared->snapshots.find(table.location());
     const bool reads_itself = inner != planning.shared->snapshots.end();
-    if (reads_itself && std::exchange(inner->second, table).version() != table.version())
+    if (reads_itself && std::exchange(inner->second, stored_.value_or(table)).version() != table.version())
       plan = TRY(change_.plan(changed));
 
     done_ = TRY(Rewrite(context_.engine, table, plan, output));
@@ -109,6 +117,8 @@ class Changer {
   const CommandContext& context_;
   const RowChange& change_;
   std::vector<std::string> qualifier_;
+  // The table before its schema evolves.
+  std::optional<Snapshot> stored_;
   Rewritten done_;
 };
 
@@ -129,6 +139,8 @@ Result<CommandResult> Run(const CommandContext& context, const InsertStatement& 
   const bool replaces = statement.overwrite || statement.replace_where;
   RowChange change{{statement.table}, "WRITE", {{"mode", replaces ? "Overwrite" : "Append"}}, replaces};
   if (statement.replace_where) change.parameters["predicate"] = Predicate(context.source, statement.replace_where);
+  if (statement.evolves_schema || context.settings.evolves_schemas)
+    change.written_columns = [&](const Schema& table) { return WrittenColumns(context, statement, table); };
   change.plan = [&](const ChangedTable& table) -> Result<ChangePlan> {
     ChangePlan plan = TRY(PlanChange(table, statement));
     if (statement.overwrite && context.settings.overwrites_dynamically &&
@@ -150,13 +162,20 @@ Result<CommandResult> Run(const CommandContext& context, const UpdateStatement& 
 }
 
 Result<CommandResult> Run(const CommandContext& context, const MergeStatement& statement) {
-  const RowChange change{
+  MergeStatement adapted = statement;
+  RowChange change{
       .target = statement.target,
       .operation = "MERGE",
       .parameters = {{"predicate", Predicate(context.source, statement.on)}},
       .may_remove = std::ranges::any_of(statement.clauses,
                                         [](const MergeClause& clause) { return clause.action != RowAction::kInsert; }),
-      .plan = [&](const ChangedTable& table) { return PlanChange(table, statement); }};
+      .plan = [&](const ChangedTable& table) { return PlanChange(table, adapted); }};
+  if (statement.evolves_schema || context.settings.evolves_schemas) {
+    change.written_columns = [&](const Schema& table) {
+      adapted = statement;
+      return WrittenColumns(context, adapted, table);
+    };
+  }
   const Rewritten done = TRY(Changer(context, change).Run());
   return Counts({{"num_affected_rows", done.updated + done.deleted + done.inserted},
                  {"num_updated_rows", done.updated},

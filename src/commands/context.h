@@ -20,6 +20,7 @@ namespace lakeload {
 struct Settings {
   bool checks_retention = true;
   bool overwrites_dynamically = false;
+  bool evolves_schemas = false;
   /// As they were given.
   std::map<std::string, std::string> texts;
 };

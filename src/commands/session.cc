@@ -7,7 +7,10 @@
 #include "commands/commands.h"
 #include "commands/copy_into.h"
 #include "commands/definition.h"
+#include "commands/rows.h"
 #include "commands/streams.h"
+#include "plan/held_rows.h"
+#include "sql/lexer.h"
 #include "sql/parser.h"
 #include "types/value_text.h"
 
@@ -37,10 +40,7 @@ Result<CommandResult> Run(const CommandContext& context, const QueryStatement& s
 
 class ResultRows final : public ResultSet {
  public:
-  ResultRows(CommandResult result, const TimeZone& zone) : result_(std::move(result)), zone_(zone) {
-    for (const Field& field : result_.schema)
-      columns_.push_back({field.name, field.type.ToSql(), field.type.IsNumeric()});
-  }
+  ResultRows(CommandResult result, const TimeZone& zone) : result_(std::move(result)), zone_(zone) {}
 
   [[nodiscard]] const std::vector<ResultColumn>& columns() const override { return columns_; }
 
@@ -70,13 +70,20 @@ class ResultRows final : public ResultSet {
     return json;
   }
 
+  Result<Rows> Keep() override {
+    std::vector<BatchPtr> batches;
+    if (!result_.rows.empty()) batches.push_back(TRY(BatchFromRows(result_.schema, result_.rows)));
+    while (BatchPtr batch = result_.stream ? TRY(result_.stream->Next()) : nullptr) batches.push_back(std::move(batch));
+    return Rows(HoldRows(result_.schema, std::move(batches)));
+  }
+
  private:
   [[nodiscard]] const Row& row() const { return result_.rows.at(rows_read_ - 1); }
 
   CommandResult result_;
   const TimeZone& zone_;
   DataType row_type_ = DataType::Struct(result_.schema);
-  std::vector<ResultColumn> columns_;
+  std::vector<ResultColumn> columns_ = ResultColumnsOf(result_.schema);
   size_t rows_read_ = 0;
 };
 
@@ -180,9 +187,67 @@ Status Session::RunStream(const StreamJob& job) {
   return state_->Guarded([&] { return state_->RunCommand(SqlSource(job.query), run, {}); });
 }
 
+Result<std::optional<QueryDescription>> Session::Describe(std::string_view script) {
+  ScriptParser parser(script);
+  const std::optional<ParsedStatement> parsed = TRY(parser.Next());
+  const auto* statement = parsed ? std::get_if<QueryStatement>(&parsed->statement) : nullptr;
+  if (statement == nullptr || TRY(parser.Next())) return std::nullopt;
+  QueryDescription description{std::string(parsed->source.text())};
+  const auto bind = [&](const CommandContext& context) -> Result<CommandResult> {
+    const BoundQuery query = TRY(Binder(context.planning, context.source).BindQuery(*statement->query));
+    description.columns = ResultColumnsOf(query.ToSchema());
+    description.is_stream = context.planning.shared->has_stream;
+    return CommandResult();
+  };
+  TRY(state_->Guarded([&] { return state_->RunCommand(parsed->source, bind, {}); }));
+  return description;
+}
+
+Result<std::string> Session::ResolvePath(std::string_view path) const {
+  return TRY(state_->resolver.ResolvePath(path)).path;
+}
+
+Result<Session> Session::Fork() const {
+  Session fork = TRY(Open({state_->catalog->warehouse(), state_->monitor.on_notice}));
+  State& copy = *fork.state_;
+  copy.resolver.Follow(state_->resolver);
+  copy.zone = state_->zone;
+  copy.settings = state_->settings;
+  return fork;
+}
+
 void Session::Cancel() noexcept { state_->monitor.cancelled = true; }
 
 LoadProgress Session::Progress() const { return {state_->monitor.bytes_done, state_->monitor.bytes_total}; }
+
+Result<std::string> WithLiterals(std::string_view script, const std::map<std::string, std::string>& named,
+                                 const std::vector<std::string>& positional) {
+  std::string result;
+  size_t copied = 0;
+  size_t markers = 0;
+  const auto text_of = [&](Token token) { return script.substr(token.span.begin, token.span.end - token.span.begin); };
+  const auto replace = [&](SourceSpan span, const std::string& literal) {
+    result.append(script.substr(copied, span.begin - copied)).append(" " + literal + " ");
+    copied = span.end;
+  };
+  Lexer lexer(script);
+  Token before;
+  Token last;
+  for (Token token = lexer.Next(); token.kind != TokenKind::kEnd; token = lexer.Next()) {
+    if (text_of(token) == "?" && markers++ < positional.size()) replace(token.span, positional[markers - 1]);
+    // `column:name` is a JSON path.
+    const bool is_path = before.span.end == last.span.begin && before.kind != TokenKind::kEnd &&
+                         (before.kind != TokenKind::kSymbol || text_of(before) == ")" || text_of(before) == "]");
+    if (text_of(last) == ":" && last.span.end == token.span.begin && !is_path) {
+      if (const auto found = named.find(std::string(text_of(token))); found != named.end())
+        replace({last.span.begin, token.span.end}, found->second);
+    }
+    before = std::exchange(last, token);
+  }
+  if (markers != positional.size())
+    return Fail("UNBOUND_SQL_PARAMETER", "There are {} values for {} `?`.", positional.size(), markers);
+  return result.append(script.substr(copied));
+}
 
 bool IsCompleteScript(std::string_view text) { return EndsInCompleteStatement(text); }
 

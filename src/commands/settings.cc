@@ -30,6 +30,11 @@ Status SetOverwriteMode(const CommandContext& context, const std::string& value)
   return {};
 }
 
+Status SetAutoMerge(const CommandContext& context, const std::string& value) {
+  context.settings.evolves_schemas = TRY(ParseFlag("autoMerge.enabled", value));
+  return {};
+}
+
 Status SetZone(const CommandContext& context, const std::string& value) {
   context.zone = TRY(TimeZone::Named(value));
   return {};
@@ -45,6 +50,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"spark.databricks.delta.autoCompact.enabled", "false"},
     {"spark.databricks.delta.optimizeWrite.enabled", "false"},
     {"spark.databricks.delta.retentionDurationCheck.enabled", "true", SetRetentionCheck},
+    {"spark.databricks.delta.schema.autoMerge.enabled", "false", SetAutoMerge},
     {"spark.sql.adaptive.enabled", "true"},
     {"spark.sql.ansi.enabled", "true", SetAnsi},
     {kTimeZoneKey, "UTC", SetZone},

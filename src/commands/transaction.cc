@@ -7,7 +7,8 @@
 
 namespace lakeload {
 
-Status Transact(const CommandContext& context, const Snapshot& table, const AttemptMaker& make) {
+Status Transact(const CommandContext& context, const Snapshot& table, const AttemptMaker& make,
+                const std::function<Result<Snapshot>(const Snapshot&)>& evolve) {
   std::optional<Snapshot> read;
   std::optional<NewFiles> output;
   Attempt attempt;
@@ -15,13 +16,16 @@ Status Transact(const CommandContext& context, const Snapshot& table, const Atte
     if (!read || !TRY(StillHolds(attempt.changes, attempt.reads, *read, base))) {
       TRY(CheckWritable(base));
       read = base;
-      TableTarget target = TRY(MakeTarget(context.planning, context.engine, base.location(), base.metadata()));
+      const Snapshot evolved = evolve ? TRY(evolve(base)) : base;
+      TableTarget target = TRY(MakeTarget(context.planning, context.engine, base.location(), evolved.metadata()));
       // They are for a refresh. Here they could drop rows that only move to another file.
       target.new_expectations = nullptr;
       output.emplace(context.env, std::move(target), context.monitor);
-      attempt = TRY(make(base, *output));
+      attempt = TRY(make(evolved, *output));
+      if (evolved.metadata() != base.metadata()) attempt.changes.metadata = evolved.metadata();
     }
-    if (attempt.changes.adds.empty() && attempt.changes.removes.empty()) return std::nullopt;
+    if (attempt.changes.adds.empty() && attempt.changes.removes.empty() && !attempt.changes.metadata)
+      return std::nullopt;
     return attempt.changes;
   };
   const Result<std::optional<int64_t>> committed = CommitToTable(table, build, context.monitor);

@@ -17,7 +17,9 @@ struct Attempt {
 using AttemptMaker = std::function<Result<Attempt>(const Snapshot& table, NewFiles& output)>;
 
 /// Commits the attempt, if it adds or removes a file, and makes another where a concurrent commit has spoilt it.
-Status Transact(const CommandContext& context, const Snapshot& table, const AttemptMaker& make);
+/// `evolve` gives the table the schema that the attempt is made for, and that is committed with it.
+Status Transact(const CommandContext& context, const Snapshot& table, const AttemptMaker& make,
+                const std::function<Result<Snapshot>(const Snapshot&)>& evolve = {});
 
 /// A context for planning anew, which has seen no table yet.
 PlanContext FreshPlanning(const CommandContext& context);

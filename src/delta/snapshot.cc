@@ -131,6 +131,14 @@ Result<bool> Snapshot::IsStillInLog() const {
   return now && now->size == head.size && now->modified_micros == head.modified_micros;
 }
 
+Snapshot Snapshot::WithSchema(Schema schema) const {
+  auto state = std::make_shared<State>(*state_);
+  state->metadata = metadata();
+  state->metadata->schema_json = SchemaToJson(schema);
+  state->schema = std::move(schema);
+  return Snapshot(std::move(state));
+}
+
 Env Snapshot::env() const { return state_->env; }
 const std::string& Snapshot::location() const { return state_->location; }
 int64_t Snapshot::version() const { return state_->segment.version; }

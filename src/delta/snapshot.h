@@ -32,6 +32,9 @@ class Snapshot {
   /// False once the log was cleaned up past this version, or the table was dropped.
   [[nodiscard]] Result<bool> IsStillInLog() const;
 
+  /// The same files under a schema with more columns, for a change that commits that schema too.
+  [[nodiscard]] Snapshot WithSchema(Schema schema) const;
+
   [[nodiscard]] Env env() const;
   [[nodiscard]] const std::string& location() const;
   [[nodiscard]] int64_t version() const;

@@ -25,6 +25,7 @@ struct InsertStatement {
   bool by_name = false;
   std::optional<Expr> replace_where;
   QueryPtr query;
+  bool evolves_schema = false;
 };
 
 struct ChangeTarget {
@@ -69,6 +70,7 @@ struct MergeStatement {
   Relation source;
   Expr on;
   std::vector<MergeClause> clauses;
+  bool evolves_schema = false;
 };
 
 }  // namespace lakeload

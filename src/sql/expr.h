@@ -42,7 +42,7 @@ enum class ExprKind : uint8_t {
   kLiteral,
   /// `path`: a column, perhaps with a table before it and struct fields after it, as in `_metadata.file_name`.
   kColumn,
-  /// `*` or `path.*`. The children are the columns after EXCEPT.
+  /// `*` or `path.*`. The children are the columns after EXCEPT, or calls: the steps set, rename, drop and filter.
   kStar,
   /// The function `name`, in lower case, of the children, perhaps with `clauses`.
   kCall,

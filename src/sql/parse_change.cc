@@ -79,7 +79,8 @@ Result<std::optional<Expr>> ParseWhere(TokenCursor& in) {
 }
 
 Result<Statement> ParseInsert(TokenCursor& in) {
-  InsertStatement insert{.overwrite = in.Accept("OVERWRITE")};
+  InsertStatement insert{.evolves_schema = in.AcceptUnlisted("WITH SCHEMA EVOLUTION")};
+  insert.overwrite = in.Accept("OVERWRITE");
   if (!insert.overwrite) TRY(in.Expect("INTO"));
   if (in.AtName(1)) in.AcceptUnlisted("TABLE");
   insert.table = TRY(in.DottedName());
@@ -111,9 +112,9 @@ Result<Statement> ParseUpdate(TokenCursor& in) {
 }
 
 Result<Statement> ParseMerge(TokenCursor& in) {
-  TRY(in.Refuse({"WITH SCHEMA EVOLUTION"}));
+  const bool evolves_schema = in.AcceptUnlisted("WITH SCHEMA EVOLUTION");
   TRY(in.Expect("INTO"));
-  MergeStatement merge{TRY(ParseTarget(in))};
+  MergeStatement merge{.target = TRY(ParseTarget(in)), .evolves_schema = evolves_schema};
   TRY(in.Expect("USING"));
   merge.source = TRY(ParseFrom(in));
   TRY(in.Expect("ON"));

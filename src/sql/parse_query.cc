@@ -93,10 +93,46 @@ Status ParseOptionalExpr(TokenCursor& in, std::string_view keyword, std::optiona
   return {};
 }
 
+// `expression AS name`, as a named argument.
+Result<Expr> ParseNamedValue(TokenCursor& in, bool is_column) {
+  const uint32_t mark = in.Mark();
+  Expr value;
+  if (is_column) {
+    const Identifier column = TRY(in.Name());
+    value = {.kind = ExprKind::kColumn, .span = column.span, .path = {column.text}};
+  } else {
+    value = TRY(ParseExpr(in));
+  }
+  TRY(in.Expect("AS"));
+  std::string name = TRY(in.Name()).text;
+  return Expr{ExprKind::kNamedArgument, in.SpanFrom(mark), std::move(name), {}, ExprList(std::move(value))};
+}
+
+Result<Expr> ParseStepArgument(TokenCursor& in, std::string_view step) {
+  if (step == "filter") return ParseExpr(in);
+  if (step != "drop") return ParseNamedValue(in, step == "rename");
+  QualifiedName name = TRY(in.DottedName());
+  return Expr{.kind = ExprKind::kColumn, .span = name.span, .path = std::move(name.parts)};
+}
+
+// `* SET (...) DROP (...)`: a list, not a tree, so that a long chain of them does not nest.
+Status ParseStarSteps(TokenCursor& in, std::vector<SelectItem>& items) {
+  Expr& star = items[0].expr;
+  if (items.size() > 1 || star.kind != ExprKind::kStar || !star.path.empty() || !star.children.empty()) return {};
+  while (in.PeekIs(0, {"SET", "RENAME", "DROP", "FILTER"}) && in.PeekIs(1, {"("})) {
+    Expr step{.kind = ExprKind::kCall, .name = ToLower(in.PeekText())};
+    step.span = in.Take().span;
+    step.children = TRY(in.ListInParentheses([&](TokenCursor& at) { return ParseStepArgument(at, step.name); }));
+    star.children.push_back(std::move(step));
+  }
+  return {};
+}
+
 Status ParseSelect(TokenCursor& in, SelectBlock& select) {
   select.distinct = in.AcceptUnlisted("DISTINCT");
   if (!select.distinct && !in.PeekIs(1, {",", "FROM"})) in.AcceptUnlisted("ALL");
   select.items = TRY(ParseSelectList(in));
+  TRY(ParseStarSteps(in, select.items));
   if (in.Accept("FROM")) select.from = TRY(ParseFrom(in));
   while (in.AcceptUnlisted("LATERAL VIEW")) select.lateral_views.push_back(TRY(ParseLateralView(in)));
   TRY(in.Refuse({"PIVOT", "UNPIVOT", "TABLESAMPLE"}));

@@ -67,6 +67,8 @@ Result<TypedExpr> BindField(const Frame& frame, SourceSpan span, TypedExpr paren
 /// What Spark calls a result column that has no alias.
 std::string DefaultName(const Expr& expr);
 TypedExpr SignedRef(const BoundColumn& column);
+/// Whether `path` is the column's name, perhaps with its table before it.
+bool IsNamed(const BoundColumn& column, std::span<const std::string> path);
 
 // calls.cc
 /// Of a generator, its array.
@@ -83,11 +85,11 @@ Status Rename(const Frame& frame, std::span<const Identifier> aliases, std::vect
 // table_functions.cc
 Result<BoundQuery> BindTableFunction(const Frame& frame, const Expr& call);
 
-// select.cc. With `order_by`, the plan ends in a Sort.
+// select.cc. With `order_by`, the plan ends in a Sort. `in_from` passes hidden columns on to the query around it.
 Result<BoundQuery> BindSelect(const Frame& frame, const SelectBlock& select, BoundQuery input,
-                              std::span<const SortKey> order_by);
+                              std::span<const SortKey> order_by, bool in_from = false);
 
 // queries.cc
-Result<BoundQuery> BindQuery(const Frame& around, const Query& query);
+Result<BoundQuery> BindQuery(const Frame& around, const Query& query, bool in_from = false);
 
 }  // namespace lakeload

@@ -149,6 +149,10 @@ std::string CallName(const Expr& call) {
 
 }  // namespace
 
+bool IsNamed(const BoundColumn& column, Path path) {
+  return EqualsIgnoreCase(column.name, path.back()) && HasQualifier(column, path.first(path.size() - 1));
+}
+
 TypedExpr SignedRef(const BoundColumn& column) {
   const auto id = static_cast<uint64_t>(column.id);
   return Signed(column.Ref(), "column", {&id, 1});

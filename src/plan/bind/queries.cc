@@ -84,11 +84,11 @@ Result<BoundQuery> BindSetOperation(const Frame& frame, const SetOperation& oper
   return result;
 }
 
-Result<BoundQuery> BindBody(const Frame& frame, const Query& query) {
+Result<BoundQuery> BindBody(const Frame& frame, const Query& query, bool in_from) {
   if (const auto* select = std::get_if<SelectBlock>(&query.body)) {
     BoundQuery input =
         select->from ? TRY(BindRelation(frame, *select->from)) : BoundQuery{MakePlan(PlanNode::Values())};
-    return BindSelect(frame, *select, std::move(input), query.order_by);
+    return BindSelect(frame, *select, std::move(input), query.order_by, in_from);
   }
   Result<BoundQuery> body;
   if (const auto* values = std::get_if<ValuesBlock>(&query.body)) body = BindValues(frame, *values);
@@ -113,7 +113,7 @@ Result<int64_t> BindCount(const Frame& frame, const Expr& expr) {
 
 }  // namespace
 
-Result<BoundQuery> BindQuery(const Frame& around, const Query& query) {
+Result<BoundQuery> BindQuery(const Frame& around, const Query& query, bool in_from) {
   Frame frame = around;
   if (++frame.depth > kMaxSqlNesting || frame.context.NewColumn() > kMostColumnIds) {
     return frame.source.FailAt(
@@ -129,7 +129,7 @@ Result<BoundQuery> BindQuery(const Frame& around, const Query& query) {
                                  QuoteName(table.name.text));
     frame.common_tables = &links.emplace_back(&table, frame.common_tables);
   }
-  BoundQuery result = TRY(BindBody(frame, query));
+  BoundQuery result = TRY(BindBody(frame, query, in_from));
   if (query.limit || query.offset) {
     if (query.order_by.empty()) result.plan = MakePlan(PlanNode::Sort(), {result.plan});
     auto& sort = std::get<PlanNode::Sort>(result.plan->step);

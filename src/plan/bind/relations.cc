@@ -179,7 +179,8 @@ Result<BoundQuery> BindForm(const Frame& frame, const Relation& relation) {
   if (const auto* table = std::get_if<Relation::Table>(&relation.form)) return BindTable(frame, *table);
   if (const auto* function = std::get_if<Relation::Function>(&relation.form))
     return BindTableFunction(frame, function->call);
-  if (const auto* subquery = std::get_if<Relation::Subquery>(&relation.form)) return BindQuery(frame, *subquery->query);
+  if (const auto* subquery = std::get_if<Relation::Subquery>(&relation.form))
+    return BindQuery(frame, *subquery->query, /*in_from=*/true);
   return JoinBinder(frame, relation).Bind();
 }
 
@@ -228,7 +229,12 @@ Result<BoundQuery> BindRelation(const Frame& frame, const Relation& relation) {
   Result<BoundQuery> bound = relation.streams ? BindStream(frame, relation) : BindForm(frame, relation);
   if (!bound) return bound;
   TRY(Rename(frame, relation.column_aliases, bound->columns));
-  if (relation.alias) Qualify(*bound, {relation.alias->text});
+  if (!relation.alias) return bound;
+  // What USING has merged is in reach only under its own table's name.
+  if (!relation.streams)
+    std::erase_if(bound->columns,
+                  [](const BoundColumn& column) { return column.hidden && column.name != "_metadata"; });
+  Qualify(*bound, {relation.alias->text});
   return bound;
 }
 

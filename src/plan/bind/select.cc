@@ -7,6 +7,15 @@
 namespace lakeload {
 namespace {
 
+// The code that walks a plan recurses.
+constexpr size_t kMostPlanHeight = 1000;
+
+size_t HeightOf(const PlanNode& node) {
+  size_t height = 0;
+  for (const PlanPtr& input : node.inputs) height = std::max(height, HeightOf(*input));
+  return height + 1;
+}
+
 // Everything is first bound over the input rows, and then moved above the groups and windows that it needs.
 class SelectBinder {
  public:
@@ -15,20 +24,23 @@ class SelectBinder {
     frame_.windows = select.windows;
   }
 
-  Result<BoundQuery> Bind(std::span<const SortKey> order_by) {
+  Result<BoundQuery> Bind(std::span<const SortKey> order_by, bool in_from) {
     for (const LateralView& view : select_.lateral_views) TRY(AddLateralView(view));
-    for (const SelectItem& item : select_.items) TRY(AddItem(item));
-    if (select_.where) {
-      const Expr& where = *select_.where;
-      plan_ = FilterPlan(plan_, TRY(AsCondition(frame_, where.span, TRY(BindRowExpr(frame_, InputScope(), where)))));
+    const bool has_steps = HasSteps();
+    if (!has_steps) {
+      for (const SelectItem& item : select_.items) TRY(AddItem(item));
     }
+    if (select_.where) TRY(Filter(*select_.where));
+    if (has_steps) TRY(TakeSteps(select_.items[0].expr));
     if (select_.having) having_ = TRY(BindCondition(*select_.having));
     if (select_.qualify) qualify_ = TRY(BindCondition(*select_.qualify));
     for (const SortKey& key : order_by) TRY(AddSortKey(key));
     TRY(Group());
     AddWindows();
     TRY(AddGenerated());
-    return Finish();
+    BoundQuery result = TRY(Finish());
+    if (in_from && !is_grouped_ && !select_.distinct) PassOn(result.columns, has_steps);
+    return result;
   }
 
  private:
@@ -42,6 +54,74 @@ class SelectBinder {
   [[nodiscard]] Scope InputScope() const { return {.columns = input_, .outer = frame_.outer}; }
   [[nodiscard]] Scope ScopeWithAliases(bool aliases_first) const {
     return {input_, items_, aliases_first, frame_.outer};
+  }
+
+  Status Filter(const Expr& condition) {
+    plan_ =
+        FilterPlan(plan_, TRY(AsCondition(frame_, condition.span, TRY(BindRowExpr(frame_, InputScope(), condition)))));
+    return {};
+  }
+
+  [[nodiscard]] bool HasSteps() const {
+    if (select_.items.size() != 1) return false;
+    const Expr& star = select_.items[0].expr;
+    return star.kind == ExprKind::kStar && !star.children.empty() && star.children[0].kind == ExprKind::kCall;
+  }
+
+  // Each step changes the input, so that the next sees its result and nothing is computed twice.
+  Status TakeSteps(const Expr& star) {
+    if (HeightOf(*plan_) + star.children.size() > kMostPlanHeight) {
+      return frame_.source.FailAt(star.span, "STATEMENT_TOO_COMPLEX",
+                                  "The query has over {} steps. Set several columns in one.", kMostPlanHeight);
+    }
+    for (const Expr& step : star.children) {
+      if (step.name == "set") {
+        TRY(SetColumns(step));
+        continue;
+      }
+      for (const Expr& arg : step.children) {
+        if (step.name == "filter") TRY(Filter(arg));
+        if (step.name == "drop")
+          std::erase_if(input_, [&](const BoundColumn& column) { return !column.hidden && IsNamed(column, arg.path); });
+        if (step.name == "rename") RenameColumn(arg.children[0].path, arg.name);
+      }
+    }
+    items_ = TRY(ExpandStar(frame_, InputScope(), {.kind = ExprKind::kStar, .span = star.span}));
+    return {};
+  }
+
+  void RenameColumn(std::span<const std::string> path, const std::string& name) {
+    for (BoundColumn& column : input_) {
+      if (!column.hidden && IsNamed(column, path)) column.name = name;
+    }
+  }
+
+  Status SetColumns(const Expr& step) {
+    SelectBlock values;
+    for (const Expr& arg : step.children) values.items.push_back({arg.children[0], {{arg.name, arg.span}}});
+    SelectBinder binder(frame_, values, {plan_, input_});
+    BoundQuery set = TRY(binder.Bind({}, /*in_from=*/false));
+    const auto is_star = [](const SelectItem& item) { return item.expr.kind == ExprKind::kStar; };
+    if (binder.is_grouped_ || std::ranges::any_of(values.items, is_star)) {
+      return frame_.source.FailAt(step.span, "MISSING_GROUP_BY",
+                                  "SET needs one value for each row: no `*`, and no aggregate without OVER.");
+    }
+    plan_ = std::move(set.plan);
+    for (const BoundColumn& column : set.columns) {
+      const auto is_replaced = [&](const BoundColumn& old) { return !old.hidden && IsNamed(old, {&column.name, 1}); };
+      if (std::ranges::none_of(input_, is_replaced)) input_.push_back(column);
+      std::ranges::replace_if(input_, is_replaced, column);
+    }
+    return {};
+  }
+
+  // `_metadata` stays in reach of the query around this one. After steps, so do the names of the tables.
+  void PassOn(std::vector<BoundColumn>& result, bool has_steps) const {
+    size_t shown = 0;
+    for (const BoundColumn& column : input_) {
+      if (!column.hidden && has_steps) result[shown++].qualifier = column.qualifier;
+      if (column.hidden && (has_steps || column.name == "_metadata")) result.push_back(column);
+    }
   }
 
   Status AddLateralView(const LateralView& view) {
@@ -116,6 +196,7 @@ class SelectBinder {
     const bool has_aggregates =
         std::ranges::any_of(all, [](const SelectedExpr* item) { return item->expr.Contains(TypedKind::kAggregate); });
     if (!has_aggregates && !having_ && select_.group_by.empty() && !select_.group_by_all) return {};
+    is_grouped_ = true;
     Grouper grouper = TRY(Grouper::For(frame_, select_, ScopeWithAliases(false), items_));
     for (SelectedExpr* item : all) TRY(grouper.Rewrite(item->expr, item->span));
     plan_ = grouper.Plan(plan_);
@@ -210,13 +291,14 @@ class SelectBinder {
   std::optional<SelectedExpr> qualify_;
   std::vector<SelectedExpr> sort_keys_;
   PlanNode::Sort sort_;
+  bool is_grouped_ = false;
 };
 
 }  // namespace
 
 Result<BoundQuery> BindSelect(const Frame& frame, const SelectBlock& select, BoundQuery input,
-                              std::span<const SortKey> order_by) {
-  return SelectBinder(frame, select, std::move(input)).Bind(order_by);
+                              std::span<const SortKey> order_by, bool in_from) {
+  return SelectBinder(frame, select, std::move(input)).Bind(order_by, in_from);
 }
 
 }  // namespace lakeload

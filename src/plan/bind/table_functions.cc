@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ledger/stream_checkpoint.h"
 #include "plan/bind/frame.h"
+#include "plan/held_rows.h"
 #include "plan/ledger_sources.h"
 #include "plan/read_files.h"
 #include "sql/parser.h"
@@ -87,7 +88,8 @@ Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   const bool is_table = arg.kind == ExprKind::kCall && arg.name == "table" && arg.children.size() == 1 &&
                         arg.children[0].kind == ExprKind::kColumn;
   if (is_table) {
-    const ResolvedTable table = TRY(frame.At(arg.span, context.resolver.ResolveTable({.parts = arg.children[0].path, .span = arg.span})));
+    const ResolvedTable table =
+        TRY(frame.At(arg.span, context.resolver.ResolveTable({.parts = arg.children[0].path, .span = arg.span})));
     return ScanOf(context, TRY(OpenStreamFiles(TRY(context.LatestOf(table.location)), std::nullopt)));
   }
   const Value text = TRY(BindConstant(frame, arg, TypeKind::kString));
@@ -126,13 +128,22 @@ Result<BoundQuery> BindFormatOptions(const Frame& frame, const Expr& call) {
   return ScanOf(frame.context, SourceOfBatches(schema, {TRY(BatchFromRows(schema, rows))}));
 }
 
+Result<BoundQuery> BindHeldRows(const Frame& frame, const Expr& call) {
+  const Value key = call.children.size() == 1 ? TRY(BindConstant(frame, call.children[0], TypeKind::kString)) : Value();
+  if (const std::shared_ptr<const HeldRows> rows = key.is_null() ? nullptr : FindHeldRows(key.text()))
+    return ScanOf(frame.context, SourceOfBatches(rows->schema, rows->batches));
+  return frame.source.FailAt(call.span, "TABLE_OR_VIEW_NOT_FOUND",
+                             "These rows were in a program's memory, and are gone. Save such rows as a table.");
+}
+
 struct TableFunction {
   std::string_view name;
   Result<BoundQuery> (*bind)(const Frame&, const Expr&);
 };
 
 constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRange},
-                                                               {"read_files", BindReadFiles},{"cloud_files_state", BindCloudFilesState},
+                                                               {"read_files", BindReadFiles},
+                                                               {"cloud_files_state", BindCloudFilesState},
                                                                {"load_history", BindLedgerFunction<OpenLoadHistory>},
                                                                {"load_rejects", BindLedgerFunction<OpenLoadRejects>},
                                                                {"format_options", BindFormatOptions}});
@@ -140,6 +151,7 @@ constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRan
 }  // namespace
 
 Result<BoundQuery> BindTableFunction(const Frame& frame, const Expr& call) {
+  if (call.name == "held_rows") return BindHeldRows(frame, call);
   std::vector<std::string> names = {"explode"};
   for (const TableFunction& function : kTableFunctions) {
     if (function.name == call.name) return function.bind(frame, call);
