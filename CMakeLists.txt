@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 project(lakeload VERSION 0.1.0 LANGUAGES CXX)
 
 option(LAKELOAD_TESTS "Build the unit tests" ON)
+option(LAKELOAD_PYTHON "Build the Python module" ON)
 
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,6 +25,9 @@ foreach(layer base storage types formats delta ledger sql catalog table plan que
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(apps/cli)
+if(LAKELOAD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 add_subdirectory(tests/fuzz)
 if(LAKELOAD_TESTS)

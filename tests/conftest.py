@@ -1,4 +1,4 @@
-"""The `lakeload` fixture: the built program, with a warehouse of its own."""
+"""The fixtures `lakeload`, the built program, and `spark`, the Python session. Each test has a warehouse of its own."""
 
 import json
 import os
@@ -57,3 +57,14 @@ class Lakeload:
 @pytest.fixture
 def lakeload(tmp_path):
     return Lakeload(tmp_path)
+
+
+@pytest.fixture
+def spark(tmp_path, monkeypatch):
+    # Imported here, so that tests of the program alone need no built module.
+    from lakeload.spark import SparkSession  # noqa: PLC0415
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LAKELOAD_WAREHOUSE", str(tmp_path / "warehouse"))
+    with SparkSession.builder.appName("test").getOrCreate() as session:
+        yield session

@@ -105,7 +105,7 @@ def main() -> int:
     starts = [path.resolve() for path in args.files] or [ROOT / folder for folder in SOURCE_FOLDERS]
     files = sorted({file for start in starts for file in (start, *start.rglob("*"))})
     cpp = [file for file in files if file.suffix in (".cc", ".h")]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in (".py", ".pyi")]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     outcomes = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),

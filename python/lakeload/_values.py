@@ -1,0 +1,55 @@
+"""From the native module's cells to Python's values."""
+
+import datetime
+import decimal
+from collections.abc import Callable
+from typing import Any
+
+from lakeload import _native
+from lakeload.row import Row
+
+type Convert = Callable[[Any], Any]
+
+EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def moment_at(micros: int) -> datetime.datetime:
+    return EPOCH + micros * MICROSECOND
+
+
+def unchanged(value: Any) -> Any:
+    return value
+
+
+def or_none(convert: Convert) -> Convert:
+    return convert if convert is unchanged else lambda value: None if value is None else convert(value)
+
+
+def row_reader(columns: list[_native.Column], timestamp: Convert) -> Convert:
+    names = [column.name for column in columns]
+    readers = [or_none(_reader(column, timestamp)) for column in columns]
+    if all(read is unchanged for read in readers):
+        return lambda cells: Row._of(names, cells)
+    return lambda cells: Row._of(names, [read(cell) for read, cell in zip(readers, cells, strict=True)])
+
+
+def _reader(column: _native.Column, timestamp: Convert) -> Convert:
+    kind = column.type
+    if kind.startswith("STRUCT"):
+        return row_reader(column.children, timestamp)
+    inner = [or_none(_reader(child, timestamp)) for child in column.children]
+    if kind.startswith("ARRAY"):
+        return lambda cells: list(map(inner[0], cells))
+    if kind.startswith("MAP"):
+        return lambda cells: dict(zip(map(inner[0], cells[::2]), map(inner[1], cells[1::2]), strict=True))
+    if kind.startswith("DECIMAL"):
+        return decimal.Decimal
+    if kind.startswith("INTERVAL") and not kind.endswith(("YEAR", "MONTH")):
+        return lambda micros: micros * MICROSECOND
+    simple: dict[str, Convert] = {
+        "DATE": lambda days: EPOCH.date() + datetime.timedelta(days),
+        "TIMESTAMP": timestamp,
+        "TIMESTAMP_NTZ": lambda micros: moment_at(micros).replace(tzinfo=None),
+    }
+    return simple.get(kind, unchanged)

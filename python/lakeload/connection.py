@@ -1,0 +1,156 @@
+"""SQL on a warehouse."""
+
+import atexit
+import contextlib
+import logging
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Self
+
+from lakeload import _native, _sql, _values
+from lakeload.errors import Error, PySparkTypeError
+from lakeload.row import Row
+
+type Arguments = Mapping[str, object] | Sequence[object] | None
+
+log = logging.getLogger("lakeload")
+
+
+class Result:
+    """The rows of a statement, in memory. They can be read any number of times, also through Arrow."""
+
+    def __init__(self, rows: _native.Rows | None) -> None:
+        self._rows = rows
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for column in self._columns]
+
+    @property
+    def types(self) -> list[str]:
+        """As SQL spells them."""
+        return [column.type for column in self._columns]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        if self._rows is None:
+            return []
+        return list(map(_values.row_reader(self._columns, _values.moment_at), self._rows.cells()))
+
+    @property
+    def _columns(self) -> list[_native.Column]:
+        return [] if self._rows is None else self._rows.columns
+
+    def __len__(self) -> int:
+        return 0 if self._rows is None else len(self._rows)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __getitem__(self, index: int) -> Row:
+        return self.rows[index]
+
+    def __repr__(self) -> str:
+        return f"<Result of {len(self)} rows: {', '.join(self.columns)}>"
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        if self._rows is None:
+            raise Error("NO_RESULT", "The statement gave no columns.")
+        return self._rows.to_arrow()
+
+
+class Connection:
+    """A session, with its current schema, settings and temporary views. Threads that share one take turns."""
+
+    def __init__(self, session: _native.Session) -> None:
+        self._session = session
+        self._lock = threading.RLock()
+        # Why the session cannot be used now.
+        self._refusal: str | None = None
+        self._was_cancelled = False
+        _connections.add(self)
+
+    def sql(self, text: str, args: Arguments = None) -> Result:
+        """Runs a script, and gives its last result. `args` has values for each `:name`, or for each `?`."""
+        return Result(self._execute(text, args))
+
+    def fork(self) -> "Connection":
+        """A connection that starts as this one is now, and can run at the same time."""
+        with self._turn() as session:
+            return Connection(session.fork())
+
+    def close(self) -> None:
+        with self._lock:
+            self._refusal = "The connection is closed."
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[_native.Session]:
+        with self._lock:
+            try:
+                _leave_if_exiting()
+                if self._refusal:
+                    raise Error("INVALID_HANDLE.SESSION_CLOSED", self._refusal)
+                yield self._session
+            except Error as error:
+                self._was_cancelled |= error.error_class == "CANCELLED"
+                _leave_if_exiting()
+                raise
+
+    def _execute(self, text: str, args: Arguments = None) -> _native.Rows | None:
+        # The engine's own parameters are strings, and stay out of errors and the history.
+        strings: dict[str, str] = {}
+        if isinstance(args, Mapping):
+            strings = {name: value for name, value in args.items() if isinstance(value, str)}
+            args = {name: value for name, value in args.items() if name not in strings}
+        with self._turn() as session:
+            return session.execute(with_literals(text, args), strings)
+
+    def _describe(self, text: str) -> _native.Description | None:
+        with self._turn() as session:
+            return session.describe(text)
+
+
+def with_literals(text: str, args: Arguments) -> str:
+    if isinstance(args, str | bytes):
+        raise PySparkTypeError("INVALID_TYPE", "The values for parameters come as a dict or a list.")
+    if isinstance(args, Mapping):
+        return _native.with_literals(text, {name: _sql.literal(value) for name, value in args.items()}, [])
+    return text if args is None else _native.with_literals(text, {}, [_sql.literal(value) for value in args])
+
+
+def connect(warehouse: _sql.Path | None = None) -> Connection:
+    """Opens `warehouse`, else LAKELOAD_WAREHOUSE, else ./lakeload-warehouse, and creates it if need be."""
+    folder = warehouse or os.environ.get("LAKELOAD_WAREHOUSE") or "lakeload-warehouse"
+    return Connection(_native.Session.open(os.fspath(folder), _notice))
+
+
+def _notice(text: str) -> None:
+    log.warning("%s", text)
+
+
+_connections = weakref.WeakSet[Connection]()
+_exiting = threading.Event()
+
+
+def _leave_if_exiting() -> None:
+    if _exiting.is_set() and threading.current_thread() is not threading.main_thread():
+        raise SystemExit
+
+
+@atexit.register
+def _end_statements() -> None:
+    """A daemon thread must not be inside the engine while the interpreter goes."""
+    _exiting.set()
+    for connection in list(_connections):
+        while not connection._lock.acquire(timeout=0.01):
+            connection._session.cancel()
+        connection._lock.release()

@@ -1,0 +1,207 @@
+// The module lakeload._native: the public C++ API as it is. The package around it adds locks, types and exceptions.
+
+#include <arrow/c/abi.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <future>
+
+#include "lakeload/rows.h"
+#include "lakeload/session.h"
+
+namespace lakeload {
+namespace {
+
+namespace nb = nanobind;
+
+using Texts = std::map<std::string, std::string>;
+
+constexpr auto kStreamCapsule = "arrow_array_stream";
+
+nb::object Owned(PyObject* object) {
+  if (object == nullptr) nb::raise_python_error();
+  return nb::steal(object);
+}
+
+// A message may quote a file's name or content, which need not be UTF-8.
+nb::object ToText(std::string_view text) {
+  return Owned(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+template <typename T>
+T OrRaise(Result<T> result) {
+  if (!result) {
+    const nb::object make = nb::module_::import_("lakeload.errors").attr("error_for");
+    const nb::object error = make(ToText(result.error().error_class), ToText(result.error().message));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+    nb::raise_python_error();
+  }
+  return *std::move(result);
+}
+
+template <typename Work>
+auto WithoutGil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+// Python handles signals only between its own steps, so the work gets a thread, and this one looks for them. That
+// thread also has a full stack, whatever the caller's has.
+template <typename Work>
+auto Interruptibly(Session& session, const Work& work) {
+  auto outcome = std::async(std::launch::async, work);
+  while (WithoutGil([&] { return outcome.wait_for(std::chrono::milliseconds(50)); }) != std::future_status::ready) {
+    if (PyErr_CheckSignals() == 0) continue;
+    const nb::python_error interrupt;
+    session.Cancel();
+    WithoutGil([&] { outcome.wait(); });
+    // Uses up a cancellation that came too late, which would fail the next statement.
+    std::ignore = session.Execute("");
+    throw nb::python_error(interrupt);
+  }
+  return OrRaise(outcome.get());
+}
+
+nb::object ToPython(const Cell& cell);
+
+nb::object ToTuple(std::span<const Cell> cells) {
+  nb::object tuple = Owned(PyTuple_New(std::ssize(cells)));
+  for (Py_ssize_t i = 0; const Cell& cell : cells) PyTuple_SetItem(tuple.ptr(), i++, ToPython(cell).release().ptr());
+  return tuple;
+}
+
+nb::object ToPython(const Cell& cell) {
+  const auto convert = []<typename T>(const T& value) -> nb::object {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return nb::none();
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return ToText(value);
+    } else if constexpr (std::is_same_v<T, Cell::Bytes>) {
+      return nb::bytes(value.bytes.data(), value.bytes.size());
+    } else if constexpr (std::is_same_v<T, Cell::Items>) {
+      return ToTuple(value);
+    } else {
+      return nb::cast(value);
+    }
+  };
+  return std::visit(convert, cell.value);
+}
+
+Cell ToCell(nb::handle value) {
+  if (value.is_none()) return {};
+  if (nb::isinstance<nb::bool_>(value)) return {nb::cast<bool>(value)};
+  if (nb::isinstance<nb::int_>(value)) return {nb::cast<int64_t>(value)};
+  if (nb::isinstance<nb::float_>(value)) return {nb::cast<double>(value)};
+  if (nb::isinstance<nb::str>(value)) {
+    Py_ssize_t size = 0;
+    const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
+    if (text == nullptr) nb::raise_python_error();
+    return {std::string(text, static_cast<size_t>(size))};
+  }
+  if (nb::isinstance<nb::bytes>(value)) {
+    const auto bytes = nb::borrow<nb::bytes>(value);
+    return {Cell::Bytes{{bytes.c_str(), bytes.size()}}};
+  }
+  Cell::Items items;
+  for (const nb::handle item : value) items.push_back(ToCell(item));
+  return {std::move(items)};
+}
+
+nb::capsule ToArrowStream(const Rows& rows) {
+  const auto destroy = [](void* pointer) noexcept {
+    const std::unique_ptr<ArrowArrayStream> stream(static_cast<ArrowArrayStream*>(pointer));
+    if (stream->release != nullptr) stream->release(stream.get());
+  };
+  nb::capsule capsule(new ArrowArrayStream{}, kStreamCapsule, destroy);
+  OrRaise(rows.ToArrow(static_cast<ArrowArrayStream*>(capsule.data())));
+  return capsule;
+}
+
+void DefineRows(nb::module_& module) {
+  nb::class_<ResultColumn>(module, "Column")
+      .def_prop_ro("name", [](const ResultColumn& column) { return ToText(column.name); })
+      .def_ro("type", &ResultColumn::type)
+      .def_ro("nullable", &ResultColumn::nullable)
+      .def_ro("children", &ResultColumn::children, nb::rv_policy::copy);
+  nb::class_<Rows>(module, "Rows")
+      .def_static("from_arrow",
+                  [](const nb::capsule& capsule) {
+                    auto* stream = static_cast<ArrowArrayStream*>(capsule.data(kStreamCapsule));
+                    return OrRaise(WithoutGil([&] { return Rows::FromArrow(stream); }));
+                  })
+      .def_static("from_cells",
+                  [](std::string_view columns, const nb::list& rows) {
+                    return OrRaise(Rows::FromCells(columns, rows.size(), [&](size_t i) { return ToCell(rows[i]); }));
+                  })
+      .def_prop_ro("columns", &Rows::columns)
+      .def_prop_ro("relation", &Rows::Relation)
+      .def("__len__", &Rows::size)
+      .def("to_arrow", ToArrowStream)
+      .def("cells", [](const Rows& rows) {
+        nb::list all;
+        rows.ForEach([&](std::span<const Cell> row) {
+          if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+          all.append(ToTuple(row));
+        });
+        return all;
+      });
+  module.def("parse_columns", [](std::string_view text) { return OrRaise(ParseColumns(text)); });
+}
+
+Session OpenSession(std::string warehouse, const std::function<void(nb::object)>& on_notice) {
+  const auto notify = [on_notice](const std::string& text) {
+    const nb::gil_scoped_acquire held;
+    on_notice(ToText(text));
+  };
+  const SessionOptions options{std::move(warehouse), notify};
+  return OrRaise(WithoutGil([&] { return Session::Open(options); }));
+}
+
+// The result of the last statement that has one.
+std::optional<Rows> Execute(Session& session, std::string_view script, const Texts& parameters) {
+  std::optional<Rows> last;
+  const auto keep = [&](ResultSet& result) {
+    return result.Keep().transform([&](Rows rows) { last = std::move(rows); });
+  };
+  Interruptibly(session, [&] { return session.Execute(script, {.parameters = parameters}, keep); });
+  return last;
+}
+
+void DefineSession(nb::module_& module) {
+  nb::class_<QueryDescription>(module, "Description")
+      .def_ro("text", &QueryDescription::text)
+      .def_ro("columns", &QueryDescription::columns, nb::rv_policy::copy)
+      .def_ro("is_stream", &QueryDescription::is_stream);
+  nb::class_<Session>(module, "Session")
+      .def_static("open", OpenSession)
+      .def("fork", [](const Session& session) { return OrRaise(WithoutGil([&] { return session.Fork(); })); })
+      .def("execute", Execute)
+      .def("describe",
+           [](Session& session, std::string_view script) {
+             return Interruptibly(session, [&] { return session.Describe(script); });
+           })
+      .def("resolve_path",
+           [](const Session& session, std::string_view path) { return OrRaise(session.ResolvePath(path)); })
+      .def("cancel", &Session::Cancel);
+  module.def("with_literals",
+             [](std::string_view script, const Texts& named, const std::vector<std::string>& positional) {
+               return OrRaise(WithLiterals(script, named, positional));
+             });
+  module.def("version", Version);
+}
+
+}  // namespace
+}  // namespace lakeload
+
+NB_MODULE(_native, module) {
+  // Objects that a script still holds at its end are no leak.
+  nanobind::set_leak_warnings(false);
+  lakeload::DefineRows(module);
+  lakeload::DefineSession(module);
+}
