@@ -83,8 +83,12 @@ std::shared_ptr<arrow::DataType> ExchangedType(const DataType& type) {
   return type.Is(TypeKind::kDayTimeInterval) ? arrow::duration(arrow::TimeUnit::MICRO) : ToArrow(type);
 }
 
-arrow::Result<ArrayPtr> InOurLayout(const ArrayPtr& array, const DataType& type) {
+arrow::Result<ArrayPtr> InOurLayout(ArrayPtr array, const DataType& type) {
   ARROW_RETURN_NOT_OK(array->ValidateFull());
+  // Arrow cannot look values up in a dictionary of string views, which is what Polars gives.
+  if (array->type_id() == arrow::Type::DICTIONARY && type.Is(TypeKind::kString)) {
+    ARROW_ASSIGN_OR_RAISE(array, arrow::compute::Cast(*array, arrow::dictionary(arrow::int64(), arrow::utf8())));
+  }
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr cast, arrow::compute::Cast(*array, ExchangedType(type)));
   return cast->View(ToArrow(type));
 }

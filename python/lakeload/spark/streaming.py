@@ -183,7 +183,7 @@ class StreamingQuery(PartOfPySpark):
             self._session._connection._session.cancel()
             self._thread.join(0.02)
 
-    def _start(self, job: _native.StreamJob) -> None:
+    def _start(self, job: "_native.StreamJob") -> None:
         self._manager._add(self)
         self._thread = threading.Thread(target=self._run, args=(job,), name=f"stream {self.runId}", daemon=True)
         _running.add(self)
@@ -196,7 +196,7 @@ class StreamingQuery(PartOfPySpark):
         if not self.id and self._cause is not None:
             raise self._cause
 
-    def _run(self, job: _native.StreamJob) -> None:
+    def _run(self, job: "_native.StreamJob") -> None:
         connection = self._session._connection
         connection._refusal = _OUTSIDE_BATCH
         try:
@@ -243,7 +243,7 @@ class StreamingQuery(PartOfPySpark):
             self._cause = Error("CANCELLED", "The stream was stopped.")
         return self._cause is None
 
-    def _on_progress(self, done: _native.StreamProgress) -> None:
+    def _on_progress(self, done: "_native.StreamProgress") -> None:
         counts = {
             "numInputRows": done.input_rows,
             "processedRowsPerSecond": done.input_rows * 10**6 / max(done.duration_micros, 1),
