@@ -173,6 +173,47 @@ std::optional<Rows> Execute(Session& session, std::string_view script, const Tex
   return last;
 }
 
+void SetTrigger(StreamJob& job, std::string_view kind, int64_t interval_micros) {
+  using enum Trigger::Kind;
+  job.trigger = {kind == "once" ? kOnce : (kind == "availableNow" ? kAvailableNow : kProcessingTime), interval_micros};
+}
+
+// The callbacks take the GIL as they are called. `for_each_batch` tells whether it succeeded, and keeps its exception.
+void RunStream(Session& session, StreamJob job, const std::function<void(std::string)>& on_start,
+               const std::function<void(StreamProgress)>& on_progress,
+               const std::optional<std::function<bool(int64_t, std::string)>>& for_each_batch) {
+  job.listener = {on_start, on_progress};
+  if (for_each_batch) {
+    job.for_each_batch = [call = *for_each_batch](int64_t batch_id, const std::string& query) -> Status {
+      if (call(batch_id, query)) return {};
+      return std::unexpected(Error{"FOREACH_BATCH_USER_FUNCTION_ERROR", "The function of foreachBatch failed."});
+    };
+  }
+  OrRaise(WithoutGil([&] { return session.RunStream(job); }));
+}
+
+void DefineStreams(nb::module_& module) {
+  nb::class_<StreamJob>(module, "StreamJob")
+      .def(nb::init<>())
+      .def_rw("query", &StreamJob::query)
+      .def_rw("table", &StreamJob::table)
+      .def_rw("partition_by", &StreamJob::partition_by)
+      .def_rw("options", &StreamJob::options)
+      .def("set_trigger", SetTrigger);
+  nb::class_<StreamProgress>(module, "StreamProgress")
+      .def_ro("stream_id", &StreamProgress::stream_id)
+      .def_prop_ro("source", [](const StreamProgress& progress) { return ToText(progress.source); })
+      .def_ro("batch_id", &StreamProgress::batch_id)
+      .def_ro("started_micros", &StreamProgress::started_micros)
+      .def_ro("duration_micros", &StreamProgress::duration_micros)
+      .def_ro("input_rows", &StreamProgress::input_rows)
+      .def_ro("output_rows", &StreamProgress::output_rows)
+      .def_ro("rejected_rows", &StreamProgress::rejected_rows)
+      .def_ro("files", &StreamProgress::files)
+      .def_ro("files_outstanding", &StreamProgress::files_outstanding)
+      .def_ro("bytes_outstanding", &StreamProgress::bytes_outstanding);
+}
+
 void DefineSession(nb::module_& module) {
   nb::class_<QueryDescription>(module, "Description")
       .def_ro("text", &QueryDescription::text)
@@ -188,6 +229,7 @@ void DefineSession(nb::module_& module) {
            })
       .def("resolve_path",
            [](const Session& session, std::string_view path) { return OrRaise(session.ResolvePath(path)); })
+      .def("run_stream", RunStream, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("cancel", &Session::Cancel);
   module.def("with_literals",
              [](std::string_view script, const Texts& named, const std::vector<std::string>& positional) {
@@ -203,5 +245,6 @@ NB_MODULE(_native, module) {
   // Objects that a script still holds at its end are no leak.
   nanobind::set_leak_warnings(false);
   lakeload::DefineRows(module);
+  lakeload::DefineStreams(module);
   lakeload::DefineSession(module);
 }

@@ -253,7 +253,7 @@ class SparkSession(PartOfPySpark):
         return fork
 
     def _shared_with(self, frame: DataFrame) -> "SparkSession":
-        """Only a stream's own session can read its batch."""
+        """A batch's frame may read temporary views that only its stream's session has."""
         return frame.sparkSession if frame.sparkSession._is_streams else self
 
     def _run(self, statement: str, args: Arguments = None) -> DataFrame:

@@ -176,14 +176,11 @@ class StreamingQuery(PartOfPySpark):
     def stop(self) -> None:
         """A batch that has not committed by now is loaded by the next run."""
         self._is_stopping = True
-        if self._thread is None or self._thread is threading.current_thread():
-            return
-        # Again and again, as a statement in foreachBatch may use a cancellation up.
-        while self._thread.is_alive():
-            self._session._connection._session.cancel()
-            self._thread.join(0.02)
+        self._session._connection._session.cancel()
+        if self._thread is not None and self._thread is not threading.current_thread():
+            self._thread.join()
 
-    def _start(self, job: "_native.StreamJob") -> None:
+    def _start(self, job: _native.StreamJob) -> None:
         self._manager._add(self)
         self._thread = threading.Thread(target=self._run, args=(job,), name=f"stream {self.runId}", daemon=True)
         _running.add(self)
@@ -196,7 +193,7 @@ class StreamingQuery(PartOfPySpark):
         if not self.id and self._cause is not None:
             raise self._cause
 
-    def _run(self, job: "_native.StreamJob") -> None:
+    def _run(self, job: _native.StreamJob) -> None:
         connection = self._session._connection
         connection._refusal = _OUTSIDE_BATCH
         try:
@@ -243,7 +240,7 @@ class StreamingQuery(PartOfPySpark):
             self._cause = Error("CANCELLED", "The stream was stopped.")
         return self._cause is None
 
-    def _on_progress(self, done: "_native.StreamProgress") -> None:
+    def _on_progress(self, done: _native.StreamProgress) -> None:
         counts = {
             "numInputRows": done.input_rows,
             "processedRowsPerSecond": done.input_rows * 10**6 / max(done.duration_micros, 1),
@@ -272,8 +269,6 @@ class StreamingQuery(PartOfPySpark):
             ),
         )
         self._progress.append(progress)
-        if self._is_stopping:
-            self._session._connection._session.cancel()
 
 
 class StreamingQueryManager(PartOfPySpark):
