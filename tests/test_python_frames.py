@@ -161,6 +161,9 @@ def test_rows_from_arrow(spark):
     assert spark.createDataFrame(frame).filter("u = 7").collect() == frame.rows()
     pandas = spark.createDataFrame(frame).select("s", "t").toPandas()
     assert spark.createDataFrame(pandas).collect() == frame.select("s", "t").rows()
+    assert spark.createDataFrame(pyarrow.table({"a": [1.0, None]}), "b INT").collect() == [(1,), (None,)]
+    with pytest.raises(Error, match="1.5"):
+        spark.createDataFrame(pyarrow.table({"a": [1.5]}), "b INT")
     sliced = pyarrow.table({"a": range(100000), "b": [{"c": str(n)} for n in range(100000)]}).slice(3)
     assert spark.createDataFrame(sliced).filter("a >= 0").toArrow().equals(sliced)
     with pytest.raises(Error, match="INVALID_ARROW_DATA.*lose data"):
@@ -288,7 +291,7 @@ def test_what_is_lacking_is_named(spark, people):
         (lambda: F.window, "functions.window"),
         (lambda: dlt.table, "STREAMING TABLE"),
         (lambda: people.rdd, "rdd"),
-        (lambda: people.id.withField("a", F.lit(1)), "Column.withField"),
+        (lambda: people.id.withField("a", F.lit(1)), "method withField"),
         (lambda: spark.sparkContext, "SparkSession.sparkContext"),
         (lambda: people.write.format("csv").save("x"), "csv"),
         (lambda: spark.conf.set("spark.sql.caseSensitive", True), "caseSensitive"),

@@ -118,7 +118,7 @@ class Column:
 
     def __call__(self, *arguments: object) -> NoReturn:
         # An unknown method is first taken for a field.
-        raise unsupported(f"Column.{self._sql.rpartition('.')[2].strip('`')}")
+        raise unsupported(f"the method {self._sql.removesuffix('`').rpartition('`')[2]}")
 
     def getItem(self, key: Any) -> "Column":
         return self.getField(key) if isinstance(key, str) else Column(f"{self._sql}[{value_sql(key)}]")

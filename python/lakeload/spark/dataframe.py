@@ -31,11 +31,14 @@ class DataFrame:
         self.sparkSession = session
         self.isStreaming = is_streaming
         self._select = select
+        # Of the columns of this frame and its relatives, so that `frame.name` seldom has to infer them from files.
+        self._known_names = {"_metadata"}
 
     def _derive(self, select: Select, other: "DataFrame | None" = None) -> "DataFrame":
-        if other is None:
-            return DataFrame(self.sparkSession, select, self.isStreaming)
-        return DataFrame(self.sparkSession._shared_with(other), select, self.isStreaming or other.isStreaming)
+        other = other or self
+        frame = DataFrame(self.sparkSession._shared_with(other), select, self.isStreaming or other.isStreaming)
+        frame._known_names = self._known_names
+        return frame
 
     def _batch_sql(self) -> str:
         if self.isStreaming:
@@ -49,6 +52,7 @@ class DataFrame:
         description = self.sparkSession._connection._describe(self._select.sql())
         if description is None:
             raise AnalysisException("PARSE_SYNTAX_ERROR", "An expression cannot hold a `;`.")
+        self._known_names.update(column.name for column in description.columns)
         return description.columns
 
     @property
@@ -74,9 +78,9 @@ class DataFrame:
         return named(_sql.name(self.columns[item]) if isinstance(item, int) else item, self._select.number)
 
     def __getattr__(self, name: str) -> Column:
-        is_private = name.startswith(("__", "_ipython", "_repr_")) or name in ("_select", "_columns")
+        is_private = name.startswith(("__", "_ipython", "_repr_")) or name in ("_select", "_columns", "isStreaming")
         # A stream's columns may not be known yet.
-        if is_private or not (self.isStreaming or name == "_metadata" or name in self.columns):
+        if is_private or not (self.isStreaming or name in self._known_names or name in self.columns):
             message = f"{name} is neither a column nor a part of DataFrame that Lakeload has."
             raise PySparkAttributeError("ATTRIBUTE_NOT_SUPPORTED", message)
         return named(_sql.name(name), self._select.number)

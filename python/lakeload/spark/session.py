@@ -231,7 +231,9 @@ class SparkSession(PartOfPySpark):
             return frame.withColumns({name: Column(_sql.name(name)).cast("timestamp") for name in zoneless})
         if {name.lower() for name in struct.names} != {name.lower() for name in frame.columns}:
             frame = frame.toDF(*struct.names)
-        return frame.select([Column(_sql.name(f.name)).cast(f.dataType).alias(f.name) for f in struct])
+        frame = frame.select([Column(_sql.name(name)).alias(name) for name in struct.names])
+        # A cast could round a value, where the way through Python's values refuses it.
+        return frame if frame.schema._sql() == struct._sql() else self.createDataFrame(frame.collect(), struct)
 
     def stop(self) -> None:
         for query in self.streams.active:
