@@ -142,6 +142,7 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
     if (!text.empty()) properties[KeyOf(part)] = text;
   };
   std::vector<std::string> partitions;
+  partitions.reserve(statement.table.partitioned_by.size());
   for (const Identifier& column : statement.table.partitioned_by) partitions.push_back(QuoteName(column.text));
   set("version", kVersion);
   set("kind", KindWords(statement.kind));

@@ -46,7 +46,8 @@ TEST(Schedule, AnyFieldsGiveALaterTimeOrAnError) {
     for (int count = *rc::gen::inRange(1, 6); count > 0; --count) field += *rc::gen::elementOf(pieces);
     const int64_t now = At({2027, 1, 2});
     const Result<std::optional<int64_t>> due = Next(Join(fields, " "), now);
-    RC_ASSERT(due ? due->value_or(INT64_MAX) > now : due.error().error_class == "INVALID_CRON_EXPRESSION");
+    RC_ASSERT(due.value_or(std::nullopt).value_or(INT64_MAX) > now);
+    RC_ASSERT(due.has_value() || ErrorOf(due).starts_with("[INVALID_CRON_EXPRESSION]"));
   }));
 }
 
