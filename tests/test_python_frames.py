@@ -55,6 +55,8 @@ def test_long_chains(spark):
         spark.range(900).filter(functools.reduce(operator.or_, [F.col("id") == n for n in range(500)])).count() == 500
     )
     assert functools.reduce(lambda a, b: a.union(b), [spark.range(1)] * 200).count() == 200
+    wide = functools.reduce(lambda left, n: left.withColumn(f"c{n}", F.col("id") + n), range(900), spark.range(1))
+    assert wide.first() == (0, *range(900))
     for _ in range(1000):
         frame = frame.withColumn("id", F.lit(1))
     with pytest.raises(Error, match="STATEMENT_TOO_COMPLEX"):
@@ -107,6 +109,8 @@ def test_groups_orders_and_sets(people):
     assert people.agg({"id": "sum"}).first()["sum(id)"] == 6
     assert people.orderBy("id", ascending=False).select("name").limit(2).collect() == [("Cy",), ("Bo",)]
     assert rows(people.orderBy(F.desc("id")).dropDuplicates(["age"]).select("id")) == [(2,), (3,)]
+    assert people.select("name").orderBy(F.desc("id")).first() == ("Cy",)
+    assert people.groupBy("age").count().orderBy(F.sum("id")).limit(2).limit(1).collect() == [(None, 1)]
     assert people.select("age").distinct().count() == 2
     other = people.limit(1).select(F.lit("x").alias("note"), F.lit(9).alias("ID"))
     assert rows(people.unionByName(other, allowMissingColumns=True))[-1] == (9, None, None, "x")

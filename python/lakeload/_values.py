@@ -2,6 +2,8 @@
 
 import datetime
 import decimal
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -27,11 +29,13 @@ def or_none(convert: Convert) -> Convert:
 
 
 def row_reader(columns: list[_native.Column], timestamp: Convert) -> Convert:
-    names = [column.name for column in columns]
+    # A class for the names spares each row a dict of its own.
+    kind = type("Row", (Row,), {"__fields__": [column.name for column in columns]})
+    make = functools.partial(tuple.__new__, kind)
     readers = [or_none(_reader(column, timestamp)) for column in columns]
     if all(read is unchanged for read in readers):
-        return lambda cells: Row._of(names, cells)
-    return lambda cells: Row._of(names, [read(cell) for read, cell in zip(readers, cells, strict=True)])
+        return make
+    return lambda cells: make(map(operator.call, readers, cells))
 
 
 def _reader(column: _native.Column, timestamp: Convert) -> Convert:

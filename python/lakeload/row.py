@@ -47,7 +47,8 @@ class Row(tuple[Any, ...]):
     def __repr__(self) -> str:
         if not self.__fields__:
             return f"<Row({', '.join(map(repr, self))})>"
-        return f"Row({', '.join(f'{name}={value!r}' for name, value in self.asDict().items())})"
+        pairs = zip(self.__fields__, self, strict=True)
+        return f"Row({', '.join(f'{name}={value!r}' for name, value in pairs)})"
 
     def asDict(self, recursive: bool = False) -> dict[str, Any]:
         return dict(zip(self.__fields__, map(_plain, self) if recursive else self, strict=True))

@@ -33,7 +33,9 @@ def hold(data: Iterable[Any], schema: t.StructType | None, zone: Callable[[], da
     rows = list(data)
     if schema is None:
         schema = _infer_schema(rows)
-    return _native.Rows.from_cells(schema.toDDL(), list(map(_writer(schema, functools.cache(zone)), rows)))
+    return _native.Rows.from_cells(
+        schema.toDDL() or schema._sql(), list(map(_writer(schema, functools.cache(zone)), rows))
+    )
 
 
 def _infer_schema(rows: list[Any]) -> t.StructType:

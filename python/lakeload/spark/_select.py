@@ -20,6 +20,8 @@ class Select:
     # The query that `source` has in parentheses, and the keys of the ORDER BY in which it ends.
     query: str = ""
     order: str = ""
+    # `query` can take an ORDER BY.
+    is_open: bool = False
     alias: str = ""
     # The set operation that `query` is.
     operation: str = ""
@@ -31,8 +33,8 @@ class Select:
     number: int = field(default_factory=lambda: next(_numbers), init=False)
 
     @staticmethod
-    def of(query: str, *parents: "Select", order: str = "", held: object = None) -> "Select":
-        return Select(f"({query})", query=query, order=order, parents=parents, held=held)
+    def of(query: str, *parents: "Select") -> "Select":
+        return Select(f"({query})", query=query, parents=parents)
 
     def sql(self) -> str:
         return self.query or f"SELECT {' '.join(('*', *self.steps))} FROM {self._filtered()}"
@@ -40,10 +42,19 @@ class Select:
     def _filtered(self) -> str:
         return f"{self.source} WHERE {' AND '.join(self.conditions)}" if self.conditions else self.source
 
-    def select(self, items: str, clauses: str = "", order: str = "") -> "Select":
+    def select(self, items: str, clauses: str = "") -> "Select":
         source = f"({self.sql()})" if self.steps else self._filtered()
         query = f"SELECT {self.resolve(items)} FROM {source} {self.resolve(clauses)}".rstrip(" ")
-        return Select.of(query, self, order=self.resolve(order))
+        return replace(Select.of(query, self), is_open=True)
+
+    def sorted(self, keys: str) -> "Select":
+        """In the SELECT before it, the keys can use the columns and aggregates that it leaves out."""
+        query = self.query if self.query and self.is_open else self.select("*").query
+        order = "" if self.sides or self.alias else self.resolve(keys)
+        return replace(Select.of(f"{query} ORDER BY {self.resolve(keys)}", self), order=order)
+
+    def limited(self, count: int) -> "Select":
+        return Select.of(f"{self.query if self.order else self.select('*').query} LIMIT {count:d}", self)
 
     def step(self, sql: str) -> "Select":
         return replace(self, steps=(*self.steps, self.resolve(sql)), query="", order="", parents=(self,))

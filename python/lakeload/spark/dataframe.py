@@ -186,15 +186,10 @@ class DataFrame:
         keys = [as_column(col) for col in spread(cols)]
         directions = ascending if isinstance(ascending, list) else [ascending] * len(keys)
         order = order_sql([key if up else key.desc() for key, up in zip(keys, directions, strict=True)])
-        ordered = self._select.select(
-            "*", f"ORDER BY {order}", order="" if self._select.sides or self._select.alias else order
-        )
-        return self._derive(ordered)
+        return self._derive(self._select.sorted(order))
 
     def limit(self, num: int) -> "DataFrame":
-        if self._select.order:
-            return self._derive(Select.of(f"{self._select.query} LIMIT {num:d}", self._select))
-        return self._derive(self._select.select("*", f"LIMIT {num:d}"))
+        return self._derive(self._select.limited(num))
 
     def join(self, other: "DataFrame", on: Any = None, how: str | None = None) -> "DataFrame":
         kind = _JOINS.get((how or "inner").lower().replace("_", ""))

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "plan/bind/frame.h"
 #include "plan/bind/grouping.h"
+#include "plan/expr_walk.h"
 
 namespace lakeload {
 namespace {
@@ -14,6 +15,23 @@ size_t HeightOf(const PlanNode& node) {
   size_t height = 0;
   for (const PlanPtr& input : node.inputs) height = std::max(height, HeightOf(*input));
   return height + 1;
+}
+
+// DuckDB's planning slows down with a plan's height, so columns that need none of those just below join them.
+PlanPtr Merged(PlanPtr plan) {
+  const auto* upper = std::get_if<PlanNode::Extend>(&plan->step);
+  const auto* lower = upper != nullptr ? std::get_if<PlanNode::Extend>(&plan->inputs[0]->step) : nullptr;
+  if (lower == nullptr) return plan;
+  std::set<ColumnId> used;
+  for (const NamedExpr& column : upper->columns) {
+    if (column.expr.Contains(TypedKind::kSubquery)) return plan;
+    CollectColumns(column.expr, used);
+  }
+  const auto is_needed = [&](const NamedExpr& column) { return used.contains(column.id); };
+  if (std::ranges::any_of(lower->columns, is_needed)) return plan;
+  PlanNode::Extend both = *lower;
+  both.columns.append_range(upper->columns);
+  return MakePlan(std::move(both), plan->inputs[0]->inputs);
 }
 
 // Everything is first bound over the input rows, and then moved above the groups and windows that it needs.
@@ -106,7 +124,7 @@ class SelectBinder {
       return frame_.source.FailAt(step.span, "MISSING_GROUP_BY",
                                   "SET needs one value for each row: no `*`, and no aggregate without OVER.");
     }
-    plan_ = std::move(set.plan);
+    plan_ = Merged(std::move(set.plan));
     for (const BoundColumn& column : set.columns) {
       const auto is_replaced = [&](const BoundColumn& old) { return !old.hidden && IsNamed(old, {&column.name, 1}); };
       if (std::ranges::none_of(input_, is_replaced)) input_.push_back(column);
