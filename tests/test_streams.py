@@ -11,7 +11,7 @@ import time
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import PROGRAM
+from conftest import PROGRAM, ROOT
 from deltalake import DeltaTable
 from readers import delta_rs_rows, inserted
 
@@ -142,7 +142,7 @@ def test_strings_by_default_and_hints(feed):
         "later": "date",
         "_rescued_data": "string",
     }
-    assert feed.rows() == [{"id": "1", "price": 5, "user": '{"age": 3}', "day": "07"}]
+    assert feed.rows() == [{"id": "1", "price": 5, "user": '{"age":3}', "day": "07"}]
     assert (feed.folder / "schema/_schemas/0").read_text().startswith("v1\n")
 
 
@@ -488,7 +488,11 @@ writer.toTable("t").awaitTermination()
 
 def start_stream(feed):
     process = subprocess.Popen(
-        [sys.executable, "-c", STREAM], cwd=feed.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [sys.executable, "-c", STREAM],
+        cwd=feed.folder,
+        env=os.environ | {"PYTHONPATH": str(ROOT / "python")},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     )
     process.stdout.readline()
     return process
