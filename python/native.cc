@@ -31,7 +31,7 @@ nb::object Owned(PyObject* object) {
 
 // A message may quote a file's name or content, which need not be UTF-8.
 nb::object ToText(std::string_view text) {
-  return Owned(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return Owned(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
 template <typename T>

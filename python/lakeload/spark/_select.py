@@ -49,7 +49,8 @@ class Select:
 
     def sorted(self, keys: str) -> "Select":
         """In the SELECT before it, the keys can use the columns and aggregates that it leaves out."""
-        query = self.query if self.query and self.is_open else self.select("*").query
+        # There, `a.b` would not mean a field of the result's own column.
+        query = self.query if self.query and self.is_open and "`.`" not in keys else self.select("*").query
         order = "" if self.sides or self.alias else self.resolve(keys)
         return replace(Select.of(f"{query} ORDER BY {self.resolve(keys)}", self), order=order)
 
