@@ -161,7 +161,7 @@ def test_racing_refreshes_give_each_row_once(lakeload, rival):
         append(lakeload, range(first, first + 1000))
         for refresh in refreshes:
             errors = refresh.communicate(timeout=120)[1]
-            assert refresh.returncode == 0 or (rival != SILVER and "fully refreshed" in errors), errors
+            assert refresh.returncode == 0 or (rival != SILVER and "[DELTA_CONCURRENT_WRITE]" in errors), errors
     lakeload.sql(SILVER)
     assert ids_of(lakeload) == list(range(6000))
 
