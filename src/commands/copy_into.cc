@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/definition.h"
 #include "commands/transaction.h"
 #include "formats/xml/records.h"
 #include "ingest/file_stream.h"
@@ -59,6 +60,7 @@ Result<ReadOptions> ToReadOptions(const CommandContext& context, const CopyIntoS
 Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& name) {
   const ResolvedTable target = TRY(context.ResolveTable(name));
   std::optional<Snapshot> table = TRY(Snapshot::Find(context.env, target.location));
+  if (table) TRY(RefuseIfRefreshed(context, name, table->metadata(), "COPY INTO"));
   if (table) return *std::move(table);
   return context.source.FailAt(name.span, "DELTA_MISSING_DELTA_TABLE_COPY_INTO",
                                "There is no Delta table at {0}. Create it first: CREATE TABLE {0}.", target.shown);

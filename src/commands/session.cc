@@ -6,7 +6,6 @@
 
 #include "commands/commands.h"
 #include "commands/copy_into.h"
-#include "commands/definition.h"
 #include "commands/rows.h"
 #include "commands/streams.h"
 #include "plan/held_rows.h"
@@ -17,14 +16,7 @@
 namespace lakeload {
 namespace {
 
-// A table that cannot be opened is for the load to deal with.
-Status CheckTakesFiles(const CommandContext& context, const QualifiedName& name) {
-  const Result<OpenedTable> table = OpenTable(context, name);
-  return table ? RefuseIfRefreshed(context, name, table->snapshot.metadata(), "COPY INTO") : Status();
-}
-
 Result<CommandResult> Run(const CommandContext& context, const CopyIntoStatement& statement) {
-  TRY(CheckTakesFiles(context, statement.target));
   return RunCopyInto(context, statement);
 }
 
@@ -159,7 +151,6 @@ Status Session::Execute(std::string_view script, const Bindings& bindings, const
 
 Status Session::Load(const FolderLoad& load, const ResultHandler& on_result) {
   const auto run = [&](const CommandContext& context) -> Result<CommandResult> {
-    TRY(CheckTakesFiles(context, TRY(ParseTableName(load.table))));
     if (!load.watches) return RunFolderLoad(context, load);
     TRY(WatchFolder(context, load, [&](CommandResult batch) {
       ResultRows rows(std::move(batch), context.zone);
