@@ -81,8 +81,9 @@ WRITERS = {
 def test_matching_columns_are_copied_with_statistics_of_their_own(lakeload, writer):
     path = lakeload.write("in/a.parquet", b"")
     WRITERS[writer](path)
-    lakeload.sql(load() + load(table="decoded", mode="PERMISSIVE"))
-    assert copied(lakeload, path) >= {"id", "tiny", "real", "nan", "price", "word", "day", "at", "pad"}
+        create, copy = load(table="decoded").split(";", 1)
+    lakeload.sql(load() + create + "; ALTER TABLE decoded ADD CONSTRAINT always CHECK (true);" + copy)
+assert copied(lakeload, path) >= {"id", "tiny", "real", "nan", "price", "word", "day", "at", "pad"}
     assert "pad" not in copied(lakeload, path, "decoded")
     assert statistics(lakeload, "t") == statistics(lakeload, "decoded")
     location = lakeload.location("t")
@@ -95,6 +96,14 @@ def test_matching_columns_are_copied_with_statistics_of_their_own(lakeload, writ
     for name, value in [("id", 4000), ("price", Decimal("-29.99")), ("word", "é"), ("word", "😀" * 40), ("nan", 5999)]:
         ids = [row["id"] for row in delta_rs_rows(location, [(name, "=", value)])]
         assert ids == [row["id"] for row in expected if row[name] == value] != []
+
+
+def test_a_dropped_record_takes_its_copied_values_along(lakeload):
+    lakeload.write("in/a.parquet", encoded(source().select(["id", "pad", "real"])))
+    lakeload.sql(load("id BIGINT, pad BINARY, real INT", mode="DROPMALFORMED"))
+    kept = [row for row in source().select(["id", "pad", "real"]).to_pylist() if (row["real"] or 0) % 1 == 0]
+    assert delta_rs_rows(lakeload.location("t")) == kept
+    assert lakeload.sql("SELECT min(record:id::INT) AS id FROM load_rejects('t')") == [{"id": 1}]
 
 
 def test_false_statistics_are_not_passed_on(lakeload):

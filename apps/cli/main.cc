@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <array>
@@ -127,6 +128,9 @@ int RunSql(const Arguments& arguments) {
 int main(int argc, char** argv) {
   lakeload::OccupyClosedStreams();
   lakeload::IgnoreWriteSignals();
+  // Each batch of a stream would otherwise give its buffers back to the system, and fault them in again.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
   const std::expected<lakeload::Arguments, int> arguments = lakeload::ParseArguments(argc, argv);
   return arguments ? lakeload::RunSql(*arguments) : arguments.error();
 }

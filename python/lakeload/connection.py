@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import logging
 import os
 import threading
 import weakref
@@ -15,8 +14,6 @@ from lakeload.errors import Error, PySparkTypeError
 from lakeload.row import Row
 
 type Arguments = Mapping[str, object] | Sequence[object] | None
-
-log = logging.getLogger("lakeload")
 
 
 class Result:
@@ -134,7 +131,10 @@ def connect(warehouse: _sql.Path | None = None) -> Connection:
 
 
 def _notice(text: str) -> None:
-    log.warning("%s", text)
+    # Imported here, as it would add half to the time that importing the package takes.
+    import logging  # noqa: PLC0415
+
+    logging.getLogger("lakeload").warning("%s", text)
 
 
 _connections = weakref.WeakSet[Connection]()

@@ -158,12 +158,12 @@ class TaskRunner {
              TaskResult& result)
       : context_(context), plan_(context.plan), task_(task), advance_(advance), result_(result) {}
 
-  Status Run() {
+  Status Run(bool copies_chunks) {
     shaper_.emplace(TRY(Shaper::Open(plan_, context_.engine)));
     writer_ = context_.validate_rows
                   ? std::make_unique<PreviewWriter>(TRY(RowChecker::Open(context_.target)), result_.preview)
                   : TRY(TableWriter::Open(context_.env, context_.target));
-    TRY(plan_.whole ? RunWholeQuery() : RunRowByRow());
+    TRY(plan_.whole ? RunWholeQuery() : RunRowByRow(copies_chunks));
     if (result_.interrupted) return {};
     result_.rejects = TRY(rejects_.Finish());
     result_.bad_records = TRY(log_.Finish());
@@ -189,9 +189,10 @@ class TaskRunner {
     return copied != nullptr ? writer_->WriteCopied(shaped, *copied) : writer_->Write(std::move(shaped), failed_row);
   }
 
-  Status RunRowByRow() {
+  Status RunRowByRow(bool copies_chunks) {
     TaskReader& reader = OpenReader(plan_.read);
-    if (plan_.read.options.format == FileFormat::kParquet && plan_.filters.empty() && writer_->TakesChunks(wishes_)) {
+    if (copies_chunks && plan_.read.options.format == FileFormat::kParquet && plan_.filters.empty() &&
+        writer_->TakesChunks(wishes_)) {
       wishes_.sources = UntouchedSources(plan_);
       reader.source().OfferChunks(wishes_);
     }
@@ -247,7 +248,9 @@ class TaskRunner {
 
 TaskResult RunTask(const TaskContext& context, const Task& task, const std::function<bool(int64_t)>& advance) {
   TaskResult result;
-  const Status ran = TaskRunner(context, task, advance, result).Run();
+  Status ran = TaskRunner(context, task, advance, result).Run(/*copies_chunks=*/true);
+  if (!ran && ran.error().error_class == kNeedsDecoding)
+    ran = TaskRunner(context, task, advance, result = {}).Run(/*copies_chunks=*/false);
   if (!ran) result.error = ran.error();
   return result;
 }

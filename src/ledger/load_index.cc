@@ -44,6 +44,35 @@ LoadIndex::LoadIndex(Viewpoint viewpoint, std::string key_prefix)
 
 LoadIndex::~LoadIndex() = default;
 
+// A few entries at a time, so that the tables' memory is fetched while the next ones are hashed.
+Status LoadIndex::Read(const Snapshot& table, const Segment& segment) {
+  constexpr size_t kAhead = 32;
+  std::vector<uint64_t> hashes;
+  std::vector<std::pair<Digest, int64_t>> loads;
+  for (SegmentCursor cursor = TRY(SegmentCursor::Open(table, segment)); !cursor.at_end();) {
+    const std::string_view key = cursor.key();
+    digests_->hashes.prefetch(hashes.emplace_back(HashOf(key)));
+    digests_->hashes.prefetch(
+        hashes.emplace_back(HashOf(FileTraits{FileName(key), cursor.size(), cursor.modified_micros()})));
+    if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn) {
+      const bool was_read = cursor.source() == viewpoint_.source && !segment.marked;
+      loads.emplace_back(DigestOf(key, cursor.size(), cursor.modified_micros()),
+                         was_read ? cursor.loaded_micros() : INT64_MAX);
+      digests_->loads.prefetch(loads.back().first);
+    }
+    TRY(cursor.Advance());
+    if (hashes.size() < kAhead && !cursor.at_end()) continue;
+    digests_->hashes.insert(hashes.begin(), hashes.end());
+    for (const auto& [digest, time] : loads) {
+      int64_t& known = digests_->loads.try_emplace(digest, time).first->second;
+      known = std::min(known, time);
+    }
+    hashes.clear();
+    loads.clear();
+  }
+  return {};
+}
+
 Status LoadIndex::CatchUp(const Ledger& ledger) {
   if (ledger_ && !ledger.Continues(*ledger_)) {
     digests_ = std::make_unique<Digests>();
@@ -51,24 +80,18 @@ Status LoadIndex::CatchUp(const Ledger& ledger) {
   }
   ledger_ = ledger;
   std::set<std::string> covered;
+  std::vector<const Segment*> unread;
+  size_t entries = digests_->loads.size();
   for (const Segment& segment : ledger.manifest().segments) {
     if (segment.max_key < key_prefix_ || segment.min_key.substr(0, key_prefix_.size()) > key_prefix_) continue;
     covered.insert(segment.name);
-    if (Covers(segment)) continue;
-    for (SegmentCursor cursor = TRY(SegmentCursor::Open(ledger.table(), segment)); !cursor.at_end();) {
-      const std::string_view key = cursor.key();
-      digests_->hashes.insert(HashOf(key));
-      digests_->hashes.insert(HashOf(FileTraits{FileName(key), cursor.size(), cursor.modified_micros()}));
-      if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn) {
-        const bool was_read = cursor.source() == viewpoint_.source && !segment.marked;
-        const int64_t time = was_read ? cursor.loaded_micros() : INT64_MAX;
-        int64_t& known =
-            digests_->loads.try_emplace(DigestOf(key, cursor.size(), cursor.modified_micros()), time).first->second;
-        known = std::min(known, time);
-      }
-      TRY(cursor.Advance());
-    }
+    if (!Covers(segment)) entries += unread.emplace_back(&segment)->entries;
   }
+  if (digests_->loads.empty()) {
+    digests_->loads.reserve(entries);
+    digests_->hashes.reserve(2 * entries);
+  }
+  for (const Segment* segment : unread) TRY(Read(ledger.table(), *segment));
   digests_->segments = std::move(covered);
   return {};
 }

@@ -34,6 +34,8 @@ class LoadIndex {
  private:
   struct Digests;
 
+  Status Read(const Snapshot& table, const Segment& segment);
+
   Viewpoint viewpoint_;
   std::string key_prefix_;
   std::optional<Ledger> ledger_;

@@ -14,6 +14,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "storage/path.h"
 #include "storage/storage.h"
 
@@ -59,6 +60,19 @@ FileInfo Describe(std::string path, const struct stat& status) {
           .size = is_folder ? 0 : status.st_size,
           .modified_micros = (status.st_mtim.tv_sec * 1'000'000) + (status.st_mtim.tv_nsec / 1000),
           .is_folder = is_folder};
+}
+
+// Leaves `entry` as it is for a name that is gone, or is neither a file nor a folder.
+Status Inspect(const Descriptor& descriptor, const std::string& folder, const std::string& name, FileInfo& entry) {
+  struct stat status{};
+  bool found = fstatat(descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+  const bool is_link = found && S_ISLNK(status.st_mode);
+  if (is_link) found = fstatat(descriptor.get(), name.c_str(), &status, 0) == 0;
+  if (!found && errno != ENOENT && errno != ELOOP) return SystemFailure("inspect", JoinPath(folder, name));
+  if (!found || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) return {};
+  entry = Describe(JoinPath(folder, name), status);
+  entry.is_link = is_link;
+  return {};
 }
 
 // A name is durable only once the folder that holds it is synced.
@@ -247,18 +261,16 @@ class PosixStorage final : public Storage {
   Result<std::vector<FileInfo>> List(const std::string& folder) override {
     const std::vector<std::string> names = TRY(ListNames(folder, {}));
     const Descriptor descriptor = TRY(OpenDescriptor(folder, O_RDONLY | O_DIRECTORY));
-    std::vector<FileInfo> entries;
-    entries.reserve(names.size());
-    for (const std::string& name : names) {
-      struct stat status{};
-      bool found = fstatat(descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
-      const bool is_link = found && S_ISLNK(status.st_mode);
-      if (is_link) found = fstatat(descriptor.get(), name.c_str(), &status, 0) == 0;
-      if (!found && errno != ENOENT && errno != ELOOP) return SystemFailure("inspect", JoinPath(folder, name));
-      if (!found || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) continue;
-      entries.push_back(Describe(JoinPath(folder, name), status));
-      entries.back().is_link = is_link;
-    }
+    constexpr size_t kNamesPerThread = 256;
+    std::vector<FileInfo> entries(names.size());
+    std::vector<Status> outcomes((names.size() / kNamesPerThread) + 1);
+    ParallelFor(outcomes.size(), [&](size_t part) {
+      for (size_t i = part * kNamesPerThread;
+           i < std::min(names.size(), (part + 1) * kNamesPerThread) && outcomes[part]; ++i)
+        outcomes[part] = Inspect(descriptor, folder, names[i], entries[i]);
+    });
+    for (Status& outcome : outcomes) TRY(std::move(outcome));
+    std::erase_if(entries, [](const FileInfo& entry) { return entry.path.empty(); });
     return entries;
   }
 

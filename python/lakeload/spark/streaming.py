@@ -2,6 +2,7 @@
 
 import atexit
 import collections
+import logging
 import re
 import threading
 import uuid
@@ -9,13 +10,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from lakeload import _native, _sql, _values
-from lakeload.connection import log
 from lakeload.errors import AnalysisException, Error, PySparkValueError, StreamingQueryException, unsupported
 from lakeload.spark._base import PartOfPySpark, take
 from lakeload.spark.writer import Writer
 
 if TYPE_CHECKING:
     from lakeload.spark.dataframe import DataFrame
+
+log = logging.getLogger("lakeload")
 
 type BatchFunction = Callable[["DataFrame", int], object]
 

@@ -70,11 +70,17 @@ void ColumnEncoder::ChooseEncoding(bool is_last) {
   if (dictionary_overflowed_ || encoding_ == Encoding::kDeltas || column_.physical_type() == parquet::Type::BOOLEAN)
     return;
   const size_t sample = std::min(staged_values_, kSampleValues);
-  values_->Index(staged_, ScratchIndices(sample));
+  const std::span<uint32_t> indices = ScratchIndices(sample);
+  values_->Index(staged_, indices);
   const size_t distinct = values_->dictionary_count();
   const size_t repeats = sample - distinct;
-  // n draws from d equally likely values repeat about n * n / 2d times, while n is well below d.
-  const size_t expected = repeats > distinct ? distinct : sample * sample / ((2 * repeats) + 1);
+  // Of n draws from d equally likely values, about n * n / 4d in the second half repeat one of the first, while n is
+  // well below d. Values that drift, as times do, repeat only their neighbours.
+  uint32_t early = 0;
+  for (const uint32_t index : indices.first(sample / 2)) early = std::max(early, index);
+  const auto recurring = static_cast<size_t>(
+      std::ranges::count_if(indices.subspan(sample / 2), [&](uint32_t index) { return index <= early; }));
+  const size_t expected = repeats > distinct ? distinct : sample * sample / ((4 * recurring) + 1);
   const size_t expected_bytes = expected * values_->dictionary().size() / distinct;
   const bool pays =
       is_last ? repeats * 3 > sample

@@ -100,7 +100,7 @@ Status SourceReader::StartContent(std::optional<NumberStyle> number_style) {
   if (!content_ || number_style != content_request_.settled_number_style) {
     content_request_.settled_number_style = number_style;
     content_ = TRY(FileReader::For(content_request_));
-    chunks_ = wishes_ != nullptr && !sieve_.SetsRecordsAside() ? dynamic_cast<ChunkSource*>(content_.get()) : nullptr;
+    chunks_ = wishes_ != nullptr ? dynamic_cast<ChunkSource*>(content_.get()) : nullptr;
     if (chunks_ != nullptr) chunks_->Offer(*wishes_);
   }
   return content_->Start(*file_, range_);
@@ -161,6 +161,8 @@ Result<BatchPtr> SourceReader::Next(int64_t most_records) {
   BatchPtr batch = TRY(NextContent());
   if (!batch) return batch;
   if (batch->num_rows() > most_records) batch = batch->Slice(0, most_records);
+  if (!faults_.empty() && copied() != nullptr && sieve_.SetsRecordsAside())
+    return Fail(kNeedsDecoding, "A record of a copied row group does not fit.");
   Sifted sifted = TRY(sieve_.Sift(*content_, *source_, batch->num_rows(), faults_));
   if (!constants_.empty()) batch = TRY(Assemble(*batch, sifted));
   dropped_ = std::move(sifted.dropped);

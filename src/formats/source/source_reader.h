@@ -12,6 +12,9 @@ class ChunkSource;
 struct ChunkWishes;
 struct CopiedRowGroup;
 
+/// The class of the error for a record that would be set aside, while some of its values are in copied chunks.
+inline constexpr std::string_view kNeedsDecoding = "NEEDS_DECODING";
+
 /// The type of `_metadata`.
 const DataType& MetadataType();
 
