@@ -81,7 +81,7 @@ WRITERS = {
 def test_matching_columns_are_copied_with_statistics_of_their_own(lakeload, writer):
     path = lakeload.write("in/a.parquet", b"")
     WRITERS[writer](path)
-        create, copy = load(table="decoded").split(";", 1)
+    create, copy = load(table="decoded").split(";", 1)
     lakeload.sql(load() + create + "; ALTER TABLE decoded ADD CONSTRAINT always CHECK (true);" + copy)
 assert copied(lakeload, path) >= {"id", "tiny", "real", "nan", "price", "word", "day", "at", "pad"}
     assert "pad" not in copied(lakeload, path, "decoded")
