@@ -21,7 +21,9 @@ dependencies:
   - simdjson=4.6
   - libduckdb=1.5.1
   - re2=2025.11.05
-  - libabseil=20260526
+  - libabseil=20260107
+  - libgoogle-cloud-storage-devel=3.3
+  - croaring=4.7
   - openssl=3
   - zlib=1.3
   - isa-l=2.32

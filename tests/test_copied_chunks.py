@@ -83,7 +83,7 @@ def test_matching_columns_are_copied_with_statistics_of_their_own(lakeload, writ
     WRITERS[writer](path)
     create, copy = load(table="decoded").split(";", 1)
     lakeload.sql(load() + create + "; ALTER TABLE decoded ADD CONSTRAINT always CHECK (true);" + copy)
-assert copied(lakeload, path) >= {"id", "tiny", "real", "nan", "price", "word", "day", "at", "pad"}
+    assert copied(lakeload, path) >= {"id", "tiny", "real", "nan", "price", "word", "day", "at", "pad"}
     assert "pad" not in copied(lakeload, path, "decoded")
     assert statistics(lakeload, "t") == statistics(lakeload, "decoded")
     location = lakeload.location("t")

@@ -19,8 +19,9 @@ class LoadIndex;
 
 /// The source of what COPY INTO and `lakeload load` record.
 inline constexpr std::string_view kCopySource = "lakeload.copy";
-/// The source of what a stream records.
-inline std::string StreamSourceName(std::string_view id) { return "lakeload.stream." + std::string(id); }
+/// That of a stream is this and its id.
+inline constexpr std::string_view kStreamSourcePrefix = "lakeload.stream.";
+inline std::string StreamSourceName(std::string_view id) { return std::string(kStreamSourcePrefix).append(id); }
 
 /// What an entry means to whoever asks.
 enum class Standing : uint8_t {
@@ -39,7 +40,7 @@ struct Viewpoint {
   /// A user's marks hold for all. A stream's only tell which files it passes over itself.
   [[nodiscard]] Standing Of(std::string_view loader, bool marked) const {
     if (loader == source) return Standing::kOwn;
-    if (marked) return loader == kCopySource ? Standing::kOwn : Standing::kHidden;
+    if (marked) return loader.starts_with(kStreamSourcePrefix) ? Standing::kHidden : Standing::kOwn;
     return others;
   }
 };

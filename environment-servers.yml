@@ -1,0 +1,6 @@
+# The servers that tests start on loopback. ./dev installs them in the user's cache folder.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - minio-server=2025.01.20
