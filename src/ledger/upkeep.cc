@@ -17,6 +17,8 @@ namespace {
 constexpr int64_t kDefaultLogRetentionMicros = 30 * kMicrosPerDay;
 // Clean-up reads every manifest that it keeps, so it waits until this share of the log has expired.
 constexpr int64_t kLeastExpiredShare = 16;
+// After seven days another engine's VACUUM takes uncommitted files, and so does ours where a presence marker lapses.
+constexpr int64_t kLongestWriteMicros = 6 * kMicrosPerDay;
 
 Result<std::vector<std::string>> LogNames(const Snapshot& table) {
   std::vector<std::string> names = TRY(table.env().storage.ListNames(LogPath(table.location(), ""), ""));
@@ -56,7 +58,7 @@ Result<int64_t> NewStart(const Snapshot& table, int64_t first, int64_t version) 
   return first;
 }
 
-Status CleanUp(const Snapshot& base) {
+Status CleanUp(const Snapshot& base, int64_t committed_micros) {
   const Env env = base.env();
   const Properties& properties = base.metadata().configuration;
   if (BooleanProperty(properties, "delta.enableExpiredLogCleanup") == false) return {};
@@ -71,9 +73,15 @@ Status CleanUp(const Snapshot& base) {
   // The ledger goes by the log as it was, one round behind, so that a RESTORE under way loses nothing.
   std::vector<FileInfo> files = TRY(ListIfThere(env.storage, LedgerPath(base.location(), "")));
   const int64_t spared = TRY(EarliestPresence(env, base.location(), kWriterPresence)).value_or(expired);
+  // A writer whose marker has lapsed since may be about to commit on top of this version.
+  if (env.clock.NowMicros() - committed_micros >= kMicrosPerDay) return {};
   std::erase_if(files, [&](const FileInfo& file) { return file.modified_micros >= std::min(expired, spared); });
   for (const FileInfo& file : TRY(UnusedLedgerFiles(TRY(base.Refresh()), std::move(files))))
     TRY(env.storage.Delete(file.path));
+  // The checkpoint may be visible and not yet survive a power loss. A durable write to its folder settles that.
+  const std::string barrier = LogPath(base.location(), ".sync.tmp");
+  TRY(env.storage.Replace(barrier, ""));
+  TRY(env.storage.Delete(barrier));
   // The oldest go first, which is how a writer that was paused finds out.
   for (const std::string& name : names) {
     if (VersionOfLogFile(name) < start) TRY(env.storage.Delete(LogPath(base.location(), name)));
@@ -121,17 +129,28 @@ Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vect
 }
 
 Result<std::optional<int64_t>> CommitToTable(const Snapshot& base, const ChangeBuilder& build, const Monitor& monitor) {
+  Clock& clock = base.env().clock;
+  const int64_t started_micros = clock.NowMicros();
+  int64_t built_micros = started_micros;
   const auto presence = TRY(AnnouncePresence(base.env().storage, base.location(), kWriterPresence));
   bool gets_checkpoint = false;
   const ChangeBuilder with_ledger = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
     std::optional<Changes> changes = TRY(build(table));
     gets_checkpoint = changes && IsCheckpointDue(table.metadata().configuration, table.version() + 1);
     if (changes && gets_checkpoint) TRY(CarryLedger(table, *changes));
+    built_micros = clock.NowMicros();
+    if (changes && built_micros - started_micros >= kLongestWriteMicros) {
+      return Fail("DELTA_CONCURRENT_DELETE_READ",
+                  "The statement began six days ago or more, so a VACUUM of {} could take its files. Nothing was "
+                  "committed; run it again.",
+                  base.location());
+    }
     return changes;
   };
   const std::optional<int64_t> version = TRY(CommitWithRetries(base, with_ledger, monitor));
   if (!gets_checkpoint) return version;
-  const Status cleaned = Catching("INTERNAL_ERROR", "It failed", [&] { return base.Refresh().and_then(CleanUp); });
+  const Status cleaned =
+      Catching("INTERNAL_ERROR", "It failed", [&]() -> Status { return CleanUp(TRY(base.Refresh()), built_micros); });
   if (!cleaned) monitor.Notice("The change is committed, but the log's clean-up stopped: " + cleaned.error().message);
   return version;
 }

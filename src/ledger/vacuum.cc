@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "base/text.h"
 #include "delta/data_files.h"
@@ -154,9 +155,12 @@ Result<std::vector<std::string>> Vacuum(const Snapshot& table, const VacuumOptio
     // A RESTORE either commits before VACUUM START, and so is seen, or finds this and stops.
     const auto presence = TRY(AnnouncePresence(table.env().storage, table.location(), kVacuumPresence));
     std::optional<int64_t> seen;
+    bool has_looked_again = false;
     const ChangeBuilder start = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
-      // Among other writers' commits, only a RESTORE can need again a file that was not spared.
-      if (!seen || TRY(HasRestoreAfter(base, *seen))) files = TRY(sweep.Unneeded(base));
+      // Among other writers' commits, only a RESTORE can need again a file that was not spared, and so can the very
+      // next one, if its writer stalled just before it until its marker lapsed.
+      if (!seen || !std::exchange(has_looked_again, true) || TRY(HasRestoreAfter(base, *seen)))
+        files = TRY(sweep.Unneeded(base));
       seen = base.version();
       int64_t bytes = 0;
       for (const FileInfo& file : files) bytes += file.size;
