@@ -228,3 +228,19 @@ def test_wrong_usage_of_a_job(lakeload, args):
     lakeload.write("job.sql", "SELECT 1")
     with start(lakeload, "run", "job.sql", *args) as process:
         assert process.wait(timeout=60) == 2
+
+
+def test_a_full_refresh_keeps_a_schedule_that_is_added_meanwhile(lakeload):
+    for number in range(300):
+        lakeload.write(f"in/{number}.json", "".join(f'{{"id": {row}}}\n' for row in range(3000)))
+    lakeload.sql("CREATE STREAMING TABLE t AS SELECT id FROM STREAM read_files('in', format => 'json')")
+    location = lakeload.location("t")
+    with start(lakeload, "sql", "REFRESH TABLE t FULL") as refresh:
+        while not list(location.glob("_writing-*")) and refresh.poll() is None:
+            pass
+        refresh.send_signal(signal.SIGSTOP)
+        lakeload.sql("ALTER STREAMING TABLE t ADD SCHEDULE EVERY 1 HOUR")
+        refresh.send_signal(signal.SIGCONT)
+        assert refresh.wait(timeout=60) == 0, refresh.stderr.read()
+    assert "lakeload.definition.schedule" in DeltaTable(location).metadata().configuration
+    assert lakeload.sql("SELECT count(*) AS n FROM t") == [{"n": 900_000}]

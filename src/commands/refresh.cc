@@ -21,10 +21,17 @@ namespace lakeload {
 namespace {
 
 constexpr std::string_view kStreamsFolder = "_streams";
+constexpr std::string_view kRedefined = "DELTA_METADATA_CHANGED";
 
 std::string StreamIdOf(const Metadata& metadata) {
   const auto found = metadata.configuration.find(std::string(kStreamIdProperty));
   return found == metadata.configuration.end() ? "" : found->second;
+}
+
+// All but what a refresh itself changes.
+bool IsDefinedAlike(Metadata one, Metadata other) {
+  for (Metadata* each : {&one, &other}) each->configuration.erase(std::string(kStreamIdProperty));
+  return one.id == other.id && one.description == other.description && one.configuration == other.configuration;
 }
 
 std::vector<std::string> PartitionNames(const CreateTableStatement& table) {
@@ -63,7 +70,8 @@ Result<Schema> ApplyColumnList(Schema listed, BoundQuery& query) {
 // Brings one table up to date with its query.
 class Refresher {
  public:
-  Refresher(const CommandContext& context, const OpenedTable& table) : context_(context), table_(table) {}
+  Refresher(const CommandContext& context, const OpenedTable& table, bool keeps_definition = false)
+      : context_(context), table_(table), keeps_definition_(keeps_definition) {}
 
   // Appends what is new.
   Status Continue(const Snapshot& table) const { return Stream(table, table.metadata(), /*starts_over=*/false); }
@@ -165,12 +173,19 @@ class Refresher {
                           .merge_schema = declared.columns.empty(),
                           .partition_by = PartitionNames(declared)};
     if (starts_over) request.starts_over = TRY(WithColumns(metadata, declared.columns, declared, context_.env.clock));
+    if (starts_over && keeps_definition_) {
+      request.check_table = [&](const Snapshot& base) -> Status {
+        if (IsDefinedAlike(base.metadata(), metadata)) return {};
+        return Fail(kRedefined, "The definition of {} changed during the refresh. Run it again.", table_.shown);
+      };
+    }
     const Resolver resolver = context_.resolver.InsideView({.schema = definition.schema});
     return RunStream(Planning(definition, resolver), context_.engine, table, request);
   }
 
   const CommandContext& context_;
   const OpenedTable& table_;
+  bool keeps_definition_;
 };
 
 // CREATE, with or without OR REFRESH and OR REPLACE.
@@ -328,13 +343,15 @@ Result<CommandResult> Run(const CommandContext& context, const RefreshStatement&
   if (!kind && !statement.kind && !statement.full) return CommandResult();
   TRY(CheckKind(context, statement.table, metadata,
                 statement.kind.value_or(kind.value_or(RefreshedKind::kStreamingTable))));
-  const Refresher refresher(context, table);
+  const Refresher refresher(context, table, /*keeps_definition=*/true);
   Status status;
   if (kind == RefreshedKind::kMaterializedView) {
     status = refresher.Recompute(std::nullopt);
   } else if (statement.full) {
     metadata.configuration[std::string(kStreamIdProperty)] = NewUuid();
     status = refresher.StartOver(metadata);
+    // Its rows were for the old definition, and its commit would have brought that back.
+    if (!status && status.error().error_class == kRedefined) return Run(context, statement);
   } else {
     status = refresher.Continue(table.snapshot);
   }

@@ -111,6 +111,7 @@ PlanContext StreamContext::BatchPlanning(std::function<Result<BoundQuery>(const 
 }
 
 Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table) {
+  if (request.check_table) TRY(request.check_table(table));
   const Properties& properties = table.metadata().configuration;
   const auto current = properties.find(std::string(kStreamIdProperty));
   if (request.starts_over || current == properties.end() || current->second == request.id) return {};

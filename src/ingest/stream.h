@@ -31,6 +31,8 @@ struct StreamRequest {
   std::vector<std::string> partition_by;
   /// The one batch takes the place of the table's rows, ledger and metadata, even if it has no rows.
   std::optional<Metadata> starts_over;
+  /// Called with each version that the stream builds on, and may refuse it.
+  std::function<Status(const Snapshot&)> check_table;
   /// Called with the table at the start and after each batch.
   std::function<Status(const Snapshot&)> after_batch;
   Trigger trigger;
