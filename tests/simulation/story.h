@@ -1,0 +1,11 @@
+#pragma once
+
+#include "catalog/catalog.h"
+#include "machine.h"
+
+namespace lakeload::simulation {
+
+/// Runs the life of one table on a machine that was just reset. What went wrong is in the machine's state.
+void RunStory(Machine& machine, Catalog& catalog);
+
+}  // namespace lakeload::simulation
