@@ -103,13 +103,19 @@ class Follower {
 
   // The ledger at `version`, given the id of a manifest that was committed then or later.
   Result<RestoredManifest> At(int64_t version, std::optional<int64_t> id) {
-    while (id && VersionOfManifest(*id) > version) id = TRY(ReadManifest(table_, *id)).previous;
+    while (id && VersionOfManifest(*id) > version) {
+      const Manifest later = TRY(ReadManifest(table_, *id));
+      id = later.previous;
+      if (id && later.restored_at > VersionOfManifest(*id)) restore_after_[*id] = later.restored_at;
+    }
     if (!id) return RestoredManifest();
     RestoredManifest pointed{TRY(ReadManifest(table_, *id))};
     for (; version > VersionOfManifest(*id); --version) {
       const std::optional<HistoryEntry> commit = TRY(ReadHistoryEntry(table_, version));
       if (!commit) {
         pointed.has_gap = true;
+        // The next manifest tells of a RESTORE, so one may lie in the gap.
+        pointed.unclear_restore = restore_after_[*id];
         break;
       }
       if (commit->info.operation == "RESTORE") return After(*commit, *id, std::move(pointed));
@@ -153,6 +159,8 @@ class Follower {
 
   const Snapshot& table_;
   std::unordered_map<int64_t, RestoredManifest> after_restore_;
+  // By the id of a manifest.
+  std::unordered_map<int64_t, std::optional<int64_t>> restore_after_;
 };
 
 Result<std::optional<Txn>> RestoreLedger(const Snapshot& table, const Snapshot& target) {
