@@ -8,6 +8,7 @@
 #include "commands/definition.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
 #include "delta/presence.h"
@@ -129,8 +130,9 @@ class Optimizer {
   // The files to rewrite, by partition.
   Result<std::vector<std::vector<AddFile>>> Choose(const Snapshot& table) {
     Partitions partitions;
+    const Schema stored = TRY(SchemaToRead(table));
     for (const AddFile& file : TRY(table.Files()))
-      partitions[TRY(PartitionOf(file, table.schema(), table.metadata().partition_columns))].push_back(file);
+      partitions[TRY(PartitionOf(file, stored, table.metadata().partition_columns))].push_back(file);
     if (statement_.where) TRY(SelectPartitions(context_, table, *statement_.where, partitions));
     const bool reorders = !statement_.zorder_by.empty();
     const int64_t large = TargetFileBytes(table.metadata().configuration) / 2;

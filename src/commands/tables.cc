@@ -169,8 +169,12 @@ class TableCreator {
     return {};
   }
 
-  [[nodiscard]] Result<TableTarget> Target() const {
-    return MakeTarget(context_.planning, context_.engine, location_, TRY(MetadataOf(definition_, env_.clock)));
+  Result<TableTarget> Target() {
+    TableTarget target =
+        TRY(MakeTarget(context_.planning, context_.engine, location_, TRY(MetadataOf(definition_, env_.clock))));
+    // With the physical names that the rows are written under.
+    definition_.schema = target.schema;
+    return target;
   }
 
   Result<bool> Select() {

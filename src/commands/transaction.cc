@@ -22,7 +22,8 @@ Status Transact(const CommandContext& context, const Snapshot& table, const Atte
       target.new_expectations = nullptr;
       output.emplace(context.env, std::move(target), context.monitor);
       attempt = TRY(make(evolved, *output));
-      if (evolved.metadata() != base.metadata()) attempt.changes.metadata = evolved.metadata();
+      Metadata metadata = TRY(output->target().WithIdentitiesUsed(evolved.metadata()));
+      if (metadata != base.metadata()) attempt.changes.metadata = std::move(metadata);
     }
     if (attempt.changes.adds.empty() && attempt.changes.removes.empty() && !attempt.changes.metadata)
       return std::nullopt;

@@ -14,6 +14,8 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr auto kInCommitTimestamp = "inCommitTimestamp";
+
 template <typename T, typename Action>
 concept Is = std::is_same_v<std::remove_const_t<T>, Action>;
 
@@ -282,6 +284,8 @@ bool AddJsonLine(std::string_view line, ActionScope scope, Actions& actions) {
     const Kind* kind = FindKind(name);
     if (kind == nullptr || !kind->IsIn(scope) || body.is_null()) continue;
     AddActionValue(name, ValueFromJson(body, kind->column.type, well_formed), actions);
+    if (actions.commit_info && body.contains(kInCommitTimestamp) && body[kInCommitTimestamp].is_number_integer())
+      actions.commit_info->timestamp = body[kInCommitTimestamp].get<int64_t>();
   }
   return well_formed || scope == ActionScope::kCommitInfo;
 }
@@ -301,12 +305,17 @@ Result<Actions> ActionsFromJson(std::string_view lines, ActionScope scope, std::
   return actions;
 }
 
-std::string ActionsToJson(const Actions& actions) {
+std::string ActionsToJson(const Actions& actions, const CommitMarks& marks) {
   std::string lines;
   VisitActionValues(actions, [&](std::string_view name, const Value& value) {
+    Json body = ValueToJson(value, FindKind(name)->column.type);
+    if (name == "commitInfo") {
+      if (marks.has_in_commit_timestamp) body[kInCommitTimestamp] = body.value("timestamp", int64_t{0});
+      if (marks.preserves_row_ids)
+        body["tags"]["delta.rowTracking.preserved"] = *marks.preserves_row_ids ? "true" : "false";
+    }
     // The history may quote a file name that is not UTF-8, and no reader would open a log that is not.
-    lines += Json::object({{name, ValueToJson(value, FindKind(name)->column.type)}})
-                 .dump(-1, ' ', false, Json::error_handler_t::replace);
+    lines += Json::object({{name, std::move(body)}}).dump(-1, ' ', false, Json::error_handler_t::replace);
     lines += '\n';
   });
   return lines;

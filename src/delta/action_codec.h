@@ -25,9 +25,16 @@ enum class ActionScope : uint8_t {
   kAllState,
 };
 
+/// What table features add to a commit's `commitInfo`.
+struct CommitMarks {
+  /// Its timestamp is the in-commit timestamp. When a commit is read, that one takes the other's place.
+  bool has_in_commit_timestamp = false;
+  std::optional<bool> preserves_row_ids;
+};
+
 /// `path` is for messages.
 Result<Actions> ActionsFromJson(std::string_view lines, ActionScope scope, std::string_view path);
-std::string ActionsToJson(const Actions& actions);
+std::string ActionsToJson(const Actions& actions, const CommitMarks& marks = {});
 
 /// A struct column for each kind of action in the scope.
 Schema ActionColumns(ActionScope scope);

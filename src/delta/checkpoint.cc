@@ -8,6 +8,7 @@
 #include "delta/data_files.h"
 #include "delta/log_segment.h"
 #include "delta/properties.h"
+#include "delta/struct_statistics.h"
 #include "formats/parquet/reader.h"
 #include "formats/parquet/writer.h"
 
@@ -17,7 +18,26 @@ namespace {
 constexpr int64_t kDefaultInterval = 100;
 constexpr size_t kBatchRows = 2048;
 
-Status ReadParquetActions(Storage& storage, const std::string& path, ActionScope scope, Actions& actions) {
+// `adds` are those of the reader's file.
+Status ReadStructStatistics(const ParquetReader& reader, const Schema& schema, std::span<AddFile> adds) {
+  const DataType type = StructStatisticsType(schema);
+  const auto batches =
+      TRY(reader.Read({{"add", DataType::Struct({{"path", TypeKind::kString}, {"stats_parsed", type}})}}));
+  auto file = adds.begin();
+  while (const BatchPtr batch = TRY(batches->Next())) {
+    const ArrayPtr array = batch->column(0);
+    for (int64_t row = 0; row < array->length() && file != adds.end(); ++row) {
+      if (array->IsNull(row)) continue;
+      if (!file->stats) file->stats = StructStatisticsToJson(ValueAt(*array, row).items()[1], type);
+      ++file;
+    }
+  }
+  return {};
+}
+
+Status ReadParquetActions(Storage& storage, const std::string& path, ActionScope scope, const Schema& schema,
+                          Actions& actions) {
+  const size_t earlier_adds = actions.adds.size();
   const Schema columns = ActionColumns(scope);
   const auto reader = TRY(ParquetReader::Open(TRY(storage.Open(path))));
   const auto batches = TRY(reader->Read(columns));
@@ -30,6 +50,10 @@ Status ReadParquetActions(Storage& storage, const std::string& path, ActionScope
       }
     }
   }
+  const std::span<AddFile> adds = std::span(actions.adds).subspan(earlier_adds);
+  // A table reads right without them, and they may be of columns that it no longer has in those types.
+  if (std::ranges::any_of(adds, [](const AddFile& file) { return !file.stats; }))
+    std::ignore = ReadStructStatistics(*reader, schema, adds);
   return {};
 }
 
@@ -68,18 +92,19 @@ Result<int64_t> EncodeCheckpoint(const Actions& actions, std::string& content) {
 }  // namespace
 
 Result<Actions> ReadCheckpoint(Storage& storage, const std::string& location, std::span<const std::string> names,
-                               ActionScope scope) {
+                               ActionScope scope, const Schema& schema) {
   Actions actions;
   for (const std::string& name : names) {
     const std::string path = LogPath(location, name);
     if (name.ends_with(".json")) {
       actions = TRY(ActionsFromJson(TRY(ReadWholeFile(storage, path)), scope, path));
     } else {
-      TRY(ReadParquetActions(storage, path, scope, actions));
+      TRY(ReadParquetActions(storage, path, scope, schema, actions));
     }
   }
   for (const Sidecar& sidecar : std::exchange(actions.sidecars, {})) {
-    TRY(ReadParquetActions(storage, ResolveFilePath(LogPath(location, "_sidecars"), sidecar.path), scope, actions));
+    TRY(ReadParquetActions(storage, ResolveFilePath(LogPath(location, "_sidecars"), sidecar.path), scope, schema,
+                           actions));
   }
   return actions;
 }
@@ -93,7 +118,8 @@ Status WriteCheckpoint(const Snapshot& table) {
   const Env env = table.env();
   const Properties& properties = table.metadata().configuration;
   Actions actions = TRY(table.ReconciledActions());
-  // Statistics that another engine keeps only as structs would be missing from this checkpoint and all later ones.
+  // Statistics that another engine keeps as structs, and that could not be read, would be missing from this checkpoint
+  // and all later ones.
   if (BooleanProperty(properties, "delta.checkpoint.writeStatsAsJson") == false &&
       std::ranges::any_of(actions.adds, [](const AddFile& file) { return !file.stats; })) {
     return {};

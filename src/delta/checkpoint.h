@@ -8,9 +8,10 @@
 
 namespace lakeload {
 
-/// Reads the files of one checkpoint, given by their names in the log folder.
+/// Reads the files of one checkpoint, given by their names in the log folder. Statistics that it holds only as structs
+/// become JSON, for the columns of `schema`, which is marked for reading.
 Result<Actions> ReadCheckpoint(Storage& storage, const std::string& location, std::span<const std::string> names,
-                               ActionScope scope);
+                               ActionScope scope, const Schema& schema);
 
 /// Whether a table with these properties wants a checkpoint of this version.
 bool IsCheckpointDue(const Properties& properties, int64_t version);

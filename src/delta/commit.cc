@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "delta/checkpoint.h"
+#include "delta/feature_upkeep.h"
 #include "delta/features.h"
 #include "delta/log_segment.h"
 #include "delta/properties.h"
@@ -35,18 +36,20 @@ Status CheckChangeFeedNames(const Schema& schema) {
 }
 
 // Puts new metadata into `actions`, with the protocol that it needs if that is not the table's already.
-Status SetMetadata(Metadata metadata, const Snapshot* base, Actions& actions) {
+Status SetMetadata(Metadata metadata, const Snapshot* base, bool is_restore, Actions& actions) {
   // What another engine set stays as it is, known to us or not.
   Properties changed;
   std::erase_if(metadata.configuration, [&](const auto& property) {
-    if (base != nullptr && std::ranges::contains(base->metadata().configuration, property)) return false;
+    if (is_restore || (base != nullptr && std::ranges::contains(base->metadata().configuration, property)))
+      return false;
     return changed.insert(property).second;
   });
   for (const auto& [key, value] : TRY(NormalizeProperties(changed))) metadata.configuration[key] = value;
+  metadata = TRY(WithFeatureState(std::move(metadata), base, is_restore));
 
   const Schema schema = TRY(SchemaFromJson(metadata.schema_json));
   TRY(ValidateSchema(schema, metadata.partition_columns));
-  TRY(CheckFeaturesInUse(schema, metadata.configuration));
+  TRY(CheckFeaturesInUse(metadata.configuration));
   if (BooleanProperty(metadata.configuration, "delta.enableChangeDataFeed") == true) TRY(CheckChangeFeedNames(schema));
   Protocol protocol =
       TRY(RequiredProtocol(schema, metadata.configuration, base != nullptr ? base->protocol() : Protocol()));
@@ -72,8 +75,9 @@ Result<std::string> EncodeCommit(const Changes& changes, const Snapshot* base, C
       .engine_info = "Lakeload",
       .txn_id = NewUuid(),
   };
-  if (changes.metadata) TRY(SetMetadata(*changes.metadata, base, actions));
-  return ActionsToJson(actions);
+  if (changes.metadata) TRY(SetMetadata(*changes.metadata, base, changes.operation == "RESTORE", actions));
+  const CommitMarks marks = TRY(StampCommit(base, actions));
+  return ActionsToJson(actions, marks);
 }
 
 // The `txnId` in `content` is unique, so finding the same bytes at `path` means that they are ours.

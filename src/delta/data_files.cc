@@ -1,6 +1,7 @@
 #include "delta/data_files.h"
 
 #include "base/text.h"
+#include "delta/column_mapping.h"
 #include "delta/iso_time.h"
 #include "delta/statistics.h"
 #include "storage/path.h"
@@ -108,7 +109,7 @@ int64_t TotalBytes(std::span<const AddFile> files) {
 Result<Row> PartitionOf(const AddFile& file, const Schema& schema, std::span<const std::string> partition_columns) {
   Row values;
   for (const std::string& name : partition_columns) {
-    const auto text = file.partition_values.find(name);
+    const auto text = file.partition_values.find(PartitionKey(schema, name));
     const DataType& type = schema[FindField(schema, name).value_or(0)].type;
     values.push_back(text == file.partition_values.end() ? Value() : TRY(PartitionValueFromText(text->second, type)));
   }

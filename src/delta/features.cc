@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "delta/column_mapping.h"
 #include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/validation.h"
@@ -26,11 +27,11 @@ struct Feature {
   // The lowest protocol that can have it.
   int reader;
   int writer;
-  // Whether Lakeload writes to a table whose protocol has it. CheckFeaturesInUse says which must lie unused.
-  bool writable = true;
+  // Whether `delta.feature.NAME` can add it.
+  bool can_be_asked_for = true;
 };
 
-// Lakeload reads the log of a table with any of these.
+// Lakeload reads and writes a table with any of these. A VARIANT column is refused by its type.
 constexpr auto kFeatures = std::to_array<Feature>({
     {"appendOnly", 1, 2},
     {"invariants", 1, 2},
@@ -49,7 +50,9 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"variantType-preview", 3, 7},
     {"typeWidening", 3, 7},
     {"typeWidening-preview", 3, 7, false},
-    {"v2Checkpoint", 3, 7, false},
+    {"v2Checkpoint", 3, 7},
+    {"rowTracking", 1, 7},
+    {"clustering", 1, 7, false},
 });
 
 // A key that, in a column's metadata or as a table property, puts a feature to use.
@@ -60,31 +63,24 @@ struct Switch {
   std::string_view off = "false";
 };
 
-constexpr Switch kColumnMapping{"delta.columnMapping.mode", "columnMapping", "none"};
-
 constexpr auto kUnsupportedProperties = std::to_array<Switch>({
-    kColumnMapping,
-    {"delta.checkpointPolicy", "v2Checkpoint", "classic"},
     {"delta.compatibility.symlinkFormatManifest.enabled", "symlink manifests"},
     {"delta.enableIcebergCompatV1", "icebergCompatV1"},
     {"delta.enableIcebergCompatV2", "icebergCompatV2"},
-    {"delta.enableInCommitTimestamps", "inCommitTimestamp"},
-    {"delta.enableRowTracking", "rowTracking"},
-    
     {"delta.universalFormat.enabledFormats", "UniForm", ""},
 });
 
-constexpr auto kUnsupportedColumnKeys = std::to_array<Switch>({
-    {"delta.invariants", "invariants"},
-    {"delta.generationExpression", "generatedColumns"},
-    {"delta.identity.start", "identityColumns"},
-});
+constexpr Switch kInCommitTimestamps{"delta.enableInCommitTimestamps", "inCommitTimestamp"};
 
 constexpr auto kSupportedProperties = std::to_array<Switch>({
+    kInCommitTimestamps,
+    {kMappingModeProperty, "columnMapping", "none"},
     {"delta.appendOnly", "appendOnly"},
+    {"delta.checkpointPolicy", "v2Checkpoint", "classic"},
     {"delta.enableChangeDataFeed", "changeDataFeed"},
     {"delta.enableDeletionVectors", "deletionVectors"},
-{"delta.enableTypeWidening", "typeWidening"},
+    {"delta.enableRowTracking", "rowTracking"},
+    {"delta.enableTypeWidening", "typeWidening"},
 });
 
 const Feature* FindFeature(std::string_view name) {
@@ -116,10 +112,7 @@ Status CheckWritableProtocol(const Protocol& protocol) {
     return CannotWrite(Format("writer version {}", protocol.min_writer_version), "in its protocol");
   }
   std::vector<std::string> unsupported = TableFeatures(protocol);
-  std::erase_if(unsupported, [](const std::string& name) {
-    const Feature* feature = FindFeature(name);
-    return feature != nullptr && feature->writable;
-  });
+  std::erase_if(unsupported, FindFeature);
   if (!unsupported.empty()) return CannotWrite(Join(unsupported, ", "), "in its protocol");
   return {};
 }
@@ -156,39 +149,22 @@ Status CheckLogReadable(const Protocol& protocol, const std::string& location) {
   return Fail(kCannotRead, "Lakeload cannot read the table at {}, which uses {}.", location, Join(unknown, ", "));
 }
 
-Status CheckReadable(const Snapshot& table) {
-  const auto refuse = [&](std::string_view feature) {
-    return Fail(kCannotRead, "Lakeload cannot yet read the rows of the table at {}, which uses {}.", table.location(),
-                feature);
-  };
-  if (IsOn(kColumnMapping, table.metadata().configuration)) return refuse(kColumnMapping.feature);
-  if (std::ranges::contains(TableFeatures(table.protocol()), "deletionVectors")) {
-    for (const AddFile& file : TRY(table.Files())) {
-      if (file.deletion_vector) return refuse("deletionVectors");
-    }
-  }
-  return {};
-}
-
 Status CheckWritable(const Snapshot& table) {
   const Status status = [&]() -> Status {
     TRY(CheckWritableProtocol(table.protocol()));
-    TRY(CheckFeaturesInUse(table.schema(), table.metadata().configuration));
+    TRY(CheckFeaturesInUse(table.metadata().configuration));
+    if (MappingOf(table) != MappingOf(table.metadata().configuration))
+      return CannotWrite("columnMapping", "in a property, but not in its protocol");
+    TRY(SchemaToWrite(table.schema(), table.metadata().configuration));
     return ValidateSchema(table.schema(), table.metadata().partition_columns);
   }();
   if (status) return {};
   return Fail(status.error().error_class, "{} The table at {} is unchanged.", status.error().message, table.location());
 }
 
-Status CheckFeaturesInUse(const Schema& schema, const Properties& properties) {
+Status CheckFeaturesInUse(const Properties& properties) {
   for (const Switch& property : kUnsupportedProperties) {
     if (IsOn(property, properties)) return CannotWrite(property.feature, Format("the property {}", property.key));
-  }
-  for (const Switch& use : kUnsupportedColumnKeys) {
-    const std::string key(use.key);
-    if (const Field* field = FindNested(schema, [&](const Field& each) { return each.metadata.contains(key); })) {
-      return CannotWrite(use.feature, "the column " + QuoteName(field->name));
-    }
   }
   return {};
 }
@@ -204,9 +180,11 @@ Result<Protocol> RequiredProtocol(const Schema& schema, const Properties& proper
   }
   auto names = std::ranges::to<std::set>(TableFeatures(current));
   for (const std::string& name : NeededFeatures(schema, properties)) {
+    if (names.contains(name + "-preview")) continue;
     const Feature* feature = FindFeature(name);
-    if (feature == nullptr || !feature->writable) return CannotWrite(name, "asked for by a property");
+    if (feature == nullptr || !feature->can_be_asked_for) return CannotWrite(name, "asked for by a property");
     names.emplace(feature->name);
+    if (feature->name == "rowTracking") names.emplace("domainMetadata");
     reader = std::max<int64_t>(reader, feature->reader);
     writer = std::max<int64_t>(writer, feature->writer);
   }
@@ -224,6 +202,11 @@ Result<Protocol> RequiredProtocol(const Schema& schema, const Properties& proper
   const bool unchanged = reader == current.min_reader_version && writer == current.min_writer_version &&
                          TableFeatures(protocol) == TableFeatures(current);
   return unchanged ? current : protocol;
+}
+
+bool HasInCommitTimestamps(const Protocol& protocol, const Properties& properties) {
+  return IsOn(kInCommitTimestamps, properties) &&
+         std::ranges::contains(TableFeatures(protocol), kInCommitTimestamps.feature);
 }
 
 std::vector<std::string> TableFeatures(const Protocol& protocol) {

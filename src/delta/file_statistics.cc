@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/parquet/stored_names.h"
 #include "types/cast.h"
 
 namespace lakeload {
@@ -37,7 +38,9 @@ FileStatistics ReadStatistics(const AddFile& file, const Schema& schema) {
   if (const auto rows = statistics.find("numRecords"); rows != statistics.end() && rows->is_number_integer())
     result.rows = rows->get<int64_t>();
   for (size_t i = 0; i < schema.size(); ++i) {
-    const auto& [name, type, nullable, metadata] = schema[i];
+    const std::string& name = StoredName(schema[i]);
+    const DataType& type = schema[i].type;
+    const auto& metadata = schema[i].metadata;
     ValueRange& range = result.columns[i];
     // A FLOAT's digits, read as the DOUBLE that its column has become, are not quite its value.
     const auto changes = metadata.find("delta.typeChanges");

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "delta/column_metadata.h"
 #include "delta/properties.h"
 
 namespace lakeload {
@@ -45,13 +46,6 @@ std::string JsonString(std::string_view text) {
   return json;
 }
 
-std::optional<std::string> MetadataText(const Field& field, const std::string& key) {
-  const auto found = field.metadata.find(key);
-  if (found == field.metadata.end()) return std::nullopt;
-  const Json json = Json::parse(found->second, nullptr, /*allow_exceptions=*/false);
-  return json.is_string() ? json.get<std::string>() : found->second;
-}
-
 std::string TypeToJson(const DataType& type) {
   const Schema& children = type.children();
   switch (type.kind()) {
@@ -81,7 +75,8 @@ DataType Widen(const DataType& type, const DataType& wider, const std::string& p
     if (type.Is(TypeKind::kStruct)) {
       WidenField(child, wider.children()[i].type);
     } else {
-      child.type = Widen(child.type, wider.children()[i].type, path.empty() ? child.name : path + "." + child.name, changes);
+      child.type =
+          Widen(child.type, wider.children()[i].type, path.empty() ? child.name : path + "." + child.name, changes);
     }
   }
   return type.WithChildren(std::move(children));

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "delta/checkpoint.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
 #include "delta/log_segment.h"
@@ -42,9 +43,9 @@ class Reconciler {
 // Calls `apply` with the actions of each log file that makes up the segment's version and comes after version `known`.
 // Commits are read by number, as a listing can miss one that was written while it ran.
 Status Replay(Storage& storage, const std::string& location, const LogSegment& segment, int64_t known,
-              ActionScope scope, const std::function<void(Actions)>& apply) {
+              ActionScope scope, const Schema& schema, const std::function<void(Actions)>& apply) {
   if (known < segment.checkpoint_version) {
-    apply(TRY(ReadCheckpoint(storage, location, segment.checkpoint_names, scope)));
+    apply(TRY(ReadCheckpoint(storage, location, segment.checkpoint_names, scope, schema)));
     known = segment.checkpoint_version;
   }
   for (int64_t version = known + 1; version <= segment.version; ++version) {
@@ -87,7 +88,7 @@ struct Snapshot::State {
     head = newest.value_or(FileInfo());
 
     if (known < segment.checkpoint_version) txns.clear();
-    TRY(Replay(env.storage, location, segment, known, ActionScope::kTableState, [&](Actions actions) {
+    TRY(Replay(env.storage, location, segment, known, ActionScope::kTableState, {}, [&](Actions actions) {
       if (actions.protocol) protocol = std::move(actions.protocol);
       if (actions.metadata) metadata = std::move(actions.metadata);
       for (const Txn& txn : actions.txns) txns[txn.app_id] = txn;
@@ -135,7 +136,8 @@ Snapshot Snapshot::WithSchema(Schema schema) const {
   auto state = std::make_shared<State>(*state_);
   state->metadata = metadata();
   state->metadata->schema_json = SchemaToJson(schema);
-  state->schema = std::move(schema);
+  state->metadata = WithMappedColumns(*state->metadata).value_or(*state->metadata);
+  state->schema = SchemaFromJson(state->metadata->schema_json).value_or(std::move(schema));
   return Snapshot(std::move(state));
 }
 
@@ -159,7 +161,8 @@ Result<Actions> Snapshot::ReconciledActions() const {
   Reconciler<AddFile> adds;
   Reconciler<RemoveFile> removes;
   Reconciler<DomainMetadata> domains;
-  TRY(Replay(env().storage, location(), state_->segment, -1, ActionScope::kAllState, [&](Actions actions) {
+  const Schema stored = TRY(SchemaToRead(*this));
+  TRY(Replay(env().storage, location(), state_->segment, -1, ActionScope::kAllState, stored, [&](Actions actions) {
     for (RemoveFile& file : actions.removes) {
       const std::string key = FileKey(file.path, file.deletion_vector);
       adds.Erase(key);

@@ -1,7 +1,11 @@
 #include "delta/table_changes.h"
 
+#include <algorithm>
+
 #include "base/random.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
+#include "delta/features.h"
 #include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/validation.h"
@@ -40,7 +44,7 @@ Result<Metadata> MetadataOf(const TableDefinition& definition, Clock& clock) {
   for (const std::string& name : definition.partition_columns) {
     metadata.partition_columns.push_back(schema[FindField(schema, name).value()].name);
   }
-  return metadata;
+  return WithMappedColumns(std::move(metadata));
 }
 
 Properties WriteMetrics(std::span<const AddFile> files, int64_t rows) {
@@ -58,6 +62,10 @@ Result<bool> CreateTable(Env env, const std::string& location, const TableDefini
 }
 
 Result<Changes> ReplacementOf(const Snapshot& table, const TableDefinition& definition, std::vector<AddFile> files) {
+  if (std::ranges::contains(TableFeatures(table.protocol()), "clustering")) {
+    return Fail("DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
+                "Lakeload cannot replace a table that uses clustering. Use INSERT OVERWRITE, or drop the table.");
+  }
   Changes changes = TRY(Definition("CREATE OR REPLACE TABLE", definition, std::move(files), table.env().clock));
   changes.removes = TRY(RemoveAllFiles(table));
   return changes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "delta/column_mapping.h"
 #include "delta/commit.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
@@ -163,7 +164,7 @@ class Loader {
     for (const TaskResult* task : TaskResults()) {
       if (task->rejects) staged_->rejects.push_back(*task->rejects);
     }
-    Changes changes = DescribeChanges(table);
+    Changes changes = TRY(DescribeChanges(table));
     TRY(RemoveReplaced(table, ledger, changes));
     if (request_.starts_over) changes.removes = TRY(RemoveAllFiles(table));
     if (batch_ != nullptr) TRY(batch_->complete(ledger, *staged_, changes));
@@ -228,8 +229,9 @@ class Loader {
     LoadPlan plan = TRY(PlanLoad(context_, request_.shape, schema_, source));
     evolved_ =
         TRY(EvolvedMetadata(planned_for_, plan.schema, request_.partition_by, request_.shape.widens_types, env_.clock));
-    TableTarget target = TRY(MakeTarget(context_, engine_, table.location(), evolved_));
-    work_.emplace(TaskContext{env_, engine_, std::move(plan), std::move(target), validate_rows_}, monitor_);
+    evolved_ = TRY(WithMappedColumns(std::move(evolved_)));
+    target_ = TRY(MakeTarget(context_, engine_, table.location(), evolved_));
+    work_.emplace(TaskContext{env_, engine_, std::move(plan), target_, validate_rows_}, monitor_);
     return {};
   }
 
@@ -267,7 +269,7 @@ class Loader {
     return entries;
   }
 
-  [[nodiscard]] Changes DescribeChanges(const Snapshot& table) const {
+  [[nodiscard]] Result<Changes> DescribeChanges(const Snapshot& table) const {
     Changes changes{.operation = "COPY INTO"};
     for (const TaskResult* task : TaskResults()) changes.adds.append_range(task->files);
     int64_t bytes = 0;
@@ -280,7 +282,7 @@ class Loader {
     ExpectationCounts expectations;
     for (const TaskResult* task : TaskResults()) expectations.Add(task->expectations);
     changes.metrics.merge(expectations.ToMetrics());
-    const Metadata& metadata = work_ ? evolved_ : planned_for_;
+    const Metadata metadata = work_ ? TRY(target_.WithIdentitiesUsed(evolved_)) : planned_for_;
     if (metadata != table.metadata()) changes.metadata = metadata;
     return changes;
   }
@@ -352,6 +354,7 @@ class Loader {
   Schema schema_;
   // With what the work adds.
   Metadata evolved_;
+  TableTarget target_;
   std::optional<Work> work_;
   // Of other files, from the data files that a replacement rewrites.
   std::optional<NewFiles> kept_rows_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "delta/column_mapping.h"
 #include "delta/features.h"
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
@@ -135,6 +136,7 @@ Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Sn
             .partition_columns;
   }
   TRY(ValidateSchema(schema, metadata.partition_columns));
+  metadata = TRY(WithMappedColumns(std::move(metadata)));
   TypedExprs row;
   for (const Field& column : schema) {
     const std::optional<size_t> from = FindField(given, column.name);
@@ -146,6 +148,7 @@ Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Sn
   TRY(WriteQuery(engine, Projected(context, query.plan, std::move(row), FieldNames(schema)), files));
   Changes changes{.metrics = WriteMetrics(files.files(), files.rows()), .adds = files.files()};
   changes.metrics.merge(files.expectations().ToMetrics());
+  metadata = TRY(files.target().WithIdentitiesUsed(std::move(metadata)));
   if (metadata != table.metadata()) changes.metadata = std::move(metadata);
   return changes;
 }

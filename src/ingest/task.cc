@@ -160,6 +160,7 @@ class TaskRunner {
 
   Status Run(bool copies_chunks) {
     shaper_.emplace(TRY(Shaper::Open(plan_, context_.engine)));
+    if (context_.target.new_fill) fill_ = TRY(context_.target.new_fill());
     writer_ = context_.validate_rows
                   ? std::make_unique<PreviewWriter>(TRY(RowChecker::Open(context_.target)), result_.preview)
                   : TRY(TableWriter::Open(context_.env, context_.target));
@@ -185,6 +186,7 @@ class TaskRunner {
   Status Write(const BatchPtr& batch, int64_t& failed_row, const CopiedRowGroup* copied = nullptr) {
     BatchPtr shaped = TRY(shaper_->Shape(batch, failed_row));
     if (shaped->num_rows() == 0) return {};
+    if (fill_) shaped = TRY(fill_(std::move(shaped), failed_row));
     result_.rows += shaped->num_rows();
     return copied != nullptr ? writer_->WriteCopied(shaped, *copied) : writer_->Write(std::move(shaped), failed_row);
   }
@@ -241,6 +243,7 @@ class TaskRunner {
   ChunkWishes wishes_;
   std::optional<TaskReader> reader_;
   std::optional<Shaper> shaper_;
+  BatchFill fill_;
   std::unique_ptr<TableWriter> writer_;
 };
 

@@ -5,6 +5,8 @@
 #include <unordered_map>
 
 #include "delta/data_files.h"
+#include "delta/deletion_vector.h"
+#include "delta/features.h"
 #include "delta/history.h"
 #include "delta/log_segment.h"
 #include "delta/properties.h"
@@ -53,13 +55,23 @@ std::optional<TimeRange> RestoredTime(const Properties& parameters) {
   return TimeRange{time->integer() - kWidestOffset, time->integer() + kWidestOffset};
 }
 
-// Engines travel in time by the times of the log's files.
+// Engines travel in time by in-commit timestamps, else by the times of the log's files.
+Result<std::optional<int64_t>> TravelTime(const Snapshot& table, int64_t version) {
+  const Properties& properties = table.metadata().configuration;
+  if (HasInCommitTimestamps(table.protocol(), properties) &&
+      version >= IntegerProperty(properties, "delta.inCommitTimestampEnablementVersion"))
+    return TRY(ReadHistoryEntry(table, version)).transform([](const HistoryEntry& entry) {
+      return entry.timestamp_micros;
+    });
+  return TRY(table.env().storage.Stat(CommitPath(table.location(), version))).transform([](const FileInfo& file) {
+    return file.modified_micros;
+  });
+}
+
 Result<bool> WasLatestDuring(const Snapshot& table, int64_t version, TimeRange range) {
-  Storage& storage = table.env().storage;
-  const std::optional<FileInfo> own = TRY(storage.Stat(CommitPath(table.location(), version)));
-  const std::optional<FileInfo> next = TRY(storage.Stat(CommitPath(table.location(), version + 1)));
-  return (!own || own->modified_micros <= range.latest_micros) &&
-         (!next || next->modified_micros >= range.earliest_micros);
+  const std::optional<int64_t> own = TRY(TravelTime(table, version));
+  const std::optional<int64_t> next = TRY(TravelTime(table, version + 1));
+  return (!own || *own <= range.latest_micros) && (!next || *next >= range.earliest_micros);
 }
 
 // The versions that a RESTORE may have gone back to, newest first.
@@ -188,7 +200,12 @@ Result<Changes> RestorationOf(const Snapshot& table, const Snapshot& target) {
   for (const AddFile& file : TRY(table.Files())) surplus.emplace(FileKey(file.path, file.deletion_vector), file);
   for (AddFile& file : TRY(target.Files())) {
     if (surplus.erase(FileKey(file.path, file.deletion_vector)) > 0) continue;
-    if (const std::string path = ResolveFilePath(table.location(), file.path); !TRY(env.storage.Stat(path))) {
+    std::vector<std::string> needed = {file.path};
+    if (const std::optional<std::string> vector = TRY(DeletionVectorPath(file.deletion_vector)))
+      needed.push_back(*vector);
+    for (const std::string& logged : needed) {
+      const std::string path = ResolveFilePath(table.location(), logged);
+      if (TRY(env.storage.Stat(path))) continue;
       return Fail("DELTA_RESTORE_MISSING_FILES",
                   "Version {} needs {}, which is gone. VACUUM deletes the files of old versions.", target.version(),
                   path);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "delta/data_files.h"
+#include "delta/deletion_vector.h"
 #include "delta/features.h"
 #include "delta/history.h"
 #include "delta/log_segment.h"
@@ -47,9 +48,9 @@ class Sweep {
     std::unordered_set<std::string> removed;
     Actions actions = TRY(table.ReconciledActions());
     TRY(AddRecentRemoves(table, actions.removes));
-    for (const AddFile& file : actions.adds) TRY(AddPath(file.path, needed));
+    for (const AddFile& file : actions.adds) TRY(AddPaths(file, needed));
     for (const RemoveFile& file : actions.removes) {
-      TRY(AddPath(file.path, file.deletion_timestamp.value_or(0) * 1000 > expired_micros_ ? needed : removed));
+      TRY(AddPaths(file, file.deletion_timestamp.value_or(0) * 1000 > expired_micros_ ? needed : removed));
     }
     std::vector<FileInfo> files = TRY(UnusedLedgerFiles(table, ledger_));
     files.append_range(leftovers_);
@@ -65,8 +66,7 @@ class Sweep {
     const std::string_view name = FileName(file.path);
     const auto is_partition = [&](const std::string& column) { return PercentDecode(name).starts_with(column + '='); };
     if (file.is_folder && std::ranges::any_of(table_.metadata().partition_columns, is_partition)) return false;
-    // Lakeload does not track which deletion vectors are in use.
-    return name.starts_with('_') || name.starts_with('.') || name.starts_with("deletion_vector_");
+    return name.starts_with('_') || name.starts_with('.');
   }
 
   Status ListData(const std::string& folder) {
@@ -98,6 +98,12 @@ class Sweep {
       removes.append_range(TRY(ReadCommit(env_.storage, table.location(), version, ActionScope::kAllState)).removes);
     }
     return {};
+  }
+
+  Status AddPaths(const auto& file, std::unordered_set<std::string>& paths) const {
+    if (const std::optional<std::string> vector = TRY(DeletionVectorPath(file.deletion_vector)))
+      TRY(AddPath(*vector, paths));
+    return AddPath(file.path, paths);
   }
 
   // In each spelling that a listing could give, as some writers have logged paths without encoding them.

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "delta/column_metadata.h"
 #include "delta/schema_json.h"
 #include "plan/expr_walk.h"
 #include "plan/pushdown.h"
@@ -38,9 +39,10 @@ bool IsPositionalName(std::string_view name) {
 
 // The table's columns that are filled by position, if any are.
 std::vector<std::string> PositionalTargets(const LoadShape& shape, const Schema& table) {
-  if (shape.by_position) return FieldNames(table);
   std::vector<std::string> names;
-  names.reserve(shape.columns.size());
+  for (const Field& column : table) {
+    if (shape.by_position && !IsComputed(column)) names.push_back(column.name);
+  }
   for (const Identifier& column : shape.columns) names.push_back(column.text);
   return names;
 }
@@ -346,6 +348,7 @@ class Planner {
                                   QuoteName(item.name));
     }
     Field& target = plan_.schema[slot];
+    TRY(shape_.source.At(item.span, CheckTakesValues(target)));
     const DataType declared = target.type;
     TRY(Evolve(item, target));
     // A nested value can be read only once, and only from a format that has such values.
@@ -377,6 +380,7 @@ class Planner {
   // For a column of the table that the select list does not give.
   Result<TypedExpr> FillOther(const Field& field) {
     TypedExpr fallback = TRY(DefaultOf(context_, field));
+    if (!CheckTakesValues(field)) return fallback;
     if (plan_.whole || shape_.query || source_.columns.empty() || !plan_.read.IsExtra(field.name)) return fallback;
     const std::optional<size_t> known = FindField(source_schema_, field.name);
     if (IsPositional()) {

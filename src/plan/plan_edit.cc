@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "delta/column_metadata.h"
 #include "plan/change_plan.h"
 #include "plan/table_rules.h"
 
@@ -51,6 +52,12 @@ struct TargetScan {
   }
 };
 
+Status CheckUpdatable(const SqlSource& source, SourceSpan span, const Field& column) {
+  if (!IdentityOf(column)) return {};
+  return source.FailAt(span, "DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED",
+                       "The identity column {} cannot be updated. Leave it out.", QuoteName(column.name));
+}
+
 // An assignment, with the names that are still to be followed.
 struct PendingAssignment {
   const Assignment* assignment;
@@ -60,7 +67,8 @@ struct PendingAssignment {
 // Applies assignments, whose values are over `scope`, to a row.
 class Assigner {
  public:
-  Assigner(const ChangedTable& table, std::span<const BoundColumn> scope) : table_(table), scope_(scope) {}
+  Assigner(const ChangedTable& table, std::span<const BoundColumn> scope, RowAction action)
+      : table_(table), scope_(scope), action_(action) {}
 
   [[nodiscard]] Result<TypedExprs> Apply(std::span<const Assignment> assignments, TypedExprs row) const {
     std::vector<PendingAssignment> pending;
@@ -95,6 +103,7 @@ class Assigner {
   [[nodiscard]] Result<TypedExpr> ToField(std::span<const PendingAssignment> pending, const Field& field,
                                           const TypedExpr& old) const {
     const SourceSpan span = pending.back().assignment->column.span;
+    if (action_ == RowAction::kUpdate) TRY(CheckUpdatable(table_.source, span, field));
     if (std::ranges::any_of(pending, [](const PendingAssignment& each) { return each.path.empty(); })) {
       if (pending.size() == 1) return BindValue(table_, pending[0].assignment->value, scope_, field, /*by_name=*/true);
       return table_.source.FailAt(span, "DELTA_CONFLICT_SET_COLUMN", "{} is set twice.", QuoteName(field.name));
@@ -116,12 +125,15 @@ class Assigner {
 
   const ChangedTable& table_;
   std::span<const BoundColumn> scope_;
+  RowAction action_;
 };
 
-TypedExprs RefsOf(std::span<const BoundColumn> columns) {
-  TypedExprs refs;
-  std::ranges::transform(columns, std::back_inserter(refs), &BoundColumn::Ref);
-  return refs;
+// Generated columns are NULL, so that they are computed again.
+TypedExprs RowToUpdate(const Schema& schema, std::span<const BoundColumn> columns) {
+  TypedExprs row;
+  for (size_t i = 0; i < schema.size(); ++i)
+    row.push_back(GenerationOf(schema[i]) ? Constant({}, schema[i].type) : columns[i].Ref());
+  return row;
 }
 
 // Takes conditions and their values by turns. NULL where none holds.
@@ -194,10 +206,11 @@ class MergePlanner {
   }
 
   [[nodiscard]] Result<TypedExprs> RowOf(const MergeClause& clause) const {
-    TypedExprs row = RefsOf(target_.columns);
+    TypedExprs row = RowToUpdate(schema_, target_.columns);
     for (size_t i = 0; i < row.size() && clause.action == RowAction::kInsert; ++i)
       row[i] = TRY(DefaultOf(table_.context, schema_[i]));
-    if (!clause.assignments.empty()) return Assigner(table_, ScopeOf(clause)).Apply(clause.assignments, std::move(row));
+    if (!clause.assignments.empty())
+      return Assigner(table_, ScopeOf(clause), clause.action).Apply(clause.assignments, std::move(row));
     std::vector<bool> is_excepted(row.size());
     for (const Identifier& name : clause.excepted)
       is_excepted[TRY(FieldNamed(table_.source, schema_, name.text, name.span))] = true;
@@ -206,11 +219,13 @@ class MergePlanner {
       const Expr column{.kind = ExprKind::kColumn, .span = clause.span, .path = {schema_[i].name}};
       Result<TypedExpr> value = binder_.BindExpr(column, source_.columns);
       if (!value && value.error().error_class.starts_with("UNRESOLVED_COLUMN")) {
+        if (IsComputed(schema_[i])) continue;
         return table_.source.FailAt(
             clause.span, "DELTA_MERGE_UNRESOLVED_EXPRESSION",
             "The source has no column {0}, which `*` needs. List the columns, or write * EXCEPT ({0}).",
             QuoteName(schema_[i].name));
       }
+      if (clause.action == RowAction::kUpdate) TRY(CheckUpdatable(table_.source, clause.span, schema_[i]));
       row[i] = TRY(
           table_.source.At(clause.span, StoreAs(table_.context, TRY(std::move(value)), schema_[i], /*by_name=*/true)));
     }
@@ -261,7 +276,8 @@ Result<ChangePlan> PlanChange(const ChangedTable& table, const DeleteStatement& 
 
 Result<ChangePlan> PlanChange(const ChangedTable& table, const UpdateStatement& statement) {
   const TargetScan target = TRY(TargetScan::Open(table));
-  TypedExprs values = TRY(Assigner(table, target.columns).Apply(statement.assignments, RefsOf(target.columns)));
+  TypedExprs values = TRY(Assigner(table, target.columns, RowAction::kUpdate)
+                              .Apply(statement.assignments, RowToUpdate(table.snapshot.schema(), target.columns)));
   const TypedExpr where = statement.where
                               ? TRY(Binder(table.context, table.source).BindCondition(*statement.where, target.columns))
                               : True();

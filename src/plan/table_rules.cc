@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "delta/column_metadata.h"
 #include "delta/schema_json.h"
 #include "plan/coercion.h"
 #include "plan/row_function.h"
@@ -25,12 +26,16 @@ Result<TypedExpr> BindDefault(const PlanContext& context, const Field& column, c
   return AssignTo(std::move(value), column, context.session.zone);
 }
 
+Status CheckDependsOnRow(const TypedExpr& expr) {
+  if (!AnyPart(expr, [](const TypedExpr& part) { return part.is_volatile || part.kind == TypedKind::kSubquery; }))
+    return {};
+  return Fail("DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT", "It must depend on the row alone.");
+}
+
 Result<TypedExpr> BindCheck(const PlanContext& context, const SqlSource& source, std::span<const BoundColumn> columns) {
   const Expr parsed = TRY(ParseExpression(source));
   TypedExpr condition = TRY(Binder(context, source).BindCondition(parsed, columns));
-  if (AnyPart(condition, [](const TypedExpr& part) { return part.is_volatile || part.kind == TypedKind::kSubquery; })) {
-    return Fail("DELTA_UNSUPPORTED_EXPRESSION_CHECK_CONSTRAINT", "It must depend on the row alone.");
-  }
+  TRY(CheckDependsOnRow(condition));
   return condition;
 }
 
@@ -91,7 +96,29 @@ Status CheckDefault(const PlanContext& context, const Field& column) {
               value.error().message);
 }
 
+Result<TypedExpr> BindGeneration(const PlanContext& context, const Field& column,
+                                 std::span<const BoundColumn> columns) {
+  const SqlSource source(GenerationOf(column).value_or(""));
+  Result<TypedExpr> value = [&]() -> Result<TypedExpr> {
+    TypedExpr bound = TRY(Binder(context, source).BindExpr(TRY(ParseExpression(source)), columns));
+    TRY(CheckDependsOnRow(bound));
+    return AssignTo(std::move(bound), column, context.session.zone);
+  }();
+  if (value) return value;
+  return Fail(value.error().error_class, "In the generated column {}: {}", QuoteName(column.name),
+              value.error().message);
+}
+
+Status CheckTakesValues(const Field& column) {
+  const std::optional<Identity> identity = IdentityOf(column);
+  if (!identity || identity->allows_explicit) return {};
+  return Fail("DELTA_IDENTITY_COLUMNS_EXPLICIT_INSERT_NOT_SUPPORTED",
+              "The column {} is GENERATED ALWAYS AS IDENTITY, so it takes no values. Leave it out.",
+              QuoteName(column.name));
+}
+
 Result<TypedExpr> StoreAs(const PlanContext& context, TypedExpr value, const Field& column, bool by_name) {
+  TRY(CheckTakesValues(column));
   const DataType from = value.type;
   if (const DataType reordered = Reordered(from, column.type); by_name && reordered != from) {
     const auto reorder = [to = column.type](const Operands& row) { return Reordered(row[0], row.type(0), to); };

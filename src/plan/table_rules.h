@@ -18,6 +18,12 @@ Result<TypedExpr> DefaultOf(const PlanContext& context, const Field& column);
 /// Fails for a default that gives no value of the column's type.
 Status CheckDefault(const PlanContext& context, const Field& column);
 
+/// The expression of a generated column over the table's columns, of the column's type.
+Result<TypedExpr> BindGeneration(const PlanContext& context, const Field& column, std::span<const BoundColumn> columns);
+
+/// Fails for an identity column that is GENERATED ALWAYS.
+Status CheckTakesValues(const Field& column);
+
 /// AssignTo. With `by_name`, a struct that has the column's field names in another order is put in the column's.
 Result<TypedExpr> StoreAs(const PlanContext& context, TypedExpr value, const Field& column, bool by_name);
 

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
-#include "delta/features.h"
+#include "delta/deletion_vector.h"
 #include "formats/parquet/reader.h"
 #include "plan/skipping.h"
+#include "types/keep_rows.h"
 
 namespace lakeload {
 namespace {
@@ -26,20 +28,27 @@ struct ColumnSource {
 class FileStream final : public BatchStream {
  public:
   FileStream(std::unique_ptr<ParquetReader> reader, int share, int shares, Schema stored,
-             std::vector<ColumnSource> sources, const Schema& schema, bool is_encoded)
+             std::vector<ColumnSource> sources, const Schema& schema, bool is_encoded, IsRowDeleted is_deleted)
       : reader_(std::move(reader)),
         next_group_(reader_->row_groups() * share / shares),
         end_group_(reader_->row_groups() * (share + 1) / shares),
         stored_(std::move(stored)),
         sources_(std::move(sources)),
         schema_(ToArrowSchema(schema)),
-        is_encoded_(is_encoded) {
+        is_encoded_(is_encoded && !is_deleted),
+        is_deleted_(std::move(is_deleted)) {
     for (int group = 0; group < next_group_; ++group) next_row_ += reader_->RowsIn(group);
   }
 
   Result<BatchPtr> Next() override {
     while (true) {
-      if (const BatchPtr stored = batches_ ? TRY(batches_->Next()) : nullptr) return Complete(*stored);
+      while (const BatchPtr stored = batches_ ? TRY(batches_->Next()) : nullptr) {
+        const int64_t first = next_row_;
+        BatchPtr batch = TRY(Complete(*stored));
+        if (is_deleted_)
+          batch = TRY(KeepRows(std::move(batch), [&](int64_t row) { return !is_deleted_(first + row); }));
+        if (batch->num_rows() > 0) return batch;
+      }
       if (next_group_ == end_group_) return nullptr;
       batches_ =
           TRY(is_encoded_ ? reader_->ReadEncoded(stored_, next_group_++) : reader_->Read(stored_, next_group_++));
@@ -75,18 +84,23 @@ class FileStream final : public BatchStream {
   std::vector<ColumnSource> sources_;
   std::shared_ptr<arrow::Schema> schema_;
   bool is_encoded_;
+  IsRowDeleted is_deleted_;
   StreamPtr batches_;
   int64_t next_row_ = 0;
 };
 
 class DeltaSource final : public TableSource {
  public:
-  DeltaSource(Snapshot table, std::vector<AddFile> files, bool positions)
-      : table_(std::move(table)), schema_(table_.schema()), files_(std::move(files)), candidates_(files_.size()) {
+  DeltaSource(Snapshot table, Schema stored, std::vector<AddFile> files, bool positions)
+      : table_(std::move(table)),
+        schema_(WithoutMapping(table_.schema())),
+        stored_(std::move(stored)),
+        files_(std::move(files)),
+        candidates_(files_.size()) {
     std::ranges::iota(candidates_, size_t{0});
     partition_names_.resize(schema_.size());
     for (const std::string& name : table_.metadata().partition_columns)
-      partition_names_[FindField(schema_, name).value_or(0)] = name;
+      partition_names_[FindField(schema_, name).value_or(0)] = PartitionKey(stored_, name);
     if (positions) schema_.append_range(Schema{{"_file_index", TypeKind::kLong}, {"_row_index", TypeKind::kLong}});
   }
 
@@ -97,7 +111,7 @@ class DeltaSource final : public TableSource {
   void Restrict(const TypedExpr& condition, std::span<const ColumnId> columns) override {
     columns = columns.first(table_.schema().size());
     std::erase_if(candidates_, [&](size_t index) {
-      FileStatistics statistics = ReadStatistics(files_[index], table_.schema());
+      FileStatistics statistics = ReadStatistics(files_[index], stored_);
       return !MayMatch(condition, [&](ColumnId id) -> const ValueRange* {
         const auto column = static_cast<size_t>(std::ranges::find(columns, id) - columns.begin());
         if (column == columns.size()) return nullptr;
@@ -156,7 +170,7 @@ class DeltaSource final : public TableSource {
       if (column >= table_.schema().size()) continue;
       if (partition_names_[column].empty()) {
         source.stored = static_cast<int>(stored.size());
-        stored.push_back(field);
+        stored.push_back(stored_[column]);
       } else {
         source.constant.emplace(field.type, TRY(PartitionValue(file, column)));
       }
@@ -168,12 +182,15 @@ class DeltaSource final : public TableSource {
                   "Version {} of the table needs {}, which is gone. VACUUM deletes the files of old versions.",
                   table_.version(), path);
     }
+    IsRowDeleted is_deleted = TRY(ReadDeletionVector(table_.env().storage, table_.location(), file));
     return std::make_unique<FileStream>(TRY(ParquetReader::Open(TRY(std::move(input)))), part.share, part.shares,
-                                        std::move(stored), std::move(sources), schema, is_encoded);
+                                        std::move(stored), std::move(sources), schema, is_encoded,
+                                        std::move(is_deleted));
   }
 
   Snapshot table_;
   Schema schema_;
+  Schema stored_;
   // For each of the table's columns, its name in the partition values. Empty for others.
   std::vector<std::string> partition_names_;
   std::vector<AddFile> files_;
@@ -184,8 +201,9 @@ class DeltaSource final : public TableSource {
 
 Result<std::shared_ptr<TableSource>> TableSource::Open(const Snapshot& table, std::optional<std::vector<AddFile>> files,
                                                        bool positions) {
-  TRY(CheckReadable(table));
-  return std::make_shared<DeltaSource>(table, files ? *std::move(files) : TRY(table.Files()), positions);
+  Schema stored = TRY(SchemaToRead(table));
+  return std::make_shared<DeltaSource>(table, std::move(stored), files ? *std::move(files) : TRY(table.Files()),
+                                       positions);
 }
 
 }  // namespace lakeload

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/threads.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/file_statistics.h"
 #include "formats/parquet/reader.h"
@@ -25,6 +26,17 @@ constexpr int64_t kJobBytes = 32 << 20;
 
 Status Pour(BatchStream& rows, const NewFiles::Sink& sink) {
   while (BatchPtr batch = TRY(rows.Next())) TRY(sink(std::move(batch)));
+  return {};
+}
+
+// The table's columns, and with `positions` each row's number in its file after them.
+Status Scan(const Snapshot& table, std::vector<AddFile> files, bool positions, const NewFiles::Sink& sink) {
+  const std::shared_ptr<TableSource> source = TRY(TableSource::Open(table, std::move(files), positions));
+  std::vector<size_t> columns(table.schema().size());
+  std::ranges::iota(columns, size_t{0});
+  if (positions) columns.push_back(source->schema().size() - 1);
+  const SourceParts parts = TRY(source->Read(std::move(columns)));
+  for (size_t part = 0; part < parts.count; ++part) TRY(Pour(*TRY(parts.open(part)), sink));
   return {};
 }
 
@@ -55,7 +67,10 @@ class Rewriter {
     result_.inserted = output.rows();
     // The first share of the remaining rows joins the changed ones, so that a small change makes one file.
     TRY(output.Write(1, [&](size_t, const NewFiles::Sink& sink) -> Status {
-      if (plan_.edits) TRY(Drain(engine_, *plan_.edits, [&](const BatchPtr& batch) { return Edit(batch, sink); }));
+      if (plan_.edits) {
+        const NewFiles::Sink filling = TRY(output.Filling(sink));
+        TRY(Drain(engine_, *plan_.edits, [&](const BatchPtr& batch) { return Edit(batch, filling); }));
+      }
       TRY(DivideCopying());
       return Copy(jobs_[0], sink);
     }));
@@ -120,19 +135,23 @@ class Rewriter {
   [[nodiscard]] Status Copy(const std::vector<size_t>& files, const NewFiles::Sink& sink) const {
     for (const size_t index : files) {
       const std::vector<bool>& gone = gone_.at(index);
-      size_t next = 0;
-      TRY(Drain(table_, {plan_.target->files()[index]}, [&](BatchPtr batch) -> Status {
-        const size_t first = std::exchange(next, next + static_cast<size_t>(batch->num_rows()));
-        const auto stays = [&](size_t row) { return first + row >= gone.size() || !gone[first + row]; };
-        return sink(TRY(KeepRows(std::move(batch), stays)));
+      TRY(Scan(table_, {plan_.target->files()[index]}, /*positions=*/true, [&](const BatchPtr& batch) -> Status {
+        const int last = batch->num_columns() - 1;
+        const arrow::Int64Array positions(batch->column_data(last));
+        const auto stays = [&](int64_t row) {
+          const auto position = static_cast<size_t>(positions.Value(row));
+          return position >= gone.size() || !gone[position];
+        };
+        return sink(TRY(KeepRows(TRY(FromArrow(batch->RemoveColumn(last))), stays)));
       }));
     }
     return {};
   }
 
   Status RemoveReplaced(const std::vector<AddFile>& written) {
+    const Schema stored = TRY(SchemaToRead(table_));
     const auto partition_of = [&](const AddFile& file) {
-      return PartitionOf(file, table_.schema(), table_.metadata().partition_columns);
+      return PartitionOf(file, stored, table_.metadata().partition_columns);
     };
     std::set<Row> partitions;
     for (const AddFile& file : written) partitions.insert(TRY(partition_of(file)));
@@ -191,6 +210,15 @@ Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Si
   return status;
 }
 
+Result<NewFiles::Sink> NewFiles::Filling(const Sink& sink) const {
+  if (!target_.new_fill) return sink;
+  const BatchFill fill = TRY(target_.new_fill());
+  return [fill, sink](BatchPtr batch) -> Status {
+    int64_t failed_row = 0;
+    return sink(TRY(fill(std::move(batch), failed_row)));
+  };
+}
+
 Status Drain(Engine& engine, const BoundQuery& query, const NewFiles::Sink& sink) {
   if (BatchPtr constants = TRY(FoldValues(query))) return sink(std::move(constants));
   return Pour(*TRY(engine.Run(query)), sink);
@@ -198,18 +226,14 @@ Status Drain(Engine& engine, const BoundQuery& query, const NewFiles::Sink& sink
 
 Status WriteQuery(Engine& engine, const BoundQuery& query, NewFiles& output) {
   const std::unique_ptr<RowPipeline> pipeline = TRY(RowPipeline::For(query));
-  return output.Write(pipeline ? pipeline->threads() : 1, [&](size_t, const NewFiles::Sink& sink) {
-    return pipeline ? pipeline->Drain(engine, sink) : Drain(engine, query, sink);
+  return output.Write(pipeline ? pipeline->threads() : 1, [&](size_t, const NewFiles::Sink& sink) -> Status {
+    const NewFiles::Sink filling = TRY(output.Filling(sink));
+    return pipeline ? pipeline->Drain(engine, filling) : Drain(engine, query, filling);
   });
 }
 
 Status Drain(const Snapshot& table, std::vector<AddFile> files, const NewFiles::Sink& sink) {
-  const std::shared_ptr<TableSource> source = TRY(TableSource::Open(table, std::move(files)));
-  std::vector<size_t> columns(table.schema().size());
-  std::ranges::iota(columns, size_t{0});
-  const SourceParts parts = TRY(source->Read(std::move(columns)));
-  for (size_t part = 0; part < parts.count; ++part) TRY(Pour(*TRY(parts.open(part)), sink));
-  return {};
+  return Scan(table, std::move(files), /*positions=*/false, sink);
 }
 
 Result<int64_t> CountRows(const Snapshot& table, const AddFile& file) {

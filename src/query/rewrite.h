@@ -25,9 +25,12 @@ class NewFiles {
   using Sink = std::function<Status(BatchPtr)>;
   /// Runs `count` jobs on several threads, each with a writer of its own.
   Status Write(size_t count, const std::function<Status(size_t job, const Sink&)>& job);
+  /// For rows that are new or updated: fills their generated and identity columns on the way to `sink`.
+  [[nodiscard]] Result<Sink> Filling(const Sink& sink) const;
   void Keep() { is_kept_ = true; }
 
   [[nodiscard]] const std::vector<AddFile>& files() const { return files_; }
+  [[nodiscard]] const TableTarget& target() const { return target_; }
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] const ExpectationCounts& expectations() const { return expectations_; }
 

@@ -3,14 +3,24 @@
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
 
+#include <algorithm>
+#include <map>
+
 #include "base/text.h"
 #include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "plan/table_rules.h"
+#include "table/identity.h"
 #include "types/value_text.h"
 
 namespace lakeload {
 namespace {
+
+int64_t FirstFailure(const arrow::BooleanArray& holds) {
+  int64_t row = 0;
+  while (holds.IsValid(row) && holds.Value(row)) ++row;
+  return row;
+}
 
 struct TableChecks {
   std::vector<BoundColumn> columns;
@@ -43,8 +53,7 @@ struct TableChecks {
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const auto& holds = static_cast<const arrow::BooleanArray&>(*outcomes[i]);
       if (holds.true_count() == holds.length()) continue;
-      failed_row = 0;
-      while (holds.IsValid(failed_row) && holds.Value(failed_row)) ++failed_row;
+      failed_row = FirstFailure(holds);
       return Fail("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", "The CHECK constraint {}.",
                   Violation(constraints[i], *batch, failed_row));
     }
@@ -76,6 +85,65 @@ struct TableChecks {
   }
 };
 
+struct ComputedColumns {
+  std::vector<BoundColumn> columns;
+  std::map<size_t, std::shared_ptr<IdentitySequence>> identities;
+  // Their SQL.
+  std::map<size_t, std::string> generated;
+  // For each generated column its value, and whether the row's own, if it has one, is the same.
+  TypedExprs exprs;
+
+  Status Add(const PlanContext& context, size_t slot, const Field& field) {
+    if (const auto identity = IdentityOf(field))
+      identities[slot] = std::make_shared<IdentitySequence>(field, *identity);
+    const std::optional<std::string> sql = GenerationOf(field);
+    if (!sql) return {};
+    generated[slot] = *sql;
+    const TypedExpr given = columns[slot].Ref();
+    const TypedExpr value = TRY(BindGeneration(context, field, columns));
+    const TypedExpr agrees = TRY(BindOperator("<=>", {given, value}, context.session));
+    exprs.insert(exprs.end(), {value, Form(TypeKind::kBoolean, "($0 IS NULL OR $1)", {given, agrees})});
+    return {};
+  }
+
+  // `projector` is null without generated columns.
+  Result<BatchPtr> Fill(Projector* projector, BatchPtr batch, int64_t& failed_row) const {
+    if (batch->num_rows() == 0) return batch;
+    arrow::ArrayVector arrays = batch->columns();
+    for (const auto& [slot, identity] : identities) arrays[slot] = TRY(identity->Fill(arrays[slot]));
+    batch = arrow::RecordBatch::Make(batch->schema(), batch->num_rows(), arrays);
+    if (projector == nullptr) return batch;
+    const std::vector<ArrayPtr> results = TRY(projector->Project(batch, failed_row));
+    auto next = results.begin();
+    for (const auto& [slot, sql] : generated) {
+      arrays[slot] = *next++;
+      const auto& agrees = static_cast<const arrow::BooleanArray&>(**next++);
+      if (agrees.true_count() == agrees.length()) continue;
+      failed_row = FirstFailure(agrees);
+      return Fail("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES",
+                  "The column {} is generated as {}, but a row has another value for it. Leave the column out.",
+                  QuoteName(columns[slot].name), sql);
+    }
+    return arrow::RecordBatch::Make(batch->schema(), batch->num_rows(), std::move(arrays));
+  }
+};
+
+Status AddComputedColumns(const PlanContext& context, Engine& engine, const std::vector<BoundColumn>& columns,
+                          TableTarget& target) {
+  if (std::ranges::none_of(target.schema, IsComputed)) return {};
+  const auto computed = std::make_shared<ComputedColumns>(ComputedColumns{columns});
+  for (size_t slot = 0; slot < columns.size(); ++slot) TRY(computed->Add(context, slot, target.schema[slot]));
+  for (const auto& [slot, identity] : computed->identities) target.identities.push_back(identity);
+  target.new_fill = [computed, &engine]() -> Result<BatchFill> {
+    std::shared_ptr<Projector> projector;
+    if (!computed->exprs.empty()) projector = TRY(engine.NewProjector(computed->columns, computed->exprs));
+    return [computed, projector](BatchPtr batch, int64_t& failed_row) {
+      return computed->Fill(projector.get(), std::move(batch), failed_row);
+    };
+  };
+  return {};
+}
+
 }  // namespace
 
 Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const std::string& location,
@@ -100,6 +168,8 @@ Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const
     };
   }
   checks->constraints = TRY(BindConstraints(context, target.properties, kConstraintPrefix, checks->columns));
+  checks->constraints.append_range(TRY(BindConstraints(context, InvariantsOf(target.schema), "", checks->columns)));
+  TRY(AddComputedColumns(context, engine, checks->columns, target));
   if (checks->constraints.empty()) return target;
   target.new_check = [checks, &engine]() -> Result<BatchCheck> {
     const std::shared_ptr<Projector> projector = TRY(checks->NewProjector(engine));

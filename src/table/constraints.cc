@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "delta/properties.h"
+#include "table/identity.h"
 #include "types/keep_rows.h"
 
 namespace lakeload {
@@ -83,6 +84,11 @@ Properties ExpectationCounts::ToMetrics() const {
     metrics[Format("expectation.{}.failed", name)] = std::to_string(rows);
   }
   return metrics;
+}
+
+Result<Metadata> TableTarget::WithIdentitiesUsed(Metadata metadata) const {
+  for (const std::shared_ptr<IdentitySequence>& identity : identities) TRY(identity->Record(metadata));
+  return metadata;
 }
 
 Result<RowChecker> RowChecker::Open(const TableTarget& target) {

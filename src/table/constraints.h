@@ -31,6 +31,11 @@ struct ExpectationCounts {
 using BatchExpectations = std::function<Status(const BatchPtr& batch, ExpectationCounts& counts,
                                                std::vector<bool>& drops, int64_t& failed_row)>;
 
+/// Gives new rows the values of their generated and identity columns, where those are NULL. Not thread-safe.
+using BatchFill = std::function<Result<BatchPtr>(BatchPtr batch, int64_t& failed_row)>;
+
+class IdentitySequence;
+
 /// All that checking rows and writing data files needs to know of a table. MakeTarget in src/query makes one.
 struct TableTarget {
   std::string location;
@@ -41,6 +46,12 @@ struct TableTarget {
   std::function<Result<BatchCheck>()> new_check;
   /// Likewise for expectations.
   std::function<Result<BatchExpectations>()> new_expectations;
+  /// Likewise for generated and identity columns. Rows that only move to another file do not go through it.
+  std::function<Result<BatchFill>()> new_fill;
+  std::vector<std::shared_ptr<IdentitySequence>> identities;
+
+  /// The metadata to commit with the rows, which records the identity values that they got.
+  [[nodiscard]] Result<Metadata> WithIdentitiesUsed(Metadata metadata) const;
 };
 
 /// What a table demands of its rows beyond their types: NOT NULL, at any depth, the lengths of VARCHAR and CHAR, and

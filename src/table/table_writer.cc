@@ -8,8 +8,10 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "formats/parquet/chunks.h"
+#include "formats/parquet/stored_names.h"
 #include "storage/path.h"
 #include "table/partitioner.h"
 #include "table/write_options.h"
@@ -57,23 +59,50 @@ std::vector<int> PartitionIndices(const TableTarget& target) {
   return indices;
 }
 
+// The property names columns as queries do, and statistics as the files do.
+Properties WithStoredStatsColumns(Properties properties, const Schema& stored) {
+  const auto list = properties.find("delta.dataSkippingStatsColumns");
+  if (list == properties.end()) return properties;
+  const std::string names = ReplaceAll(list->second, "`", "");
+  std::vector<std::string> paths;
+  for (const std::string_view name : Split(names, ',')) {
+    std::vector<std::string> path;
+    const Schema* fields = &stored;
+    // A column's own name may hold a dot.
+    for (const std::string_view part :
+         FindField(stored, Trim(name)) ? std::vector{Trim(name)} : Split(Trim(name), '.')) {
+      const std::optional<size_t> slot = FindField(*fields, part);
+      path.push_back(slot ? StoredName((*fields)[*slot]) : std::string(part));
+      if (slot) fields = &(*fields)[*slot].type.children();
+    }
+    paths.push_back(Join(path, "."));
+  }
+  list->second = Join(paths, ",");
+  return properties;
+}
+
 class PartitionedWriter final : public TableWriter {
  public:
-  PartitionedWriter(Env env, const TableTarget& target, const ParquetWriteOptions& options, RowChecker checker)
+  PartitionedWriter(Env env, const TableTarget& target, const Schema& stored, const ParquetWriteOptions& options,
+                    RowChecker checker)
       : env_(env),
         target_(target),
+        properties_(WithStoredStatsColumns(target.properties, stored)),
         options_(options),
         checker_(std::move(checker)),
         partitioner_(PartitionIndices(target)) {
     const std::vector<int> partition_indices = PartitionIndices(target);
-    for (const int index : partition_indices) partition_schema_.push_back(target.schema[index]);
+    for (const int index : partition_indices)
+      partition_schema_.push_back({StoredName(stored[index]), stored[index].type});
     for (int index = 0; index < std::ssize(target.schema); ++index) {
       if (std::ranges::contains(partition_indices, index)) continue;
       data_indices_.push_back(index);
-      data_schema_.push_back(target.schema[index]);
+      data_schema_.push_back(stored[index]);
     }
-    // A table can have rows before it has a column, but some readers refuse a Parquet file without one.
-    if (target.schema.empty()) data_schema_.push_back({"_lakeload_no_column", TypeKind::kBoolean});
+    // A table can have rows before it has a column, but some readers refuse a Parquet file without one. Under column
+    // mapping they also want an id, and no real column gets this one.
+    if (target.schema.empty())
+      data_schema_.push_back({"_lakeload_no_column", TypeKind::kBoolean, true, {{kStoredIdKey, "0"}}});
     arrow_schema_ = ToArrowSchema(data_schema_);
     if (partition_schema_.empty()) partitions_.resize(kCopies + 1);
   }
@@ -121,7 +150,7 @@ class PartitionedWriter final : public TableWriter {
     wishes.codecs = {options_.codec};
     if (!target_.properties.contains(std::string(kCodecProperty))) wishes.codecs.push_back(ParquetCodec::kZstd);
     wishes.delta_integers = options_.delta_integers;
-    return partition_schema_.empty() && !target_.schema.empty() && checker_.DemandsNothing();
+    return partition_schema_.empty() && !target_.schema.empty() && checker_.DemandsNothing() && !target_.new_fill;
   }
 
   Status WriteCopied(const BatchPtr& batch, const CopiedRowGroup& group) override {
@@ -174,7 +203,7 @@ class PartitionedWriter final : public TableWriter {
     if (target_.schema.empty()) summary.columns.clear();
     held_bytes_ -= std::exchange(partition.held_bytes, 0);
     finished_.push_back(TRY(MakeAddFile(partition.relative_path, partition_schema_, partition.values, summary,
-                                        target_.properties, env_.clock.NowMillis())));
+                                        properties_, env_.clock.NowMillis())));
     return {};
   }
 
@@ -226,6 +255,7 @@ class PartitionedWriter final : public TableWriter {
 
   Env env_;
   const TableTarget& target_;
+  Properties properties_;
   ParquetWriteOptions options_;
   int64_t file_bytes_ = TargetFileBytes(target_.properties);
   RowChecker checker_;
@@ -248,7 +278,8 @@ class PartitionedWriter final : public TableWriter {
 
 Result<std::unique_ptr<TableWriter>> TableWriter::Open(Env env, const TableTarget& target) {
   const ParquetWriteOptions options = TRY(WriteOptionsOf(target.properties));
-  return std::make_unique<PartitionedWriter>(env, target, options, TRY(RowChecker::Open(target)));
+  const Schema stored = TRY(SchemaToWrite(target.schema, target.properties));
+  return std::make_unique<PartitionedWriter>(env, target, stored, options, TRY(RowChecker::Open(target)));
 }
 
 void DeleteUncommitted(Storage& storage, const std::string& location, std::span<const AddFile> files) {

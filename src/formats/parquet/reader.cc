@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/metadata.h>
@@ -13,24 +14,32 @@
 
 #include "base/text.h"
 #include "formats/parquet/file.h"
+#include "formats/parquet/stored_names.h"
 #include "formats/read_fault.h"
 
 namespace lakeload {
 namespace {
 
+std::string IdOf(const arrow::Field& field) {
+  return field.metadata() ? field.metadata()->Get("PARQUET:field_id").ValueOr("") : "";
+}
+
 // For each wanted field, its position among the stored ones. The exact spelling wins over another letter case.
-std::vector<std::optional<size_t>> MatchByName(const Schema& wanted, const arrow::FieldVector& stored) {
-  std::unordered_map<std::string_view, size_t> exact;
+std::vector<std::optional<size_t>> MatchFields(const Schema& wanted, const arrow::FieldVector& stored) {
+  const bool by_id = !wanted.empty() && StoredId(wanted[0]) >= 0;
+  std::unordered_map<std::string, size_t> exact;
   std::unordered_map<std::string, size_t> folded;
   for (size_t i = 0; i < stored.size(); ++i) {
-    exact.emplace(stored[i]->name(), i);
-    folded.emplace(ToLower(stored[i]->name()), i);
+    const std::string key = by_id ? IdOf(*stored[i]) : stored[i]->name();
+    exact.emplace(key, i);
+    folded.emplace(ToLower(key), i);
   }
   std::vector<std::optional<size_t>> matches(wanted.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (const auto same = exact.find(wanted[i].name); same != exact.end()) {
+    const std::string key = by_id ? std::to_string(StoredId(wanted[i])) : StoredName(wanted[i]);
+    if (const auto same = exact.find(key); same != exact.end()) {
       matches[i] = same->second;
-    } else if (const auto alike = folded.find(ToLower(wanted[i].name)); alike != folded.end()) {
+    } else if (const auto alike = folded.find(ToLower(key)); alike != folded.end()) {
       matches[i] = alike->second;
     }
   }
@@ -58,7 +67,7 @@ void SelectLeaves(const DataType& wanted, const SchemaField& stored, std::vector
 void SelectFields(const Schema& wanted, const std::vector<SchemaField>& stored, std::vector<int>& leaves) {
   arrow::FieldVector fields;
   for (const SchemaField& field : stored) fields.push_back(field.field);
-  const auto matches = MatchByName(wanted, fields);
+  const auto matches = MatchFields(wanted, fields);
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (const auto match = matches[i]) SelectLeaves(wanted[i].type, stored[*match], leaves);
   }
@@ -94,7 +103,7 @@ Result<DataPtr> Adapt(const DataPtr& stored, const DataType& wanted);
 
 Result<arrow::ArrayDataVector> AdaptFields(const arrow::FieldVector& fields, const arrow::ArrayDataVector& stored,
                                            const Schema& wanted, int64_t length, bool keeps_dictionaries = false) {
-  const auto matches = MatchByName(wanted, fields);
+  const auto matches = MatchFields(wanted, fields);
   arrow::ArrayDataVector adapted;
   for (size_t i = 0; i < wanted.size(); ++i) {
     const std::optional<size_t> match = matches[i];
@@ -224,8 +233,12 @@ class Reader final : public ParquetReader {
     return Reading(path_, [&]() -> Result<StreamPtr> {
       auto file =
           TRY(file_.NewReader(keeps_dictionaries ? SmallDictionaries(row_group.value_or(0)) : std::vector<int>()));
+      const std::vector<SchemaField>& stored = file->manifest().schema_fields;
+      if (!wanted.empty() && StoredId(wanted[0]) >= 0 &&
+          std::ranges::all_of(stored, [](const SchemaField& each) { return IdOf(*each.field).empty(); }))
+        return Fail(kDamagedFile, "its columns have no field ids, by which the table knows them");
       std::vector<int> leaves;
-      SelectFields(wanted, file->manifest().schema_fields, leaves);
+      SelectFields(wanted, stored, leaves);
       std::vector<int> groups(row_group ? 1 : row_groups());
       std::ranges::iota(groups, row_group.value_or(0));
       auto batches = TRY(FromArrow(file->GetRecordBatchReader(groups, leaves)));

@@ -15,6 +15,7 @@
 
 #include "base/text.h"
 #include "formats/parquet/column_encoder.h"
+#include "formats/parquet/stored_names.h"
 
 namespace lakeload {
 namespace {
@@ -26,7 +27,8 @@ using parquet::schema::NodePtr;
 
 NodePtr LeafNode(const Field& field, Repetition::type repetition) {
   const auto leaf = [&](std::shared_ptr<const LogicalType> logical, parquet::Type::type physical, int length = -1) {
-    return parquet::schema::PrimitiveNode::Make(field.name, repetition, std::move(logical), physical, length);
+    return parquet::schema::PrimitiveNode::Make(StoredName(field), repetition, std::move(logical), physical, length,
+                                                StoredId(field));
   };
   switch (field.type.kind()) {
     case TypeKind::kBoolean: return leaf(LogicalType::None(), parquet::Type::BOOLEAN);
@@ -56,7 +58,7 @@ NodePtr LeafNode(const Field& field, Repetition::type repetition) {
 // Also lists the leaves, with their paths and types.
 NodePtr ToNode(const Field& field, Repetition::type repetition, std::vector<std::string> path,
                std::vector<ColumnStatistics>& leaves) {
-  path.push_back(field.name);
+  path.push_back(StoredName(field));
   if (field.type.children().empty()) {
     leaves.push_back({.path = std::move(path), .type = field.type});
     return LeafNode(field, repetition);
@@ -66,17 +68,18 @@ NodePtr ToNode(const Field& field, Repetition::type repetition, std::vector<std:
     const bool is_key = field.type.Is(TypeKind::kMap) && children.empty();
     children.push_back(ToNode(child, is_key ? Repetition::REQUIRED : Repetition::OPTIONAL, path, leaves));
   }
-  if (field.type.Is(TypeKind::kStruct)) return GroupNode::Make(field.name, repetition, children);
+  if (field.type.Is(TypeKind::kStruct))
+    return GroupNode::Make(StoredName(field), repetition, children, nullptr, StoredId(field));
   const bool is_map = field.type.Is(TypeKind::kMap);
-  return GroupNode::Make(field.name, repetition,
+  return GroupNode::Make(StoredName(field), repetition,
                          {GroupNode::Make(is_map ? "key_value" : "list", Repetition::REPEATED, children)},
-                         is_map ? LogicalType::Map() : LogicalType::List());
+                         is_map ? LogicalType::Map() : LogicalType::List(), StoredId(field));
 }
 
 NodePtr WithLayout(const parquet::schema::Node& leaf, const ChunkLayout& layout) {
   return parquet::schema::PrimitiveNode::Make(
       leaf.name(), layout.is_required ? Repetition::REQUIRED : Repetition::OPTIONAL, leaf.logical_type(),
-      static_cast<parquet::Type::type>(layout.physical_type), layout.length);
+      static_cast<parquet::Type::type>(layout.physical_type), layout.length, leaf.field_id());
 }
 
 std::vector<std::optional<ChunkLayout>> LayoutsOf(const CopiedRowGroup& group) {

@@ -155,16 +155,14 @@ TEST_F(CommitTest, RefusesFeaturesByName) {
     ForeignCommit({.protocol = protocol, .metadata = metadata});
     return ErrorOf(TryCommit(Latest(), Adding("a")));
   };
-  Metadata generated = plain;
-  generated.schema_json = SchemaToJson({{"id", TypeKind::kLong, true, {{"delta.generationExpression", "\"1\""}}}});
-  EXPECT_TRUE(Contains(error_with({1, 4}, generated), "generatedColumns (the column id)"));
-  EXPECT_TRUE(Contains(error_with({1, 7, {}, Strings{"rowTracking"}}, plain), "rowTracking"));
+  Metadata mapped = plain;
+  mapped.configuration["delta.columnMapping.mode"] = "name";
+  EXPECT_TRUE(Contains(error_with({1, 2}, mapped), "columnMapping (in a property"));
+  EXPECT_TRUE(Contains(error_with({2, 5}, mapped), "has no physical name"));
+  EXPECT_TRUE(Contains(error_with({1, 7, {}, Strings{"collations"}}, plain), "collations"));
   EXPECT_EQ(error_with({2, 6}, plain), "no error");
   EXPECT_EQ(error_with({3, 7, Strings{"deletionVectors"}, Strings{"deletionVectors"}}, plain), "no error");
 
-  EXPECT_EQ(ErrorOf(CheckReadable(Latest())), "no error");
-  ForeignCommit({.adds = {{.path = "b", .deletion_vector = DeletionVector{"i", "x"}}}});
-  EXPECT_TRUE(Contains(ErrorOf(CheckReadable(Latest())), "deletionVectors"));
   ForeignCommit({.protocol = Protocol{3, 7, Strings{"catalogManaged"}, Strings{"catalogManaged"}}});
   EXPECT_TRUE(Contains(ErrorOf(Snapshot::Open(storage.env(), location)), "catalogManaged"));
 }
@@ -179,7 +177,7 @@ TEST_F(CommitTest, RefusesInvalidDefinitions) {
   EXPECT_TRUE(Contains(CreationError(Definition({{"delta.apendOnly", "true"}})), "`delta.appendOnly`"));
   EXPECT_TRUE(Contains(CreationError(Definition({{"delta.checkpointInterval", "0"}})), "a positive whole number"));
   EXPECT_TRUE(Contains(CreationError(Definition({{"delta.logRetentionDuration", "1 month"}})), "a duration"));
-  EXPECT_TRUE(Contains(CreationError(Definition({{"delta.columnMapping.mode", "name"}})), "columnMapping"));
+  EXPECT_TRUE(Contains(CreationError(Definition({{"delta.enableIcebergCompatV2", "true"}})), "icebergCompatV2"));
 }
 
 }  // namespace

@@ -1,0 +1,238 @@
+"""Tables that Lakeload and real Spark, with Delta, read and write by turns."""
+
+import json
+import os
+import shutil
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyspark
+import pytest
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from readers import inserted
+from spark_peer import start_spark
+
+HAS_SPARK = shutil.which("java") and any((Path(pyspark.__file__).parent / "jars").glob("delta-spark*.jar"))
+pytestmark = [
+    pytest.mark.skipif(not HAS_SPARK, reason="Spark needs Java, and Maven to install Delta's jars"),
+    # One process, so one JVM.
+    pytest.mark.xdist_group("spark"),
+]
+# For a few rows, compiling queries takes longer than running them.
+SETTINGS = {
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.databricks.delta.retentionDurationCheck.enabled": "false",
+    "spark.databricks.delta.vacuum.parallelDelete.enabled": "false",
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
+}
+
+
+@pytest.fixture(scope="module")
+def jvm(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        session = start_spark(str(tmp_path_factory.mktemp("spark")))
+    for key, value in SETTINGS.items():
+        session.conf.set(key, value)
+    yield session
+    session.stop()
+
+
+class SharedTable:
+    """Runs SQL in which `$t` is the table."""
+
+    def __init__(self, lakeload, jvm):
+        self.lakeload, self.jvm = lakeload, jvm
+        self.location = lakeload.folder / "t"
+        self.name = f"delta.`{self.location}`"
+
+    def ours(self, script):
+        return self.lakeload.sql(script.replace("$t", self.name))
+
+    def theirs(self, *statements):
+        for statement in statements:
+            rows = self.jvm.sql(statement.replace("$t", self.name)).collect()
+        return [tuple(row) for row in rows]
+
+    def agreed(self, query):
+        rows = self.theirs(query)
+        assert [tuple(row.values()) for row in self.ours(query)] == rows
+        return rows
+
+    def load(self, *records):
+        """Adds a file for each record, and returns the number of rows loaded."""
+        for record in records:
+            self.lakeload.write(f"in/{record['n']}.json", json.dumps(record))
+        options = "COPY_OPTIONS ('mergeSchema' = 'true')"
+        return inserted(self.lakeload, f"COPY INTO {self.name} FROM 'in' FILEFORMAT = JSON {options}")
+
+    def log(self):
+        return "".join(path.read_text() for path in self.location.glob("_delta_log/0*.json"))
+
+
+@pytest.fixture
+def table(lakeload, jvm):
+    return SharedTable(lakeload, jvm)
+
+
+# A type and two values, of which the first is at the edge of what statistics can say.
+COLUMNS = {
+    "flag": ("BOOLEAN", "true", "false"),
+    "tiny": ("TINYINT", "-128", "1"),
+    "small": ("SMALLINT", "32767", "1"),
+    "big": ("BIGINT", "9007199254740993", "1"),
+    "single": ("FLOAT", "0.1", "'NaN'"),
+    "wide": ("DOUBLE", "'Infinity'", "-1e300"),
+    "cents": ("DECIMAL(9, 2)", "-0.01", "1"),
+    "exact": ("DECIMAL(38, 18)", "'12345678901234567890.123456789012345678'", "1"),
+    "a b,;{}()=": ("STRING", f"'{'é' * 40}z'", "''"),
+    "dot.ted": ("DATE", "'1900-01-01'", "'2026-01-01'"),
+    "instant": ("TIMESTAMP", "'2026-01-01 00:00:00.000999'", "'1969-12-31 23:59:59.999999'"),
+    "wall": ("TIMESTAMP_NTZ", "'2026-01-01 00:00:00.000999'", "'1969-12-31 23:59:59.999999'"),
+    "bytes": ("BINARY", "X'00FF'", "X''"),
+    "tree": ("STRUCT<`x y`: INT, l: ARRAY<STRING>>", "struct(1, array('a', NULL))", "struct(2, array())"),
+    "pairs": ("MAP<STRING, ARRAY<INT>>", "map('k', array(1))", "map('l', array(2))"),
+    "part": ("STRING", "'a b/c:%2F=é+#?'", "'.'"),
+    "hour": ("TIMESTAMP", "'2026-01-01 08:30:00.5'", "'2026-01-02'"),
+}
+
+
+def test_others_read_all_types_by_our_statistics_and_write_on(table):
+    declared = ", ".join(f"`{name}` {kind}" for name, (kind, *_) in COLUMNS.items())
+    rows = [[f"CAST({column[n]} AS {column[0]})" for column in COLUMNS.values()] for n in (1, 2)]
+    values = ", ".join(f"({n}, {', '.join(row)})" for n, row in enumerate(rows, 1))
+    table.ours(f"CREATE TABLE $t (n BIGINT, {declared}) PARTITIONED BY (part, hour); INSERT INTO $t VALUES {values}")
+    assert table.load({"n": 3}) == 1
+    assert repr(table.theirs("SELECT * FROM $t WHERE n < 3 ORDER BY n")) == repr(table.theirs(f"VALUES {values}"))
+    for n, row in enumerate(rows, 1):
+        equal = " AND ".join(f"`{name}` = {value}" for name, value in zip(COLUMNS, row, strict=True) if name != "pairs")
+        assert table.theirs(f"SELECT n FROM $t WHERE {equal}") == [(n,)]
+
+    stored = DeltaTable(table.location).to_pyarrow_table().sort_by("n")
+    first = stored.to_pylist()[0]
+    assert (first["part"], first["tree"], first["big"]) == ("a b/c:%2F=é+#?", {"x y": 1, "l": ["a", None]}, 2**53 + 1)
+    filters = [(name, "=", stored[name][0]) for name in COLUMNS if name not in {"tree", "pairs", "part", "hour"}]
+    assert DeltaTable(table.location).to_pyarrow_table(["n"], filters=filters).to_pylist() == [{"n": 1}]
+
+    write_deltalake(table.location, stored.slice(0, 1).set_column(0, "n", [[4]]), mode="append")
+    table.theirs(f"INSERT INTO $t VALUES (5, {', '.join(rows[0])})")
+    assert table.load({"n": 6}) == 1
+    equal = " AND ".join(f"`{name}` = {value}" for name, value in zip(COLUMNS, rows[0], strict=True) if name != "pairs")
+    assert table.agreed(f"SELECT n FROM $t WHERE {equal} ORDER BY n") == [(1,), (4,), (5,)]
+
+
+@pytest.mark.parametrize("mode", ["name", "id"])
+def test_column_mapping_with_deletion_vectors(table, mode):
+    table.theirs(
+        f"""CREATE TABLE $t USING delta PARTITIONED BY (p) TBLPROPERTIES (delta.columnMapping.mode = '{mode}',
+        delta.enableDeletionVectors = true, delta.dataSkippingStatsColumns = 'n,s.old') AS SELECT id AS n, id % 2 AS p,
+        named_struct('old', id) AS s, map('k', array(named_struct('x', id))) AS m FROM range(0, 8, 1, 1)""",
+        "ALTER TABLE $t RENAME COLUMN s.old TO a",
+        "DELETE FROM $t WHERE n IN (0, 3)",
+    )
+    assert '"storageType":"u"' in table.log()
+    assert table.load({"n": 10, "p": 1, "s": {"a": 10, "b": "new"}, "more": [{"y": 1}]}) == 1
+    assert '"minValues":{"col-' in (table.location / f"_delta_log/{3:020}.json").read_text()
+    table.ours(
+        """MERGE INTO $t t USING (VALUES (2), (0)) s(n) ON t.n = s.n WHEN MATCHED THEN UPDATE SET t.s.a = -2
+        WHEN NOT MATCHED THEN INSERT (n, p) VALUES (20, 0);
+        SET spark.databricks.delta.retentionDurationCheck.enabled = false; VACUUM $t RETAIN 0 HOURS"""
+    )
+    query = "SELECT n, p, s.a, s.b, m['k'][0].x AS x, more[0].y AS y FROM $t ORDER BY n"
+    rows = table.agreed(query)
+    assert [row[0] for row in rows] == [1, 2, 4, 5, 6, 7, 10, 20]
+    assert (rows[1], rows[6]) == ((2, 0, -2, None, 2, None), (10, 1, 10, "new", None, 1))
+    table.ours("OPTIMIZE $t")
+    assert table.agreed("SELECT n FROM $t WHERE p = 1 AND s.a > 2 ORDER BY n") == [(5,), (7,), (10,)]
+
+
+def test_appending_under_the_features_of_a_databricks_table(table):
+    from_scala = table.jvm._jvm.io.delta.tables.DeltaTable
+    session = table.jvm._jsparkSession
+    builder = from_scala.create(session).location(str(table.location)).addColumn("n", "BIGINT")
+    builder.addColumn(
+        from_scala.columnBuilder(session, "id").dataType("BIGINT").generatedAlwaysAsIdentity(100, 10).build()
+    )
+    builder.addColumn(from_scala.columnBuilder(session, "twice").dataType("BIGINT").generatedAlwaysAs("n * 2").build())
+    for feature in ("RowTracking", "InCommitTimestamps", "ChangeDataFeed", "DeletionVectors", "TypeWidening"):
+        builder.property(f"delta.enable{feature}", "true")
+    builder.property("delta.checkpointPolicy", "v2").property("delta.checkpointInterval", "2").execute()
+    table.theirs("ALTER TABLE $t CLUSTER BY (n)", "INSERT INTO $t (n) VALUES (1)")
+    assert any(table.location.glob("_delta_log/_sidecars/*.parquet"))
+    assert table.load({"n": 2}) == 1
+    table.ours("INSERT INTO $t (n) VALUES (3)")
+    assert (table.location / f"_delta_log/{4:020}.checkpoint.parquet").exists()
+
+    table.jvm._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
+    table.theirs("INSERT INTO $t (n) VALUES (4)")
+    assert table.load({"n": 5}) == 1
+    rows = table.theirs("SELECT n, twice, _metadata.row_id, _metadata.row_commit_version, id FROM $t ORDER BY n")
+    assert [row[:4] for row in rows] == [(n, 2 * n, n - 1, n + 1) for n in range(1, 6)]
+    assert [row[4] for row in rows] == sorted({row[4] for row in rows})
+    changes = table.theirs(f"SELECT n, _change_type FROM table_changes_by_path('{table.location}', 3, 4) ORDER BY n")
+    assert changes == [(2, "insert"), (3, "insert")]
+    when = next(row["timestamp"] for row in table.ours("DESCRIBE HISTORY $t") if row["version"] == 3)
+    assert table.agreed(f"SELECT n FROM $t TIMESTAMP AS OF '{when}' ORDER BY n") == [(1,), (2,)]
+    assert table.jvm.sql(f"DESCRIBE DETAIL {table.name}").first()["clusteringColumns"] == ["n"]
+    table.theirs(f"RESTORE $t TO TIMESTAMP AS OF '{when}'")
+    assert table.load() == 1
+
+
+def test_types_that_either_side_has_widened(table, spark):
+    def stream(name, value):
+        pq.write_table(pa.table({"n": value, "x": pa.array([1], pa.int16())}), table.lakeload.folder / "in" / name)
+        options = {
+            "format": "parquet",
+            "schemaLocation": "state",
+            "schemaEvolutionMode": "addNewColumnsWithTypeWidening",
+        }
+        rows = (
+            spark.readStream.format("cloudFiles")
+            .options(**{f"cloudFiles.{key}": value for key, value in options.items()})
+            .load("in")
+        )
+        writer = rows.writeStream.options(checkpointLocation="state", mergeSchema="true").trigger(availableNow=True)
+        writer.start("t").awaitTermination()
+
+    (table.lakeload.folder / "in").mkdir()
+    stream("a.parquet", pa.array([1], pa.int32()))
+    stream("b.parquet", pa.array([2**40]))
+    assert "delta.typeChanges" in table.log()
+    query = QueryBuilder().register("t", DeltaTable(table.location)).execute("SELECT n FROM t WHERE n >= 1 ORDER BY n")
+    assert pa.table(query.read_all())["n"].to_pylist() == [1, 2**40]
+    table.theirs("ALTER TABLE $t ALTER COLUMN x TYPE DOUBLE")
+    table.ours("INSERT INTO $t (n, x) VALUES (2, 0.5); UPDATE $t SET x = x / 4 WHERE n > 2")
+    assert table.agreed("SELECT n, x FROM $t WHERE n >= 1 AND x <= 1 ORDER BY n") == [(1, 1), (2, 0.5), (2**40, 0.25)]
+
+
+def test_history_survives_upkeep_and_follows_restores(table):
+    table.ours("CREATE TABLE $t (n BIGINT) TBLPROPERTIES (delta.setTransactionRetentionDuration = '0 seconds')")
+    table.load({"n": 1})
+    time.sleep(0.02)
+    when = datetime.now(UTC)
+    time.sleep(0.02)
+    table.load({"n": 2})
+    table.load({"n": 3})
+    table.theirs("RESTORE $t TO VERSION AS OF 2")
+    assert table.load() == 1
+    table.theirs(f"RESTORE $t TO TIMESTAMP AS OF '{when}'")
+    assert table.load() == 2
+    table.theirs("OPTIMIZE $t", "DELETE FROM $t WHERE n = 1", "VACUUM $t RETAIN 0 HOURS")
+
+    # Spark cleans up by whole days.
+    commits = sorted(table.location.glob("_delta_log/0*.json"))
+    for path in commits:
+        os.utime(path, (0, path.stat().st_mtime - 40 * 86400))
+    for _ in range(2):
+        table.theirs("ALTER TABLE $t SET TBLPROPERTIES (delta.checkpointInterval = 1)")
+        for path in table.location.glob("_delta_log/0*"):
+            if path not in commits:
+                os.utime(path, (0, time.time() - 35 * 86400))
+    assert not commits[-2].exists()
+    assert table.load({"n": 4}) == 1
+    assert table.agreed("SELECT n FROM $t ORDER BY n") == [(2,), (3,), (4,)]
