@@ -8,6 +8,7 @@ import time
 import uuid
 import zlib
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -261,9 +262,9 @@ def test_statistics_that_a_checkpoint_has_only_as_structs(lakeload):
     DeltaTable(lakeload.folder / "t").create_checkpoint()
     first, second = actions(lakeload, "add")
 
-    def checkpointed_stats(version):
+    def checkpointed_stats(version, form="stats"):
         rows = pq.read_table(lakeload.folder / f"t/_delta_log/{version:020}.checkpoint.parquet")["add"].to_pylist()
-        return {file["path"]: file.get("stats") for file in rows if file}
+        return {file["path"]: file.get(form) for file in rows if file}
 
     assert not any(checkpointed_stats(2).values())
     (lakeload.folder / "t" / second["path"]).unlink()
@@ -273,6 +274,26 @@ def test_statistics_that_a_checkpoint_has_only_as_structs(lakeload):
         json.loads(checkpointed_stats(3)[first["path"]].replace("000Z", "Z")).items()
         >= json.loads(first["stats"]).items()
     )
+
+
+def test_our_checkpoints_have_exact_statistics_as_structs(lakeload):
+    lakeload.sql(f"""CREATE TABLE {T} (d DECIMAL(38, 18), s STRING, x DOUBLE, p INT) PARTITIONED BY (p)
+        TBLPROPERTIES (delta.checkpoint.writeStatsAsStruct = true, delta.checkpointInterval = 1)""")
+    draw = random.Random(1)
+    rows = [
+        {
+            "d": Decimal(f"{draw.randrange(-(10**37), 10**37)}e-18"),
+            "s": "".join(draw.choices('"\\-1e:é\n', k=9)),
+            "x": draw.uniform(-1, 1) * 10.0 ** draw.randrange(-99, 99),
+            "p": p,
+        }
+        for p in range(50)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), lakeload.folder / "a.parquet")
+    lakeload.sql(f"COPY INTO {T} FROM 'a.parquet' FILEFORMAT = PARQUET")
+    adds = pq.read_table(lakeload.folder / f"t/_delta_log/{1:020}.checkpoint.parquet")["add"].drop_null().to_pylist()
+    parsed = [file["stats_parsed"]["maxValues"] | file["partitionValues_parsed"] for file in adds]
+    assert sorted(parsed, key=lambda row: row["p"]) == rows
 
 
 @pytest.mark.parametrize("by_time", [False, True])

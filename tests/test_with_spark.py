@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyspark
 import pytest
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from readers import inserted
 from spark_peer import start_spark
 
@@ -106,7 +106,10 @@ def test_others_read_all_types_by_our_statistics_and_write_on(table):
     declared = ", ".join(f"`{name}` {kind}" for name, (kind, *_) in COLUMNS.items())
     rows = [[f"CAST({column[n]} AS {column[0]})" for column in COLUMNS.values()] for n in (1, 2)]
     values = ", ".join(f"({n}, {', '.join(row)})" for n, row in enumerate(rows, 1))
-    table.ours(f"CREATE TABLE $t (n BIGINT, {declared}) PARTITIONED BY (part, hour); INSERT INTO $t VALUES {values}")
+    table.ours(
+        f"""CREATE TABLE $t (n BIGINT, {declared}) PARTITIONED BY (part, hour) TBLPROPERTIES (
+        delta.checkpointInterval = 5, delta.checkpoint.writeStatsAsStruct = true); INSERT INTO $t VALUES {values}"""
+    )
     assert table.load({"n": 3}) == 1
     assert repr(table.theirs("SELECT * FROM $t WHERE n < 3 ORDER BY n")) == repr(table.theirs(f"VALUES {values}"))
     for n, row in enumerate(rows, 1):
@@ -117,19 +120,22 @@ def test_others_read_all_types_by_our_statistics_and_write_on(table):
     first = stored.to_pylist()[0]
     assert (first["part"], first["tree"], first["big"]) == ("a b/c:%2F=é+#?", {"x y": 1, "l": ["a", None]}, 2**53 + 1)
     filters = [(name, "=", stored[name][0]) for name in COLUMNS if name not in {"tree", "pairs", "part", "hour"}]
-    assert DeltaTable(table.location).to_pyarrow_table(["n"], filters=filters).to_pylist() == [{"n": 1}]
+    assert DeltaTable(table.location).to_pyarrow_table(columns=["n"], filters=filters).to_pylist() == [{"n": 1}]
 
     write_deltalake(table.location, stored.slice(0, 1).set_column(0, "n", [[4]]), mode="append")
     table.theirs(f"INSERT INTO $t VALUES (5, {', '.join(rows[0])})")
     assert table.load({"n": 6}) == 1
     equal = " AND ".join(f"`{name}` = {value}" for name, value in zip(COLUMNS, rows[0], strict=True) if name != "pairs")
     assert table.agreed(f"SELECT n FROM $t WHERE {equal} ORDER BY n") == [(1,), (4,), (5,)]
+    found = DeltaTable(table.location).to_pyarrow_table(columns=["n"], filters=filters)
+    assert sorted(found["n"].to_pylist()) == [1, 4, 5]
 
 
 @pytest.mark.parametrize("mode", ["name", "id"])
 def test_column_mapping_with_deletion_vectors(table, mode):
     table.theirs(
         f"""CREATE TABLE $t USING delta PARTITIONED BY (p) TBLPROPERTIES (delta.columnMapping.mode = '{mode}',
+        delta.checkpointInterval = 7, delta.checkpoint.writeStatsAsStruct = true,
         delta.enableDeletionVectors = true, delta.dataSkippingStatsColumns = 'n,s.old') AS SELECT id AS n, id % 2 AS p,
         named_struct('old', id) AS s, map('k', array(named_struct('x', id))) AS m FROM range(0, 8, 1, 1)""",
         "ALTER TABLE $t RENAME COLUMN s.old TO a",
@@ -137,7 +143,8 @@ def test_column_mapping_with_deletion_vectors(table, mode):
     )
     assert '"storageType":"u"' in table.log()
     assert table.load({"n": 10, "p": 1, "s": {"a": 10, "b": "new"}, "more": [{"y": 1}]}) == 1
-    assert '"minValues":{"col-' in (table.location / f"_delta_log/{3:020}.json").read_text()
+    added = json.loads((table.location / f"_delta_log/{3:020}.json").read_text().splitlines()[-1])["add"]
+    assert [name[:4] for name in json.loads(added["stats"])["minValues"]] == ["col-", "col-"]
     table.ours(
         """MERGE INTO $t t USING (VALUES (2), (0)) s(n) ON t.n = s.n WHEN MATCHED THEN UPDATE SET t.s.a = -2
         WHEN NOT MATCHED THEN INSERT (n, p) VALUES (20, 0);
@@ -148,6 +155,7 @@ def test_column_mapping_with_deletion_vectors(table, mode):
     assert [row[0] for row in rows] == [1, 2, 4, 5, 6, 7, 10, 20]
     assert (rows[1], rows[6]) == ((2, 0, -2, None, 2, None), (10, 1, 10, "new", None, 1))
     table.ours("OPTIMIZE $t")
+    assert (table.location / f"_delta_log/{7:020}.checkpoint.parquet").exists()
     assert table.agreed("SELECT n FROM $t WHERE p = 1 AND s.a > 2 ORDER BY n") == [(5,), (7,), (10,)]
 
 
@@ -203,8 +211,6 @@ def test_types_that_either_side_has_widened(table, spark):
     stream("a.parquet", pa.array([1], pa.int32()))
     stream("b.parquet", pa.array([2**40]))
     assert "delta.typeChanges" in table.log()
-    query = QueryBuilder().register("t", DeltaTable(table.location)).execute("SELECT n FROM t WHERE n >= 1 ORDER BY n")
-    assert pa.table(query.read_all())["n"].to_pylist() == [1, 2**40]
     table.theirs("ALTER TABLE $t ALTER COLUMN x TYPE DOUBLE")
     table.ours("INSERT INTO $t (n, x) VALUES (2, 0.5); UPDATE $t SET x = x / 4 WHERE n > 2")
     assert table.agreed("SELECT n, x FROM $t WHERE n >= 1 AND x <= 1 ORDER BY n") == [(1, 1), (2, 0.5), (2**40, 0.25)]

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/log_segment.h"
 #include "delta/properties.h"
@@ -71,16 +73,55 @@ class StringOutput final : public OutputFile {
   std::string& content_;
 };
 
+// The fields that an add action gains under delta.checkpoint.writeStatsAsStruct.
+class ParsedFields {
+ public:
+  ParsedFields(Schema stored, std::vector<std::string> partition_columns)
+      : stored_(std::move(stored)), partition_columns_(std::move(partition_columns)) {
+    Schema data = stored_;
+    Schema partitions;
+    for (const std::string& name : partition_columns_) {
+      partitions.push_back({PartitionKey(stored_, name), stored_[FindField(stored_, name).value_or(0)].type});
+      std::erase_if(data, [&](const Field& column) { return EqualsIgnoreCase(column.name, name); });
+    }
+    fields_.push_back({"stats_parsed", StructStatisticsType(data)});
+    if (!partitions.empty()) fields_.push_back({"partitionValues_parsed", DataType::Struct(std::move(partitions))});
+  }
+
+  void Extend(DataType& add) const {
+    Schema fields = add.children();
+    fields.append_range(fields_);
+    add = DataType::Struct(std::move(fields));
+  }
+
+  Status Extend(const AddFile& file, Value& add) const {
+    Value::Items items = add.items();
+    items.push_back(StructStatisticsFromJson(file.stats, fields_[0].type));
+    if (!partition_columns_.empty()) items.emplace_back(TRY(PartitionOf(file, stored_, partition_columns_)));
+    add = Value(std::move(items));
+    return {};
+  }
+
+ private:
+  Schema stored_;
+  std::vector<std::string> partition_columns_;
+  Schema fields_;
+};
+
 // Returns the number of actions.
-Result<int64_t> EncodeCheckpoint(const Actions& actions, std::string& content) {
+Result<int64_t> EncodeCheckpoint(const Actions& actions, const std::optional<ParsedFields>& parsed,
+                                 std::string& content) {
   Schema columns = ActionColumns(ActionScope::kAllState);
   std::erase_if(columns, [](const Field& column) { return column.name == "sidecar"; });
+  if (parsed) parsed->Extend(std::ranges::find(columns, "add", &Field::name)->type);
   const auto writer = TRY(ParquetWriter::Open(std::make_unique<StringOutput>(content), columns));
   std::vector<Row> rows;
   const auto flush = [&]() -> Status { return writer->Write(*TRY(BatchFromRows(columns, std::exchange(rows, {})))); };
   Status status;
+  auto next_add = actions.adds.begin();
   VisitActionValues(actions, [&](std::string_view kind, Value value) {
     if (status && rows.size() == kBatchRows) status = flush();
+    if (status && parsed && kind == "add") status = parsed->Extend(*next_add++, value);
     if (!status) return;
     const auto column = std::ranges::find(columns, kind, &Field::name) - columns.begin();
     rows.emplace_back(columns.size())[column] = std::move(value);
@@ -130,8 +171,11 @@ Status WriteCheckpoint(const Snapshot& table) {
   for (AddFile& file : actions.adds) file.data_change = false;
   for (RemoveFile& file : actions.removes) file.data_change = false;
 
+  std::optional<ParsedFields> parsed;
+  if (BooleanProperty(properties, "delta.checkpoint.writeStatsAsStruct") == true)
+    parsed.emplace(TRY(SchemaToRead(table)), table.metadata().partition_columns);
   std::string content;
-  const int64_t size = TRY(EncodeCheckpoint(actions, content));
+  const int64_t size = TRY(EncodeCheckpoint(actions, parsed, content));
   if (TRY(env.storage.PutIfAbsent(CheckpointPath(table.location(), table.version()), content)) !=
       PutOutcome::kCreated) {
     return {};

@@ -1,10 +1,12 @@
 #include "delta/struct_statistics.h"
 
+#include <nlohmann/json.hpp>
 #include <vector>
 
 #include "base/text.h"
 #include "delta/iso_time.h"
 #include "formats/parquet/stored_names.h"
+#include "types/cast.h"
 #include "types/value_text.h"
 
 namespace lakeload {
@@ -22,6 +24,33 @@ Schema Leaves(const Schema& schema, bool are_counts) {
     }
   }
   return fields;
+}
+
+// The parser would pass a DECIMAL's digits through a double.
+std::string WithNumbersQuoted(std::string_view json) {
+  std::string quoted;
+  bool in_string = false;
+  while (!json.empty()) {
+    const bool is_number = !in_string && (IsDigit(json[0]) || json[0] == '-');
+    const size_t length = is_number ? json.find_first_not_of("+-.0123456789Ee") : (json[0] == '\\' ? 2 : 1);
+    const std::string_view token = json.substr(0, length);
+    if (token == "\"") in_string = !in_string;
+    quoted += is_number ? Format(R"("{}")", token) : std::string(token);
+    json.remove_prefix(token.size());
+  }
+  return quoted;
+}
+
+Value FromJson(const nlohmann::json& json, const DataType& type) {
+  if (!type.Is(TypeKind::kStruct)) {
+    if (json.is_boolean() && type.Is(TypeKind::kBoolean)) return json.get<bool>();
+    return json.is_string() ? CastText(json.get_ref<const std::string&>(), type, {}).value_or(Value()) : Value();
+  }
+  if (!json.is_object()) return {};
+  Value::Items items;
+  for (const Field& field : type.children())
+    items.push_back(json.contains(field.name) ? FromJson(json[field.name], field.type) : Value());
+  return Value(std::move(items));
 }
 
 }  // namespace
@@ -55,6 +84,11 @@ std::optional<std::string> StructStatisticsToJson(const Value& value, const Data
     members.back() += ":" + *member;
   }
   return members.empty() ? std::nullopt : std::optional("{" + Join(members, ",") + "}");
+}
+
+Value StructStatisticsFromJson(const std::optional<std::string>& stats, const DataType& type) {
+  return FromJson(nlohmann::json::parse(WithNumbersQuoted(stats.value_or("")), nullptr, /*allow_exceptions=*/false),
+                  type);
 }
 
 }  // namespace lakeload

@@ -6,7 +6,7 @@
 #include "types/data_type.h"
 #include "types/value.h"
 
-// A checkpoint may hold a file's statistics as the struct `stats_parsed` alone.
+// A checkpoint may hold a file's statistics as the struct `stats_parsed`, beside their JSON or in its place.
 
 namespace lakeload {
 
@@ -15,5 +15,8 @@ DataType StructStatisticsType(const Schema& schema);
 
 /// Such a value as the `stats` of an add action.
 std::optional<std::string> StructStatisticsToJson(const Value& value, const DataType& type);
+
+/// The other way round. What is missing or malformed is NULL.
+Value StructStatisticsFromJson(const std::optional<std::string>& stats, const DataType& type);
 
 }  // namespace lakeload
