@@ -1,4 +1,4 @@
-"""The public Delta tables: each valid one reads as expected, also from our checkpoint, and each invalid one is refused."""
+"""The public Delta tables read as expected, also from our checkpoint, and the invalid ones are refused."""
 
 import subprocess
 

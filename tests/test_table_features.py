@@ -103,7 +103,7 @@ def test_deletion_vectors_hide_rows_from_every_statement(numbers, kind):
     assert (old.exists(), path.exists()) == (False, kind != "i")
     assert column(numbers, "n") == left
     assert column(numbers, "count(*)") == column(numbers, "count(s)") == [len(left)]
-    numbers.sql(f"CREATE TABLE s LOCATION 't'; CREATE STREAMING TABLE copy AS SELECT * FROM STREAM s")
+    numbers.sql("CREATE TABLE s LOCATION 't'; CREATE STREAMING TABLE copy AS SELECT * FROM STREAM s")
     assert numbers.sql("SELECT sum(n) AS n FROM copy") == [{"n": sum(left)}]
 
     assert numbers.sql(f"DELETE FROM {T} WHERE n % 7 = 0") == [{"num_affected_rows": sum(n % 7 == 0 for n in left)}]
@@ -224,6 +224,19 @@ def test_invariants_hold_at_any_depth(lakeload):
     assert "(s.x > 3) is not met" in lakeload.error(f"INSERT INTO {T} VALUES (struct(3))")
 
 
+def test_a_replacement_that_would_mislead_the_change_feed_is_refused(lakeload):
+    load = f"""COPY INTO {T} FROM (SELECT *, _metadata.file_path AS src FROM 'in') FILEFORMAT = JSON
+        COPY_OPTIONS ('onChange' = 'replace')"""
+    lakeload.write("in/a.json", '{"n": 1}')
+    lakeload.write("in/b.json", '{"n": 2}')
+    lakeload.sql(
+        f"CREATE TABLE {T} (n INT, src STRING) TBLPROPERTIES (delta.enableChangeDataFeed = true); {load}; OPTIMIZE {T}"
+    )
+    lakeload.write("in/a.json", '{"n": 10}')
+    assert "delta.enableChangeDataFeed" in lakeload.error(load)
+    assert column(lakeload, "n") == [1, 2]
+
+
 def test_row_ids_never_repeat(lakeload):
     idle = f"COMMENT ON TABLE {T} IS 'idle';" * 9
     lakeload.sql(
@@ -255,7 +268,8 @@ def test_in_commit_timestamps_rise_and_rule_time_travel(lakeload):
 def test_statistics_that_a_checkpoint_has_only_as_structs(lakeload):
     lakeload.sql(
         f"""CREATE TABLE {T} (n INT, at TIMESTAMP, d DECIMAL(5, 2), s STRUCT<x: STRING>) TBLPROPERTIES (
-        delta.checkpoint.writeStatsAsJson = false, delta.checkpoint.writeStatsAsStruct = true, delta.checkpointInterval = 3);
+        delta.checkpoint.writeStatsAsJson = false, delta.checkpoint.writeStatsAsStruct = true,
+        delta.checkpointInterval = 3);
         INSERT INTO {T} VALUES (1, '2026-01-01 00:00:00.5', 1.25, struct('a'));
         INSERT INTO {T} VALUES (2, NULL, NULL, NULL)"""
     )

@@ -13,6 +13,7 @@ import pyspark
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from readers import inserted
+
 from spark_peer import start_spark
 
 HAS_SPARK = shutil.which("java") and any((Path(pyspark.__file__).parent / "jars").glob("delta-spark*.jar"))

@@ -6,7 +6,6 @@
 #include "commands/open_table.h"
 #include "commands/transaction.h"
 #include "delta/data_files.h"
-#include "delta/properties.h"
 #include "delta/table_changes.h"
 
 namespace lakeload {
@@ -56,16 +55,6 @@ Result<ReadSet> ReadsOf(const Snapshot& table, const ChangePlan& plan, bool read
   return reads;
 }
 
-// Readers of the feed take a file that is added or removed for that many inserted or deleted rows.
-Status CheckChangeFeed(const Snapshot& table, const Rewritten& done) {
-  if (BooleanProperty(table.metadata().configuration, "delta.enableChangeDataFeed") != true ||
-      done.updated + done.copied == 0)
-    return {};
-  return Fail("DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
-              "Lakeload cannot write the change data that this needs, as the table has delta.enableChangeDataFeed. "
-              "It can add rows, and delete whole files or partitions.");
-}
-
 class Changer {
  public:
   Changer(const CommandContext& context, const RowChange& change) : context_(context), change_(change) {}
@@ -102,7 +91,6 @@ class Changer {
       plan = TRY(change_.plan(changed));
 
     done_ = TRY(Rewrite(context_.engine, table, plan, output));
-    TRY(CheckChangeFeed(table, done_));
     Attempt attempt{{.operation = change_.operation,
                      .parameters = change_.parameters,
                      .metrics = MetricsOf(change_.operation, done_, output),

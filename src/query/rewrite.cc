@@ -14,6 +14,7 @@
 #include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/file_statistics.h"
+#include "delta/properties.h"
 #include "formats/parquet/reader.h"
 #include "query/row_pipeline.h"
 #include "types/keep_rows.h"
@@ -57,6 +58,16 @@ Result<BatchPtr> FoldValues(const BoundQuery& query) {
   return BatchFromRows(query.ToSchema(), rows);
 }
 
+// Readers of the feed take a file that is added or removed for that many inserted or deleted rows.
+Status CheckChangeFeed(const Snapshot& table, const Rewritten& done) {
+  if (BooleanProperty(table.metadata().configuration, "delta.enableChangeDataFeed") != true ||
+      done.updated + done.copied == 0)
+    return {};
+  return Fail("DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
+              "Lakeload cannot write the change data that this needs, as the table has delta.enableChangeDataFeed. "
+              "It can add rows, and delete whole files or partitions.");
+}
+
 class Rewriter {
  public:
   Rewriter(Engine& engine, const Snapshot& table, const ChangePlan& plan)
@@ -78,6 +89,7 @@ class Rewriter {
                      [&](size_t job, const NewFiles::Sink& sink) { return Copy(jobs_[job + 1], sink); }));
     result_.copied = output.rows() - result_.inserted - result_.updated;
     if (plan_.replaces != ChangePlan::Replaces::kNothing) TRY(RemoveReplaced(output.files()));
+    TRY(CheckChangeFeed(table_, result_));
     return std::move(result_);
   }
 
