@@ -17,8 +17,9 @@ namespace lakeload {
 namespace {
 
 // The versions before a RESTORE that have the same files as it, newest first. Undoes one commit after another, and
-// keeps count of how the files then differ.
-Result<std::vector<int64_t>> VersionsWithSameFiles(const Snapshot& table, int64_t restore) {
+// keeps count of how the files then differ. `lost` becomes the newest version that has left the log.
+Result<std::vector<int64_t>> VersionsWithSameFiles(const Snapshot& table, int64_t restore,
+                                                   std::optional<int64_t>& lost) {
   std::unordered_map<std::string, int> difference;
   const auto count = [&](const auto& file, int change) {
     const auto entry = difference.try_emplace(FileKey(file.path, file.deletion_vector)).first;
@@ -28,7 +29,10 @@ Result<std::vector<int64_t>> VersionsWithSameFiles(const Snapshot& table, int64_
   std::vector<int64_t> versions;
   for (int64_t version = restore; version > 0; --version) {
     Result<Actions> commit = ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState);
-    if (!commit && commit.error().error_class == kPathNotFound) break;
+    if (!commit && commit.error().error_class == kPathNotFound) {
+      lost = version;
+      break;
+    }
     const Actions actions = TRY(std::move(commit));
     for (const AddFile& file : actions.adds) count(file, -1);
     for (const RemoveFile& file : actions.removes) count(file, 1);
@@ -79,8 +83,11 @@ Result<std::vector<int64_t>> PossibleTargets(const Snapshot& table, const Histor
   if (const auto version = IntegerProperty(restore.info.parameters, "version"); version && *version < restore.version) {
     return std::vector{*version};
   }
-  const std::vector<int64_t> same_files = TRY(VersionsWithSameFiles(table, restore.version));
+  std::optional<int64_t> lost;
+  const std::vector<int64_t> same_files = TRY(VersionsWithSameFiles(table, restore.version, lost));
   const std::optional<TimeRange> time = RestoredTime(restore.info.parameters);
+  // Any version before the log's start could be the one.
+  if (lost && time && TRY(WasLatestDuring(table, *lost, *time))) return std::vector<int64_t>();
   std::vector<int64_t> same_time;
   for (const int64_t version : same_files) {
     if (time && TRY(WasLatestDuring(table, version, *time))) same_time.push_back(version);
