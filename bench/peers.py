@@ -73,8 +73,12 @@ def polars_type(column: Column) -> pl.DataType:
     return pl.List(polars_type(column.children[0])) if column.children else POLARS_TYPES[column.type]
 
 
+def polars_schema(case: Case) -> dict[str, pl.DataType]:
+    return {column.name: polars_type(column) for column in case.columns}
+
+
 def scan_with_polars(case: Case, source: Path) -> pl.LazyFrame:
-    schema = {column.name: polars_type(column) for column in case.columns}
+    schema = polars_schema(case)
     match case.format:
         case "json":
             return pl.scan_ndjson(source / "*", schema=schema)

@@ -9,12 +9,16 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import servers
 
 # Before another package loads the system's C++ library, which may be too old for the Python module.
 ctypes.CDLL(f"{sys.base_prefix}/lib/libstdc++.so.6")
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("LAKELOAD_BIN", ROOT / "build/release/lakeload")).resolve()
+
+
+os.environ |= servers.OFFLINE
 
 
 class Lakeload:
@@ -73,3 +77,15 @@ def spark(tmp_path, monkeypatch):
     monkeypatch.setenv("LAKELOAD_WAREHOUSE", str(tmp_path / "warehouse"))
     with SparkSession.builder.appName("test").getOrCreate() as session:
         yield session
+
+
+def server_fixture(name):
+    @pytest.fixture(scope="session", name=name)
+    def server(tmp_path_factory):
+        with getattr(servers, name)(tmp_path_factory.mktemp(name)) as started:
+            yield started
+
+    return server
+
+
+minio, moto, azurite, gcs = map(server_fixture, ("minio", "moto", "azurite", "gcs"))

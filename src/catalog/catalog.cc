@@ -81,6 +81,11 @@ bool IsValidObjectName(std::string_view name) {
 }
 
 Result<std::unique_ptr<Catalog>> Catalog::Open(Env env, std::string_view warehouse) {
+  if (IsUrl(warehouse)) {
+    return Fail(
+        "UNSUPPORTED_STORAGE",
+        "The warehouse holds a database, so it has to be on a disk. Put tables and volumes in a bucket with LOCATION.");
+  }
   std::string folder = TRY(env.storage.Canonical(warehouse));
   TRY(env.storage.CreateFolder(folder));
   std::unique_ptr<Database> database = TRY(Database::Open(JoinPath(folder, "catalog.sqlite")));

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/monitor.h"
 #include "catalog/resolver.h"
+#include "cloud/cloud_storage.h"
 #include "plan/binder.h"
 #include "query/engine.h"
 #include "sql/ast.h"
@@ -38,6 +39,8 @@ struct CommandContext {
   /// For a Binder. Its time is the statement's start.
   const PlanContext& planning;
   Settings& settings;
+  /// The same as `env.storage`.
+  CloudStorage& storage;
 
   [[nodiscard]] Result<ResolvedTable> ResolveTable(const QualifiedName& name) const {
     return source.At(name.span, resolver.ResolveTable(name));

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/definition.h"
+#include "commands/storage_access.h"
 #include "commands/transaction.h"
 #include "formats/xml/records.h"
 #include "ingest/file_stream.h"
@@ -69,14 +70,9 @@ Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& 
 Result<LoadRequest> ToRequest(const CommandContext& context, const CopyIntoStatement& statement,
                               const ReadOptions& defaults) {
   const ResolvedPath source = TRY(context.ResolvePath(statement.source));
-  for (const auto& access : {statement.source_access, statement.target_access}) {
-    if (!access) continue;
-    return context.source.FailAt(
-        access->span,
-        access->encryption.empty() ? "COPY_INTO_CREDENTIALS_NOT_ALLOWED_ON" : "COPY_INTO_ENCRYPTION_NOT_ALLOWED_ON",
-        "A local path takes no credential and no encryption key.");
-  }
-
+  TRY(UseStorageAccess(context, statement.source_access, source.path));
+  if (statement.target_access)
+    TRY(UseStorageAccess(context, statement.target_access, TRY(context.ResolveTable(statement.target)).location));
   LoadRequest request{.selection = {.root = source.path, .shown_root = source.shown},
                       .shape = {.source = context.source,
                                 .source_span = statement.source.span,

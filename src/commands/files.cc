@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "commands/commands.h"
+#include "commands/storage_access.h"
 #include "formats/source/settled_file.h"
 #include "plan/source_schema.h"
 #include "storage/path.h"
@@ -80,10 +81,7 @@ Result<bool> HasArrivals(const CommandContext& context, const std::string& path,
 
 Result<CommandResult> Run(const CommandContext& context, const ListStatement& statement) {
   const ResolvedPath path = TRY(context.ResolvePath(statement.path));
-  if (statement.access) {
-    return context.source.FailAt(statement.access->span, "UNSUPPORTED_FEATURE",
-                                 "A local folder or a volume takes no credential. Leave WITH (...) out.");
-  }
+  TRY(UseStorageAccess(context, statement.access, path.path));
   CommandResult result{{{"path", TypeKind::kString},
                         {"name", TypeKind::kString},
                         {"size", TypeKind::kLong},

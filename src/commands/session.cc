@@ -82,6 +82,7 @@ class ResultRows final : public ResultSet {
 }  // namespace
 
 struct Session::State {
+  std::unique_ptr<CloudStorage> storage;
   Env env;
   std::unique_ptr<Catalog> catalog;
   Resolver resolver{*catalog};
@@ -102,8 +103,9 @@ struct Session::State {
         env, resolver, monitor, {zone, env.clock.NowMicros(), schema[0], schema[1]}, [this](const BoundQuery& query) {
           return engine.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
         }};
-    const CommandContext context{env, resolver, zone, monitor, source, engine, planning, settings};
+    const CommandContext context{env, resolver, zone, monitor, source, engine, planning, settings, *storage};
     Result<CommandResult> result = command(context);
+    storage->ForgetAccess();
     monitor.bytes_total = 0;
     monitor.bytes_done = 0;
     ResultRows rows(TRY(std::move(result)), zone);
@@ -134,8 +136,10 @@ struct Session::State {
 };
 
 Result<Session> Session::Open(SessionOptions options) {
-  const Env env{LocalStorage(), SystemClock()};
-  auto state = std::make_unique<State>(env, TRY(Catalog::Open(env, options.warehouse)));
+  auto storage = std::make_unique<CloudStorage>(LocalStorage(), SystemClock());
+  const Env env{*storage, SystemClock()};
+  std::unique_ptr<Catalog> catalog = TRY(Catalog::Open(env, options.warehouse));
+  auto state = std::make_unique<State>(std::move(storage), env, std::move(catalog));
   state->monitor.on_notice = std::move(options.on_notice);
   return Session(std::move(state));
 }

@@ -10,7 +10,7 @@ namespace lakeload {
 
 Result<std::unique_ptr<OutputFile>> AnnouncePresence(Storage& storage, const std::string& location,
                                                      std::string_view kind) {
-  return storage.Create(JoinPath(location, std::string(kind) + NewUuid()));
+  return storage.Hold(JoinPath(location, std::string(kind) + NewUuid()));
 }
 
 bool IsPresent(Env env, const FileInfo& file) {

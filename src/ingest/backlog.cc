@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "storage/path.h"
 #include "types/calendar.h"
 
 namespace lakeload {
@@ -56,12 +57,15 @@ Result<std::vector<SourceFile>> Backlog::Find(std::optional<std::vector<std::str
   Result<std::vector<SourceFile>> found =
       lakeload::Discover(context_.env.storage, selection, request_.shape.options, monitor);
   needs_listing_ = !found;
+  // In a bucket, a folder goes with its last file.
+  const bool was_emptied = newest_micros_ > 0 && IsUrl(selection.root);
+  if (!found && was_emptied && found.error().error_class == kPathNotFound) return std::vector<SourceFile>();
   if (found || !waits_ || found.error().error_class != kPathNotFound) return found;
   monitor.Notice(found.error().message + " The stream waits for it.");
   return std::vector<SourceFile>();
 }
 
-Status Backlog::DropKnown(const Ledger& ledger, int64_t newest_micros, std::vector<SourceFile>& found) {
+Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) {
   const auto may_be_known = [&](const SourceFile& file) { return index_.MayHold(request_.keys.key_of(file.path)); };
   const std::vector<SourceFile> suspects = std::ranges::to<std::vector>(found | std::views::filter(may_be_known));
   const std::vector<KnownFile> known =
@@ -74,7 +78,7 @@ Status Backlog::DropKnown(const Ledger& ledger, int64_t newest_micros, std::vect
     changed.push_back(file.file->shown);
   }
   std::vector<std::string> old;
-  const int64_t earliest = options_.most_age_micros ? newest_micros - *options_.most_age_micros : INT64_MIN;
+  const int64_t earliest = options_.most_age_micros ? newest_micros_ - *options_.most_age_micros : INT64_MIN;
   for (const SourceFile& file : found) {
     if (file.modified_micros < earliest && passed_over_.insert(Identity(file)).second) old.push_back(file.shown);
   }
@@ -89,6 +93,7 @@ Status Backlog::DropKnown(const Ledger& ledger, int64_t newest_micros, std::vect
 }
 
 Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
+  newest_micros_ = newest_micros;
   Arrivals arrivals = events_ ? TRY(events_->Take()) : Arrivals();
   needs_listing_ |= arrivals.is_incomplete;
   const int64_t now = context_.env.clock.NowMicros();
@@ -101,7 +106,7 @@ Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
   const bool lists = IsListingDue();
   if (generation_ != index_.generation()) passed_over_.clear();
   std::vector<SourceFile> found = TRY(Find(lists ? std::nullopt : std::optional(std::move(arrivals.paths))));
-  TRY(DropKnown(ledger, newest_micros, found));
+  TRY(DropKnown(ledger, found));
   if (lists) {
     listed_micros_ = context_.env.clock.NowMicros();
     listing_micros_ = *listed_micros_ - now;

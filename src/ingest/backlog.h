@@ -40,7 +40,7 @@ class Backlog {
   [[nodiscard]] bool IsListingDue() const;
   bool IsWanted(const FileInfo& file, std::string_view relative);
   Result<std::vector<SourceFile>> Find(std::optional<std::vector<std::string>> arrivals);
-  Status DropKnown(const Ledger& ledger, int64_t newest_micros, std::vector<SourceFile>& found);
+  Status DropKnown(const Ledger& ledger, std::vector<SourceFile>& found);
 
   const PlanContext& context_;
   const LoadRequest& request_;
@@ -51,6 +51,7 @@ class Backlog {
   std::unique_ptr<FileEvents> events_;
   std::deque<SourceFile> files_;
   int64_t bytes_ = 0;
+  int64_t newest_micros_ = 0;
 
   bool needs_listing_ = true;
   std::optional<int64_t> listed_micros_;

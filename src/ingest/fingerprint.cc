@@ -13,7 +13,9 @@ FingerprintingFile::FingerprintingFile(InputFile& file, const ByteRange& range)
     : file_(file), next_(range.begin), end_(std::min(range.end, file.info().size)) {}
 
 Result<size_t> FingerprintingFile::ReadAt(int64_t offset, std::span<char> into) {
-  const size_t size = TRY(file_.ReadAt(offset, into));
+  Result<size_t> read = file_.ReadAt(offset, into);
+  if (!read && failure_) failure_ = Failure(read.error());
+  const size_t size = TRY(std::move(read));
   while (next_ >= offset && next_ < end_) {
     const int64_t block = std::min(kBlockBytes, end_ - next_);
     if (next_ + block > offset + static_cast<int64_t>(size)) break;
@@ -35,6 +37,7 @@ Result<uint64_t> FingerprintingFile::Finish() {
 
 Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path) {
   const std::unique_ptr<InputFile> input = TRY(storage.Open(path));
+  input->WillRead(0, INT64_MAX);
   return FingerprintingFile(*input, {}).Finish();
 }
 

@@ -21,6 +21,8 @@ class FingerprintingFile final : public InputFile {
 
   /// How far into the file the hashing has come.
   [[nodiscard]] int64_t position() const { return next_; }
+  /// Of the first read that failed, if any did.
+  [[nodiscard]] const Status& failure() const { return failure_; }
   /// Reads whatever was not read in order, and returns the range's share of the fingerprint.
   Result<uint64_t> Finish();
 
@@ -29,6 +31,7 @@ class FingerprintingFile final : public InputFile {
   int64_t next_;
   int64_t end_;
   uint64_t sum_ = 0;
+  Status failure_;
 };
 
 /// Of a whole file.

@@ -24,9 +24,9 @@ class TaskReader {
  public:
   TaskReader(const TaskContext& context, const Task& task, ReadRequest request, RejectSink reject,
              const std::function<bool(int64_t)>& advance, TaskResult& result)
-      : env_(context.env),
-        task_(task),
+      : task_(task),
         request_(std::move(request)),
+        files_(context.env, task, request_.options.listing),
         reader_(request_, std::move(reject)),
         advance_(advance),
         result_(result),
@@ -58,7 +58,7 @@ class TaskReader {
   Result<BatchPtr> StartSlice() {
     const Slice& slice = task_[result_.slices.size()];
     SliceResult& result = result_.slices.emplace_back();
-    input_ = TRY(OpenIfSettled(env_, *slice.file, request_.options.listing));
+    input_ = TRY(files_.Next());
     result.left_out = !input_;
     if (!input_) return nullptr;
     reported_ = slice.range.begin;
@@ -66,12 +66,14 @@ class TaskReader {
     return reader_.Next(records_left_);
   }
 
-  Status EndSlice(const Status& outcome) {
+  Status EndSlice(Status outcome) {
     if (!file_) return outcome;
+    // A library that could not read takes the file for damaged.
+    if (!outcome && !file_->failure()) outcome = file_->failure();
     SliceResult& result = result_.slices.back();
     result.summary = reader_.summary();
     result.counts = reader_.counts();
-    if (outcome) result.fingerprint = TRY(file_->Finish());
+    if (outcome) outcome = file_->Finish().transform([&](uint64_t sum) { result.fingerprint = sum; });
     file_.reset();
     // A fault in a file that was changing says nothing about the finished file.
     result.left_out = TRY(input_->HasChanged());
@@ -85,9 +87,9 @@ class TaskReader {
     return result.left_out ? Status() : outcome;
   }
 
-  Env env_;
   const Task& task_;
   ReadRequest request_;
+  SliceOpener files_;
   SourceReader reader_;
   const std::function<bool(int64_t)>& advance_;
   TaskResult& result_;

@@ -46,7 +46,7 @@ class TaskStream final : public BatchStream {
 
  private:
   Result<BatchPtr> Start(const Slice& slice) {
-    input_ = TRY(OpenIfSettled(env_, *slice.file, request_.options.listing));
+    input_ = TRY(files_.Next());
     if (!input_) return ChangedFailure(*slice.file);
     TRY(reader_.Start(*slice.file, *input_, slice.range));
     return reader_.Next();
@@ -56,6 +56,7 @@ class TaskStream final : public BatchStream {
   ReadRequest request_;
   std::vector<int> picks_;
   std::span<const Slice> rest_;
+  SliceOpener files_{env_, rest_, request_.options.listing};
   BadRecordsLog log_{env_.storage, request_.options.faults, "bad_records"};
   SourceReader reader_{request_, [this](const Reject& reject) { return log_.Add(reject); }};
   std::unique_ptr<InputFile> input_;
@@ -177,7 +178,7 @@ Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSou
     const Value value = TRY(Binder(context, source).BindConstant(is_option ? arg.children[0] : arg, TypeKind::kString));
     if (value.is_null() || is_option == (&arg == call.children.data())) {
       return source.FailAt(arg.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
-                                 "Write read_files('path', option => value, ...), with no NULL.");
+                           "Write read_files('path', option => value, ...), with no NULL.");
     }
     if (is_option) {
       read.options.push_back({{arg.name, arg.span}, {value.text(), arg.span}});
@@ -202,8 +203,8 @@ Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vecto
 Result<ListedFiles> ListFiles(const PlanContext& context, const SqlSource& source, const StringLiteral& path,
                               std::vector<SqlOption>& options) {
   const ResolvedPath root = TRY(source.At(path.span, context.resolver.ResolvePath(path.text)));
-    std::optional<FileFormat> format = TRY(TakeFormat(source, options));
-// Listing is the same for all formats, and this one has no options of its own.
+  std::optional<FileFormat> format = TRY(TakeFormat(source, options));
+  // Listing is the same for all formats, and this one has no options of its own.
   Monitor silent;
   const ReadOptions listing = TRY(BindReadOptions({context.env, context.resolver, silent, context.session}, source,
                                                   path.span, {.format = FileFormat::kBinaryFile}, options));

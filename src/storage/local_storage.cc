@@ -232,6 +232,24 @@ class LocalOutputFile final : public OutputFile {
   bool keep_ = false;
 };
 
+class WholeOutputFile final : public OutputFile {
+ public:
+  WholeOutputFile(std::unique_ptr<LocalOutputFile> draft, std::string path, bool overwrite)
+      : draft_(std::move(draft)), path_(std::move(path)), overwrite_(overwrite) {}
+
+  Status Append(std::string_view bytes) override { return draft_->Append(bytes); }
+  Status Close() override {
+    if (overwrite_) return draft_->RenameOver(path_);
+    if (!TRY(draft_->LinkIfAbsent(path_))) return SystemFailure("create", path_, EEXIST);
+    return SyncName(path_);
+  }
+
+ private:
+  std::unique_ptr<LocalOutputFile> draft_;
+  std::string path_;
+  bool overwrite_;
+};
+
 class PosixStorage final : public Storage {
  public:
   Result<std::string> Canonical(std::string_view location) override {
@@ -241,7 +259,8 @@ class PosixStorage final : public Storage {
     } else if (const size_t colon = location.find(":/");
                colon != std::string_view::npos && colon < location.find('/')) {
       // Only the scheme is shown, as the rest of a URL can hold a secret.
-      return Fail("UNSUPPORTED_STORAGE", "Lakeload cannot reach {}: locations. Use a local path or a volume.",
+      return Fail("UNSUPPORTED_STORAGE",
+                  "Lakeload cannot reach {}: locations. Use a local path, a volume, or a URL such as s3://bucket/path.",
                   location.substr(0, colon));
     }
     std::error_code error;
@@ -314,17 +333,8 @@ class PosixStorage final : public Storage {
     return draft->RenameOver(path);
   }
 
-  Status Copy(const std::string& from, const std::string& to, bool overwrite) override {
-    const std::unique_ptr<InputFile> source = TRY(Open(from));
-    const auto draft = TRY(LocalOutputFile::CreateDraftOf(to));
-    std::string block(size_t{1} << 20, '\0');
-    for (int64_t offset = 0; offset < source->info().size; offset += std::ssize(block)) {
-      TRY(draft->Append(std::string_view(block).substr(0, TRY(source->ReadAt(offset, block)))));
-    }
-    if (TRY(source->HasChanged())) return Fail("IO_ERROR", "{} changed while it was being copied.", from);
-    if (overwrite) return draft->RenameOver(to);
-    if (!TRY(draft->LinkIfAbsent(to))) return SystemFailure("create", to, EEXIST);
-    return SyncName(to);
+  Result<std::unique_ptr<OutputFile>> CreateWhole(const std::string& path, bool overwrite) override {
+    return std::make_unique<WholeOutputFile>(TRY(LocalOutputFile::CreateDraftOf(path)), path, overwrite);
   }
 
   Status CreateFolder(const std::string& path) override { return MakeFolders(path); }

@@ -2,6 +2,12 @@
 
 namespace lakeload {
 
+bool IsUrl(std::string_view location) {
+  const size_t slash = location.find('/');
+  return slash > 0 && slash != std::string_view::npos && location.substr(slash - 1).starts_with("://") &&
+         !location.starts_with("file:");
+}
+
 std::string JoinPath(std::string_view folder, std::string_view relative) {
   std::string path(folder);
   if (!relative.empty() && !path.ends_with('/')) path += '/';

@@ -5,6 +5,8 @@
 
 namespace lakeload {
 
+/// Whether the location is in a cloud.
+bool IsUrl(std::string_view location);
 std::string JoinPath(std::string_view folder, std::string_view relative);
 std::string_view FileName(std::string_view path);
 std::string_view ParentPath(std::string_view path);

@@ -23,6 +23,8 @@ struct FileInfo {
   bool is_folder = false;
   /// The entry is a link, and the other fields describe its target.
   bool is_link = false;
+  /// Of an object in a bucket, which never changes under one version. Empty for a file on a disk.
+  std::string version;
 };
 
 /// An open file, pinned to the one that had the name when it was opened. Thread-safe.
@@ -34,6 +36,8 @@ class InputFile {
   [[nodiscard]] virtual const FileInfo& info() const = 0;
   /// Fills `into`, unless the file ends first, and returns the number of bytes read.
   virtual Result<size_t> ReadAt(int64_t offset, std::span<char> into) = 0;
+  /// A hint that these bytes are about to be read in order.
+  virtual void WillRead(int64_t /*begin*/, int64_t /*end*/) {}
   /// Whether the content was written to since the file was opened.
   virtual Result<bool> HasChanged() = 0;
   /// Whether some process has the file open for writing; nothing where the store cannot tell.
@@ -57,7 +61,8 @@ enum class PutOutcome : uint8_t {
   kUnknown,
 };
 
-/// The one door to files. Paths are absolute, with `/` and no trailing one. Writes create missing folders. Thread-safe.
+/// The one door to files. Paths are absolute or URLs, with `/` and no trailing one. Writes create missing folders.
+/// Thread-safe.
 class Storage {
  public:
   virtual ~Storage() = default;
@@ -72,14 +77,20 @@ class Storage {
   virtual Result<std::vector<std::string>> ListNames(const std::string& folder, std::string_view from) = 0;
 
   virtual Result<std::unique_ptr<InputFile>> Open(const std::string& path) = 0;
+  /// As Open, but a file with a version is pinned to that, without a request.
+  virtual Result<std::unique_ptr<InputFile>> OpenListed(const FileInfo& file) { return Open(file.path); }
+  /// An empty file that lasts as long as the result, which is never written or closed.
+  virtual Result<std::unique_ptr<OutputFile>> Hold(const std::string& path) { return Create(path); }
   /// For names that no one else can choose: the file may be seen before it is complete. Fails if it exists.
   virtual Result<std::unique_ptr<OutputFile>> Create(const std::string& path) = 0;
   /// Makes the whole file appear at once and durably, unless the name is taken. After an error it was not created.
   virtual Result<PutOutcome> PutIfAbsent(const std::string& path, std::string_view bytes) = 0;
   /// Makes the whole file appear at once and durably, in place of any other.
   virtual Status Replace(const std::string& path, std::string_view bytes) = 0;
-  /// Copies a file of any size, which appears at once. Fails with PATH_ALREADY_EXISTS unless `overwrite` allows it.
-  virtual Status Copy(const std::string& from, const std::string& to, bool overwrite) = 0;
+  /// A file of any size that appears at once, on Close. Fails with PATH_ALREADY_EXISTS unless `overwrite` allows it.
+  virtual Result<std::unique_ptr<OutputFile>> CreateWhole(const std::string& path, bool overwrite) = 0;
+  /// Through CreateWhole.
+  Status Copy(const std::string& from, const std::string& to, bool overwrite);
 
   virtual Status CreateFolder(const std::string& path) = 0;
   /// Deletes a file or an empty folder. A missing one is no error.

@@ -29,7 +29,10 @@ class FileInfo(NamedTuple):
 
 
 def _resolve(path: _sql.Path) -> Path:
-    return Path(SparkSession.builder.getOrCreate()._resolve_path(os.fspath(path)))
+    resolved = SparkSession.builder.getOrCreate()._resolve_path(os.fspath(path))
+    if not resolved.startswith("/"):
+        raise Error("UNSUPPORTED_FEATURE", f"Only dbutils.fs.ls reaches {resolved}. Use PUT, GET or REMOVE in SQL.")
+    return Path(resolved)
 
 
 def _entry(path: _sql.Path) -> Path:

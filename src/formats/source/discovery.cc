@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <map>
 #include <set>
 
 #include "base/text.h"
@@ -110,9 +112,25 @@ class Walker {
     TRY(monitor_.CheckCancelled());
     if (selection_.on_folder)
       TRY(selection_.on_folder(relative_folder.empty() ? base_ : JoinPath(base_, relative_folder)));
-    for (FileInfo& entry : TRY(storage_.List(folder))) {
-      const std::string_view name = FileName(entry.path);
-      TRY(Visit(entry, relative_folder.empty() ? std::string(name) : JoinPath(relative_folder, name)));
+    const auto listed = ahead_.extract(folder);
+    std::vector<FileInfo> entries = TRY(listed ? listed.mapped().get() : storage_.List(folder));
+    const auto relative_of = [&](const FileInfo& entry) {
+      return relative_folder.empty() ? std::string(FileName(entry.path))
+                                     : JoinPath(relative_folder, FileName(entry.path));
+    };
+    // A bucket takes long to answer, so the folders that come next are listed meanwhile.
+    constexpr size_t kMostAhead = 64;
+    const size_t most_ahead =
+        ahead_.size() + std::max<size_t>((kMostAhead - std::min(ahead_.size(), kMostAhead)) / 2, 4);
+    auto next = IsUrl(folder) ? entries.begin() : entries.end();
+    for (FileInfo& entry : entries) {
+      for (; next != entries.end() && ahead_.size() < most_ahead; ++next) {
+        if (next->is_folder && &*next > &entry && WhyPassedOver(*next).empty() && MayEnter(relative_of(*next)) &&
+            !std::ranges::contains(selection_.excluded, next->path))
+          ahead_.emplace(next->path,
+                         std::async(std::launch::async, [this, path = next->path] { return storage_.List(path); }));
+      }
+      TRY(Visit(entry, relative_of(entry)));
     }
     return {};
   }
@@ -146,7 +164,7 @@ class Walker {
     }
     std::optional<FileInfo> entry = TRY(storage_.Stat(path));
     if (!entry) return {};
-    entry->is_link = true;
+    entry->is_link = !IsUrl(path);
     return Visit(*entry, std::string(RelativePath(path, base_)));
   }
 
@@ -183,6 +201,7 @@ class Walker {
     if (selection_.is_wanted && !selection_.is_wanted(file, relative)) return;
     SourceFile& added =
         files_.emplace_back(file.path, AsText(JoinPath(shown_root_, relative)), file.size, file.modified_micros);
+    added.version = file.version;
     added.relative_start = shown_root_.size() + (shown_root_.ends_with('/') ? 0 : 1);
     if (!relative.contains('=')) return;
     for (const std::string_view folder : Split(ParentPath(relative), '/')) {
@@ -210,6 +229,7 @@ class Walker {
   std::set<std::string> visited_;
   std::vector<SourceFile> files_;
   bool has_match_ = false;
+  std::map<std::string, std::future<Result<std::vector<FileInfo>>>> ahead_;
 };
 
 }  // namespace

@@ -45,6 +45,8 @@ struct SourceFile {
   std::vector<std::pair<std::string, std::optional<std::string>>> folder_values;
   /// Where in `shown` its path below the root starts.
   size_t relative_start = 0;
+  /// As in FileInfo.
+  std::string version;
 };
 
 /// The files to read, each once, sorted by path. A missing root is an error, and a pattern without matches a notice.

@@ -7,6 +7,9 @@ namespace lakeload {
 Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file, const ListingOptions& options) {
   constexpr int64_t kStillMicros = 2 * kMicrosPerSecond;
   if (file.size == 0) return nullptr;
+  if (!file.version.empty())
+    return env.storage.OpenListed(
+        {.path = file.path, .size = file.size, .modified_micros = file.modified_micros, .version = file.version});
   Result<std::unique_ptr<InputFile>> opened = env.storage.Open(file.path);
   if (!opened && opened.error().error_class == kPathNotFound && options.ignore_missing_files != false) return nullptr;
   std::unique_ptr<InputFile> input = TRY(std::move(opened));
@@ -16,6 +19,26 @@ Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file
   const int64_t wait = file.modified_micros + kStillMicros - env.clock.NowMicros();
   if (wait > 0 && wait < 2 * kStillMicros) env.clock.SleepMicros(std::min(wait, kStillMicros));
   return TRY(input->HasChanged()) ? nullptr : std::move(input);
+}
+
+Result<std::unique_ptr<InputFile>> SliceOpener::Next() {
+  constexpr size_t kMostFiles = 48;
+  constexpr int64_t kMostBytes = 16 << 20;
+  while (ahead_.size() < std::min(rest_.size(), kMostFiles) && ahead_bytes_ < kMostBytes) {
+    const Slice& slice = rest_[ahead_.size()];
+    // A file on a disk may still change, so it is opened in its turn.
+    if (slice.file->version.empty()) break;
+    const std::unique_ptr<InputFile>& input = ahead_.emplace_back(TRY(OpenIfSettled(env_, *slice.file, options_)));
+    if (input) input->WillRead(slice.range.begin, slice.range.end);
+    ahead_bytes_ += slice.Bytes();
+  }
+  const Slice& slice = rest_.front();
+  rest_ = rest_.subspan(1);
+  if (ahead_.empty()) return OpenIfSettled(env_, *slice.file, options_);
+  std::unique_ptr<InputFile> input = std::move(ahead_.front());
+  ahead_.pop_front();
+  ahead_bytes_ -= slice.Bytes();
+  return input;
 }
 
 }  // namespace lakeload

@@ -28,9 +28,12 @@ class Surveyor {
     Surveyed all;
     all.status = [&] -> Status {
       const std::unique_ptr<FileReader> reader = TRY(FileReader::For(request_));
+      SliceOpener files(env_, task, request_.options.listing);
+      const bool reads_all = most == SIZE_MAX;
       for (const Slice& slice : task) {
         TRY(monitor_.CheckCancelled());
-        const std::unique_ptr<InputFile> input = TRY(OpenIfSettled(env_, *slice.file, request_.options.listing));
+        const std::unique_ptr<InputFile> input =
+            TRY(reads_all ? files.Next() : OpenIfSettled(env_, *slice.file, request_.options.listing));
         all.last = {};
         if (!input) continue;
         SchemaEvidence evidence;

@@ -60,8 +60,4 @@ Status FaultyStorage::Replace(const std::string& path, std::string_view bytes) {
   return Write(path, [&] { return local_.Replace(path, bytes); });
 }
 
-Status FaultyStorage::Copy(const std::string& from, const std::string& to, bool overwrite) {
-  return Write(to, [&] { return local_.Copy(from, to, overwrite); });
-}
-
 }  // namespace lakeload

@@ -35,7 +35,9 @@ class FaultyStorage final : public Storage {
   Result<std::unique_ptr<OutputFile>> Create(const std::string& path) override;
   Result<PutOutcome> PutIfAbsent(const std::string& path, std::string_view bytes) override;
   Status Replace(const std::string& path, std::string_view bytes) override;
-  Status Copy(const std::string& from, const std::string& to, bool overwrite) override;
+  Result<std::unique_ptr<OutputFile>> CreateWhole(const std::string& path, bool overwrite) override {
+    return local_.CreateWhole(path, overwrite);
+  }
 
   Result<std::string> Canonical(std::string_view location) override { return local_.Canonical(location); }
   Result<std::optional<FileInfo>> Stat(const std::string& path) override { return local_.Stat(path); }

@@ -1,0 +1,202 @@
+#include "cloud/azure.h"
+
+#include <azure/core/base64.hpp>
+#include <azure/identity/default_azure_credential.hpp>
+#include <azure/storage/blobs.hpp>
+
+#include <chrono>
+
+#include "base/random.h"
+#include "base/text.h"
+
+namespace lakeload {
+namespace {
+
+namespace blobs = Azure::Storage::Blobs;
+
+int64_t MicrosOf(const Azure::DateTime& time) {
+  const auto since = static_cast<std::chrono::system_clock::time_point>(time).time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(since).count();
+}
+
+// A listing has it without the quotes that a header has.
+std::string VersionOf(const Azure::ETag& tag) { return ReplaceAll(tag.ToString(), "\"", ""); }
+
+Azure::Core::IO::MemoryBodyStream BodyOf(std::string_view bytes) {
+  return Azure::Core::IO::MemoryBodyStream(reinterpret_cast<const uint8_t*>(bytes.begin()), bytes.size());
+}
+
+// An account with a hierarchical namespace has an empty blob for each folder.
+bool IsFolder(const Azure::Storage::Metadata& metadata) { return metadata.contains("hdi_isfolder"); }
+
+// Blocks that are never committed expire by themselves.
+class BlockUpload final : public Upload {
+ public:
+  BlockUpload(blobs::BlockBlobClient blob, bool if_absent) : blob_(std::move(blob)), if_absent_(if_absent) {}
+
+  Status Send(size_t part, std::string_view bytes) override {
+    return CallingAzure([&]() -> Status {
+      auto body = BodyOf(bytes);
+      blob_.StageBlock(IdOf(part), body);
+      return {};
+    });
+  }
+
+  Status Complete(size_t parts) override {
+    std::vector<std::string> ids(parts);
+    for (size_t part = 0; part < parts; ++part) ids[part] = IdOf(part);
+    blobs::CommitBlockListOptions options;
+    if (if_absent_) options.AccessConditions.IfNoneMatch = Azure::ETag::Any();
+    return CallingAzure([&]() -> Status {
+      blob_.CommitBlockList(ids, options);
+      return {};
+    });
+  }
+
+ private:
+  // All have one length, and none is that of another upload to the same name.
+  [[nodiscard]] std::string IdOf(size_t part) const {
+    const std::string text = Format("{}{:06}", prefix_, part);
+    return Azure::Core::Convert::Base64Encode({text.begin(), text.end()});
+  }
+
+  blobs::BlockBlobClient blob_;
+  bool if_absent_;
+  std::string prefix_ = NewUuid();
+};
+
+blobs::BlobContainerClient Connect(const AzureAccount& account, std::string_view container) {
+  blobs::BlobClientOptions options;
+  options.Retry.MaxRetries = 0;
+  Azure::Core::Url url = account.blob_url;
+  url.AppendPath(std::string(container));
+  if (account.key) return blobs::BlobContainerClient(url.GetAbsoluteUrl(), account.key, options);
+  if (account.identity) return blobs::BlobContainerClient(url.GetAbsoluteUrl(), account.identity, options);
+  return blobs::BlobContainerClient(url.GetAbsoluteUrl() + "?" + account.sas_token, options);
+}
+
+class AzureStore final : public ObjectStore {
+ public:
+  AzureStore(const AzureAccount& account, std::string_view container)
+      : container_(Connect(account, container)), is_vendors_(account.is_vendors) {}
+
+  Result<FileInfo> Head(const std::string& key) override {
+    return CallingAzure([&]() -> Result<FileInfo> {
+      const blobs::Models::BlobProperties blob = container_.GetBlobClient(key).GetProperties().Value;
+      return FileInfo{.path = key,
+                      .size = blob.BlobSize,
+                      .modified_micros = MicrosOf(blob.LastModified),
+                      .is_folder = IsFolder(blob.Metadata),
+                      .version = VersionOf(blob.ETag)};
+    });
+  }
+
+  Result<ObjectPage> List(const ListRequest& request) override {
+    blobs::ListBlobsOptions options;
+    if (!request.prefix.empty()) options.Prefix = request.prefix;
+    if (!request.token.empty()) options.ContinuationToken = request.token;
+    options.PageSizeHint = request.limit;
+    options.Include = blobs::Models::ListBlobsIncludeFlags::Metadata;
+    return CallingAzure([&]() -> Result<ObjectPage> {
+      const blobs::ListBlobsByHierarchyPagedResponse listed = container_.ListBlobsByHierarchy("/", options);
+      ObjectPage page{.token = listed.NextPageToken.ValueOr("")};
+      for (const blobs::Models::BlobItem& blob : listed.Blobs) {
+        if (IsFolder(blob.Details.Metadata)) continue;
+        page.entries.push_back({.path = blob.Name,
+                                .size = blob.BlobSize,
+                                .modified_micros = MicrosOf(blob.Details.LastModified),
+                                .version = VersionOf(blob.Details.ETag)});
+      }
+      for (const std::string& folder : listed.BlobPrefixes) page.entries.push_back({.path = folder, .is_folder = true});
+      return page;
+    });
+  }
+
+  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size) override {
+    blobs::DownloadBlobOptions options;
+    options.Range = Azure::Core::Http::HttpRange{offset, size};
+    options.AccessConditions.IfMatch = Azure::ETag('"' + version + '"');
+    return CallingAzure([&]() -> Result<std::string> {
+      const auto got = container_.GetBlobClient(key).Download(options);
+      std::string bytes(static_cast<size_t>(size), '\0');
+      bytes.resize(got.Value.BodyStream->ReadToCount(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()));
+      return bytes;
+    });
+  }
+
+  Status Put(const std::string& key, std::string_view bytes, bool if_absent) override {
+    blobs::UploadBlockBlobOptions options;
+    if (if_absent) options.AccessConditions.IfNoneMatch = Azure::ETag::Any();
+    return CallingAzure([&]() -> Status {
+      auto body = BodyOf(bytes);
+      container_.GetBlockBlobClient(key).Upload(body, options);
+      return {};
+    });
+  }
+
+  Result<std::unique_ptr<Upload>> StartUpload(const std::string& key, bool if_absent) override {
+    return std::make_unique<BlockUpload>(container_.GetBlockBlobClient(key), if_absent);
+  }
+
+  Status Delete(const std::string& key) override {
+    return CallingAzure([&]() -> Status {
+      container_.GetBlobClient(key).Delete();
+      return {};
+    });
+  }
+
+  [[nodiscard]] bool is_vendors() const override { return is_vendors_; }
+
+ private:
+  blobs::BlobContainerClient container_;
+  bool is_vendors_;
+};
+
+std::string FirstVariable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (std::string value = EnvironmentVariable(name); !value.empty()) return value;
+  }
+  return "";
+}
+
+}  // namespace
+
+AzureAccount FindAzureAccount(std::string_view host, const CloudAccess& access) {
+  const std::string name(host.substr(0, host.find('.')));
+  AzureAccount account{Azure::Core::Url("https://" + ReplaceAll(host, ".dfs.", ".blob.")),
+                       Azure::Core::Url("https://" + ReplaceAll(host, ".dfs.", ".queue."))};
+  // Settings that name another account say nothing about this one.
+  if (const std::string named = FirstVariable({"AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"});
+      named.empty() || named == name) {
+    account.sas_token = EnvironmentVariable("AZURE_STORAGE_SAS_TOKEN");
+    if (const std::string key = FirstVariable({"AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY"}); !key.empty())
+      account.key = std::make_shared<Azure::Storage::StorageSharedKeyCredential>(name, key);
+  }
+  if (const std::string text = EnvironmentVariable("AZURE_STORAGE_CONNECTION_STRING"); !text.empty()) {
+    const auto parts = Azure::Storage::_internal::ParseConnectionString(text);
+    if (parts.AccountName == name || parts.BlobServiceUrl.GetHost() == account.blob_url.GetHost()) {
+      account.is_vendors = parts.BlobServiceUrl.GetHost() == account.blob_url.GetHost();
+      const std::string url = parts.BlobServiceUrl.GetAbsoluteUrl();
+      const std::string queue_url = parts.QueueServiceUrl.GetAbsoluteUrl();
+      account.blob_url = Azure::Core::Url(url.substr(0, url.find('?')));
+      account.queue_url = Azure::Core::Url(queue_url.substr(0, queue_url.find('?')));
+      if (url.contains('?')) account.sas_token = url.substr(url.find('?') + 1);
+      account.key = parts.KeyCredential;
+    }
+  }
+  if (!access.azure_sas_token.empty()) {
+    account.sas_token = access.azure_sas_token;
+    account.key.reset();
+  }
+  if (account.sas_token.starts_with('?')) account.sas_token.erase(0, 1);
+  if (account.key) account.sas_token.clear();
+  if (!account.key && account.sas_token.empty())
+    account.identity = std::make_shared<Azure::Identity::DefaultAzureCredential>();
+  return account;
+}
+
+std::unique_ptr<ObjectStore> OpenAzure(const CloudUrl& url, const CloudAccess& access) {
+  return std::make_unique<AzureStore>(FindAzureAccount(url.host, access), url.bucket);
+}
+
+}  // namespace lakeload

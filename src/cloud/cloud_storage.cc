@@ -1,0 +1,128 @@
+#include "cloud/cloud_storage.h"
+
+#include <ranges>
+
+#include "cloud/bucket.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+class HeldObject final : public OutputFile {
+ public:
+  HeldObject(std::shared_ptr<Bucket> bucket, std::string path) : bucket_(std::move(bucket)), path_(std::move(path)) {}
+  ~HeldObject() override { std::ignore = bucket_->Delete(path_); }
+
+  Status Append(std::string_view /*bytes*/) override { return Close(); }
+  Status Close() override { return Fail("INTERNAL_ERROR", "{} is only held.", path_); }
+
+ private:
+  std::shared_ptr<Bucket> bucket_;
+  std::string path_;
+};
+
+}  // namespace
+
+void CloudStorage::UseAccess(const std::string& url, CloudAccess access) {
+  const std::scoped_lock lock(mutex_);
+  accesses_[url] = std::move(access);
+}
+
+void CloudStorage::ForgetAccess() {
+  const std::scoped_lock lock(mutex_);
+  accesses_.clear();
+  std::erase_if(buckets_, [](const auto& bucket) { return bucket.first.second != CloudAccess(); });
+}
+
+Result<std::shared_ptr<Bucket>> CloudStorage::BucketOf(const std::string& path) {
+  // Another engine's log may spell a location in another way.
+  const std::string bucket_url = TRY(CanonicalUrl(CloudUrl::Of(path).bucket_url));
+  const CloudUrl url = CloudUrl::Of(bucket_url);
+  const std::scoped_lock lock(mutex_);
+  CloudAccess access;
+  for (const auto& [prefix, given] : accesses_) {
+    if (IsWithin(path, prefix)) access = given;
+  }
+  std::shared_ptr<Bucket>& bucket = buckets_[{bucket_url, access}];
+  if (bucket) return bucket;
+  const auto open = std::array{OpenS3, OpenAzure, OpenGcs}.at(std::to_underlying(url.cloud));
+  Result<std::unique_ptr<ObjectStore>> store =
+      Catching("INVALID_CLOUD_SETTINGS", "Cannot set up the client for " + bucket_url,
+               [&]() -> Result<std::unique_ptr<ObjectStore>> { return open(url, access); });
+  if (!store) return Fail(store.error().error_class, "{}", access.Scrubbed(store.error().message));
+  return bucket = std::make_shared<Bucket>(*std::move(store), access, clock_);
+}
+
+Result<std::string> CloudStorage::Canonical(std::string_view location) {
+  return IsUrl(location) ? CanonicalUrl(location) : local_.Canonical(location);
+}
+
+Result<std::optional<FileInfo>> CloudStorage::Stat(const std::string& path) {
+  return IsUrl(path) ? TRY(BucketOf(path))->Stat(path) : local_.Stat(path);
+}
+
+Result<std::vector<FileInfo>> CloudStorage::List(const std::string& folder) {
+  return IsUrl(folder) ? TRY(BucketOf(folder))->List(folder, "") : local_.List(folder);
+}
+
+Result<std::vector<std::string>> CloudStorage::ListNames(const std::string& folder, std::string_view from) {
+  if (!IsUrl(folder)) return local_.ListNames(folder, from);
+  const std::vector<FileInfo> entries = TRY(TRY(BucketOf(folder))->List(folder, from));
+  const auto name_of = [](const FileInfo& entry) { return std::string(FileName(entry.path)); };
+  return std::ranges::to<std::vector>(entries | std::views::transform(name_of));
+}
+
+Result<std::unique_ptr<InputFile>> CloudStorage::Open(const std::string& path) {
+  return IsUrl(path) ? OpenListed(TRY(TRY(BucketOf(path))->Head(path))) : local_.Open(path);
+}
+
+Result<std::unique_ptr<InputFile>> CloudStorage::OpenListed(const FileInfo& file) {
+  if (!IsUrl(file.path)) return local_.OpenListed(file);
+  return ReadObject(TRY(BucketOf(file.path)), file);
+}
+
+Result<std::unique_ptr<OutputFile>> CloudStorage::Create(const std::string& path) {
+  return IsUrl(path) ? WriteObject(TRY(BucketOf(path)), path, true) : local_.Create(path);
+}
+
+Result<std::unique_ptr<OutputFile>> CloudStorage::Hold(const std::string& path) {
+  if (!IsUrl(path)) return local_.Hold(path);
+  const std::shared_ptr<Bucket> bucket = TRY(BucketOf(path));
+  TRY(bucket->PutProbe(path));
+  return std::make_unique<HeldObject>(bucket, path);
+}
+
+Result<PutOutcome> CloudStorage::PutIfAbsent(const std::string& path, std::string_view bytes) {
+  return IsUrl(path) ? TRY(BucketOf(path))->PutIfAbsent(path, bytes) : local_.PutIfAbsent(path, bytes);
+}
+
+Status CloudStorage::Replace(const std::string& path, std::string_view bytes) {
+  return IsUrl(path) ? TRY(BucketOf(path))->Replace(path, bytes) : local_.Replace(path, bytes);
+}
+
+Result<std::unique_ptr<OutputFile>> CloudStorage::CreateWhole(const std::string& path, bool overwrite) {
+  if (!IsUrl(path)) return local_.CreateWhole(path, overwrite);
+  // For a server that ignores the condition.
+  const std::shared_ptr<Bucket> bucket = TRY(BucketOf(path));
+  if (!overwrite && bucket->Head(path)) return Fail("PATH_ALREADY_EXISTS", "Cannot create {}: it exists.", path);
+  return WriteObject(bucket, path, !overwrite);
+}
+
+Status CloudStorage::CreateFolder(const std::string& path) {
+  // The answer shows that the bucket exists, and can be reached.
+  return IsUrl(path) ? Stat(path).transform([](const std::optional<FileInfo>&) {}) : local_.CreateFolder(path);
+}
+
+Status CloudStorage::Delete(const std::string& path) {
+  return IsUrl(path) ? TRY(BucketOf(path))->Delete(path) : local_.Delete(path);
+}
+
+Status CloudStorage::DeleteTree(const std::string& path) {
+  if (!IsUrl(path)) return local_.DeleteTree(path);
+  const Result<std::vector<FileInfo>> entries = List(path);
+  if (!entries && entries.error().error_class != kPathNotFound) return Failure(entries.error());
+  for (const FileInfo& entry : entries.value_or({})) TRY(entry.is_folder ? DeleteTree(entry.path) : Delete(entry.path));
+  return CloudUrl::Of(path).key.empty() ? Status() : Delete(path);
+}
+
+}  // namespace lakeload

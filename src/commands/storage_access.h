@@ -1,0 +1,11 @@
+#pragma once
+
+#include "commands/context.h"
+
+namespace lakeload {
+
+/// Makes what `WITH (...)` gives, if anything, hold at a canonical location or glob until the statement ends.
+Status UseStorageAccess(const CommandContext& context, const std::optional<StorageAccess>& access,
+                        std::string location);
+
+}  // namespace lakeload
