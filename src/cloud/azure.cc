@@ -117,7 +117,9 @@ class AzureStore final : public ObjectStore {
     options.Range = Azure::Core::Http::HttpRange{offset, size};
     options.AccessConditions.IfMatch = Azure::ETag('"' + version + '"');
     return CallingAzure([&]() -> Result<std::string> {
-      const auto got = container_.GetBlobClient(key).Download(options);
+      // The stream refers to the client.
+      const blobs::BlobClient blob = container_.GetBlobClient(key);
+      const auto got = blob.Download(options);
       std::string bytes(static_cast<size_t>(size), '\0');
       bytes.resize(got.Value.BodyStream->ReadToCount(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()));
       return bytes;
