@@ -81,15 +81,16 @@ class Machine::Input final : public InputFile {
 
 class Machine::Output final : public OutputFile {
  public:
-  Output(Machine& machine, std::string path) : machine_(machine), path_(std::move(path)) {
-    if (machine_.state.is_bucket) return;
-    machine_.Put(path_, "", /*is_synced=*/false);
+  Output(Machine& machine, std::string path, bool is_visible)
+      : machine_(machine), path_(std::move(path)), is_visible_(is_visible) {
+    if (!is_visible_) return;
+    machine_.Put(path_, "", /*is_synced=*/machine_.state.is_bucket);
     file_ = machine_.state.files[path_];
     file_->is_open = true;
   }
 
   ~Output() override {
-    if (!is_closed_ && !machine_.state.is_bucket) std::ignore = machine_.Delete(path_);
+    if (!is_closed_ && is_visible_) std::ignore = machine_.Delete(path_);
     file_->is_open = false;
   }
 
@@ -120,6 +121,7 @@ class Machine::Output final : public OutputFile {
   Machine& machine_;
   std::string path_;
   std::shared_ptr<File> file_ = std::make_shared<File>();
+  bool is_visible_;
   bool is_closed_ = false;
 };
 
@@ -287,7 +289,12 @@ Result<std::unique_ptr<InputFile>> Machine::Open(const std::string& path) {
 Result<std::unique_ptr<OutputFile>> Machine::Create(const std::string& path) {
   TRY(Call("create", path, Access::kWrite));
   if (Find(path) != nullptr) return Fail("PATH_ALREADY_EXISTS", "{} exists.", path);
-  return std::make_unique<Output>(*this, path);
+  return std::make_unique<Output>(*this, path, /*is_visible=*/!state.is_bucket);
+}
+
+Result<std::unique_ptr<OutputFile>> Machine::Hold(const std::string& path) {
+  TRY(Call("hold", path, Access::kWrite));
+  return std::make_unique<Output>(*this, path, /*is_visible=*/true);
 }
 
 // Others can see a file on a disk before this has made its name durable.
@@ -338,9 +345,8 @@ Status Machine::Replace(const std::string& path, std::string_view bytes) {
   return state.is_bucket ? Call("await the reply to", path, Access::kWrite) : SyncFolderOf(path);
 }
 
-Status Machine::Copy(const std::string& from, const std::string& to, bool overwrite) {
-  if (!overwrite && TRY(Stat(to))) return Fail("PATH_ALREADY_EXISTS", "{} exists.", to);
-  return Replace(to, TRY(ReadWholeFile(*this, from)));
+Result<std::unique_ptr<OutputFile>> Machine::CreateWhole(const std::string& path, bool /*overwrite*/) {
+  return Fail("INTERNAL_ERROR", "No actor copies a file, as to {}.", path);
 }
 
 Status Machine::CreateFolder(const std::string& path) {

@@ -101,9 +101,10 @@ class Machine final : public Storage, public Clock {
   Result<std::vector<std::string>> ListNames(const std::string& folder, std::string_view from) override;
   Result<std::unique_ptr<InputFile>> Open(const std::string& path) override;
   Result<std::unique_ptr<OutputFile>> Create(const std::string& path) override;
+  Result<std::unique_ptr<OutputFile>> Hold(const std::string& path) override;
   Result<PutOutcome> PutIfAbsent(const std::string& path, std::string_view bytes) override;
   Status Replace(const std::string& path, std::string_view bytes) override;
-  Status Copy(const std::string& from, const std::string& to, bool overwrite) override;
+  Result<std::unique_ptr<OutputFile>> CreateWhole(const std::string& path, bool overwrite) override;
   Status CreateFolder(const std::string& path) override;
   Status Delete(const std::string& path) override;
   Status DeleteTree(const std::string& path) override;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/random.h"
+#include "cloud/cloud_storage.h"
 #include "commands/commands.h"
 #include "commands/copy_into.h"
 #include "commands/streams.h"
@@ -63,7 +64,7 @@ class Story {
     const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}};
     machine_.Log("runs", source.text());
     Result<CommandResult> result = Catching("INTERNAL_ERROR", "It threw", [&] {
-      return command({env, resolver, zone, monitor, source, engine, planning, settings});
+      return command({env, resolver, zone, monitor, source, engine, planning, settings, no_cloud_});
     });
     machine_.Log("ends", result ? "" : result.error().ToString());
     if (!result)
@@ -305,7 +306,7 @@ class Story {
 
   // Another engine, whose every change takes one instant.
 
-  void Commit(Json info, std::vector<Json> actions) {
+  void Commit(Json info, const std::vector<Json>& actions) {
     info["timestamp"] = machine_.NowMillis();
     std::string content = Json{{"commitInfo", info}}.dump() + '\n';
     for (const Json& action : actions) content += action.dump() + '\n';
@@ -440,6 +441,7 @@ class Story {
   Machine::State& state_;
   Catalog& catalog_;
   Oracle oracle_{machine_};
+  CloudStorage no_cloud_{machine_, machine_};
   bool has_streams_ = OneIn(2);
   bool restores_ = !OneIn(3);
   int actors_ = 0;
