@@ -1,1 +1,1 @@
-lakeload_layer(ingest USES query)
+lakeload_layer(ingest USES query cloud)

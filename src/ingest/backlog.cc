@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "cloud/queue.h"
 #include "storage/path.h"
 #include "types/calendar.h"
 
@@ -24,7 +25,18 @@ Backlog::Backlog(const PlanContext& context, const LoadRequest& request, const F
       cleaner_(context, options) {}
 
 Status Backlog::Start() {
-  if (options_.is_notified && waits_) events_ = TRY(LocalFileEvents());
+  if (!options_.is_notified) return {};
+  const std::string& root = request_.selection.root;
+  if (options_.queue.CountNames() > 0) {
+    events_ = TRY(QueueFileEvents(options_.queue, root, /*drains=*/!waits_, context_.env.clock, context_.monitor));
+  } else if (!IsUrl(root)) {
+    if (waits_) events_ = TRY(LocalFileEvents());
+  } else if (request_.shape.query) {
+    return Fail("UNSUPPORTED_FEATURE.NOTIFICATION_SETUP",
+                "Lakeload creates no cloud resources, so useNotifications needs a queue that exists: name it with "
+                "queueUrl, queueName or subscription. Without useNotifications the stream lists {}.",
+                root);
+  }
   return {};
 }
 
@@ -92,6 +104,20 @@ Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) 
   return {};
 }
 
+void Backlog::NoteOwed(std::span<const std::string> arrivals, bool has_listed, std::span<const SourceFile> found) {
+  const auto is_found = [&](const std::string& path) {
+    return std::ranges::binary_search(found, path, {}, &SourceFile::path);
+  };
+  if (has_listed) std::erase_if(owed_, std::not_fn(is_found));
+  for (const std::string& path : arrivals) {
+    if (is_found(path)) {
+      owed_.insert(path);
+    } else {
+      owed_.erase(path);
+    }
+  }
+}
+
 Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
   newest_micros_ = newest_micros;
   Arrivals arrivals = events_ ? TRY(events_->Take()) : Arrivals();
@@ -105,8 +131,9 @@ Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
   TRY(index_.CatchUp(ledger));
   const bool lists = IsListingDue();
   if (generation_ != index_.generation()) passed_over_.clear();
-  std::vector<SourceFile> found = TRY(Find(lists ? std::nullopt : std::optional(std::move(arrivals.paths))));
+  std::vector<SourceFile> found = TRY(Find(lists ? std::nullopt : std::optional(arrivals.paths)));
   TRY(DropKnown(ledger, found));
+  NoteOwed(arrivals.paths, lists, found);
   if (lists) {
     listed_micros_ = context_.env.clock.NowMicros();
     listing_micros_ = *listed_micros_ - now;
@@ -135,9 +162,14 @@ std::vector<SourceFile> Backlog::Take(bool is_limited) {
   return batch;
 }
 
+void Backlog::Forget(std::span<const SourceFile> batch) {
+  for (const SourceFile& file : batch) owed_.erase(file.path);
+}
+
 void Backlog::Settle(std::span<const SourceFile> batch, const LoadResult& result) {
   const int64_t now = context_.env.clock.NowMicros();
   for (const SourceFile& file : batch) {
+    if (!result.unsettled.contains(file.path)) owed_.erase(file.path);
     if (result.unsettled.contains(file.path)) {
       if (events_) unsettled_.push_back(file.path);
       retry_micros_ = now + kRetryMicros;
@@ -151,6 +183,7 @@ void Backlog::Settle(std::span<const SourceFile> batch, const LoadResult& result
 }
 
 Status Backlog::Clean(const Snapshot& table) {
+  if (events_) TRY(events_->Acknowledge([&](const std::string& path) { return owed_.contains(path); }));
   if (!cleaner_.is_due()) return {};
   TRY(index_.CatchUp(TRY(Ledger::Open(TRY(table.Refresh())))));
   return cleaner_.Clean([&](const FileInfo& file) {

@@ -29,7 +29,10 @@ class Backlog {
   std::vector<SourceFile> Take(bool is_limited);
   /// Tells what became of it.
   void Settle(std::span<const SourceFile> batch, const LoadResult& result);
-  /// Deletes or moves the loaded files whose time has come.
+  /// The same for one that was only marked.
+  void Forget(std::span<const SourceFile> batch);
+  /// Acknowledges the events that have been dealt with, and deletes or moves the loaded files whose time has come. Not
+  /// to be called while a batch is out.
   Status Clean(const Snapshot& table);
 
   [[nodiscard]] const std::deque<SourceFile>& files() const { return files_; }
@@ -40,6 +43,7 @@ class Backlog {
   [[nodiscard]] bool IsListingDue() const;
   bool IsWanted(const FileInfo& file, std::string_view relative);
   Result<std::vector<SourceFile>> Find(std::optional<std::vector<std::string>> arrivals);
+  void NoteOwed(std::span<const std::string> arrivals, bool has_listed, std::span<const SourceFile> found);
   Status DropKnown(const Ledger& ledger, std::vector<SourceFile>& found);
 
   const PlanContext& context_;
@@ -61,6 +65,8 @@ class Backlog {
   // Files that were still being written, which no event may tell of again.
   std::vector<std::string> unsettled_;
   int64_t retry_micros_ = 0;
+  // The paths that events have told of, and that are neither loaded nor known to be unwanted.
+  std::unordered_set<std::string> owed_;
   // Files that this run passes over for as long as they stay the same, and has told of once.
   std::set<std::tuple<std::string, int64_t, int64_t>> passed_over_;
 };

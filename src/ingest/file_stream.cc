@@ -76,7 +76,11 @@ class FileStream final : public StreamSource {
     // A RESTORE can take the state away, but must not make the stream pass over the files that it undid.
     const std::string marker = JoinPath(request_.checkpoint, "started");
     if (!options_.includes_existing && !TRY(env_.storage.Stat(marker))) {
-      if (state.empty()) TRY(Run(table, backlog_->Take(false), true));
+      if (state.empty()) {
+        const std::vector<SourceFile> existing = backlog_->Take(false);
+        TRY(Run(table, existing, true));
+        backlog_->Forget(existing);
+      }
       load_.starts_over.reset();
       TRY(env_.storage.Replace(marker, ""));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "delta/properties.h"
@@ -31,6 +32,23 @@ struct Setting {
 
   Status Path(std::optional<std::string>& target) const {
     target = TRY(context.resolver.ResolvePath(value)).path;
+    return {};
+  }
+
+  // It may be a secret, so no error shows it.
+  Status Text(std::string& target) const {
+    if (value.empty()) return Fail(kInvalid, "The option {} is empty.", name);
+    target = value;
+    return {};
+  }
+
+  Status Rewrites(std::map<std::string, std::string>& target) const {
+    const auto json = nlohmann::json::parse(value, nullptr, /*allow_exceptions=*/false);
+    if (!json.is_object() || !std::ranges::all_of(json, &nlohmann::json::is_string))
+      return Invalid(R"(JSON such as {"bucket/folder": "/mnt/folder"})");
+    for (const auto& [prefix, folder] : json.items())
+      target[prefix.substr(0, prefix.find_last_not_of('/') + 1)] =
+          TRY(context.resolver.ResolvePath(folder.get<std::string>())).path;
     return {};
   }
 
@@ -82,6 +100,26 @@ constexpr auto kOptions = std::to_array<Option>({
     {"cleanSource.moveDestination", APPLY(Path(o.move_destination))},
     {"useNotifications", APPLY(Flag(o.is_notified))},
     {"backfillInterval", APPLY(Duration(o.backfill_micros, 1, "a time such as '1 day'"))},
+    {"queueUrl", APPLY(Text(o.queue.queue_url))},
+    {"queueName", APPLY(Text(o.queue.queue_name))},
+    {"subscription", APPLY(Text(o.queue.subscription))},
+    {"pathRewrites", APPLY(Rewrites(o.queue.path_rewrites))},
+    {"region", APPLY(Text(o.queue.region))},
+    {"awsAccessKey", APPLY(Text(o.queue.aws_access_key))},
+    {"awsSecretKey", APPLY(Text(o.queue.aws_secret_key))},
+    {"roleArn", APPLY(Text(o.queue.role_arn))},
+    {"roleExternalId", APPLY(Text(o.queue.role_external_id))},
+    {"roleSessionName", APPLY(Text(o.queue.role_session_name))},
+    {"stsEndpoint", APPLY(Text(o.queue.sts_endpoint))},
+    {"connectionString", APPLY(Text(o.queue.connection_string))},
+    {"tenantId", APPLY(Text(o.queue.tenant_id))},
+    {"clientId", APPLY(Text(o.queue.client_id))},
+    {"clientSecret", APPLY(Text(o.queue.client_secret))},
+    {"projectId", APPLY(Text(o.queue.project_id))},
+    {"client", APPLY(Text(o.queue.client_id))},
+    {"clientEmail", APPLY(Text(o.queue.client_email))},
+    {"privateKey", APPLY(Text(o.queue.private_key))},
+    {"privateKeyId", APPLY(Text(o.queue.private_key_id))},
     {"useIncrementalListing"},
     {"fetchParallelism"},
     {"validateOptions"},
@@ -100,6 +138,14 @@ Status CheckReaderOption(const SqlOption& option, bool has_prefix) {
   for (const OptionReference& known : ListReadOptions()) names.emplace_back(known.name);
   const std::string& name = option.key.text;
   if (std::ranges::any_of(names, [&](const std::string& known) { return EqualsIgnoreCase(known, name); })) return {};
+  const std::string stem = ToLower(name.substr(0, name.find('.')));
+  if (std::ranges::contains(
+          Split("resourcetag resourcegroup subscriptionid restrictnotificationsetuptosameawsaccountid", ' '), stem)) {
+    return Fail("UNSUPPORTED_FEATURE.NOTIFICATION_SETUP",
+                "{} is for setting up a queue, and Lakeload creates no cloud resources. Leave it out, and name a queue "
+                "that exists with queueUrl, queueName or subscription.",
+                Quoted(name));
+  }
   for (const Option& known : kOptions) names.emplace_back(known.name);
   return Fail(has_prefix ? "CF_UNKNOWN_OPTION_KEYS_ERROR" : "INVALID_OPTIONS.UNKNOWN_OPTION",
               "{} is no option that a stream of files has here.{}", Quoted(name), Suggestion(name, names));
@@ -154,6 +200,10 @@ Result<FileStreamOptions> TakeStreamOptions(const PlanContext& context, const Sq
   }
   if (stream.clean == CleanMode::kMove && !stream.move_destination)
     return Fail(kInvalid, "cleanSource MOVE needs the option cleanSource.moveDestination.");
+  if (stream.queue.CountNames() > 1) return Fail(kInvalid, "Give only one of queueUrl, queueName and subscription.");
+  if (stream.queue.aws_access_key.empty() != stream.queue.aws_secret_key.empty())
+    return Fail(kInvalid, "Give both awsAccessKey and awsSecretKey, or neither.");
+  if (stream.queue.CountNames() > 0 && FindOption(all, "useNotifications") == nullptr) stream.is_notified = true;
   if (FindOption(all, "schema") == nullptr) return stream;
   const SqlOption* mode = FindOption(all, "schemaEvolutionMode");
   if (mode == nullptr) {

@@ -7,6 +7,7 @@
 
 #include "ledger/ledger.h"
 #include "plan/read_files.h"
+#include "storage/file_events.h"
 #include "types/calendar.h"
 
 namespace lakeload {
@@ -30,6 +31,7 @@ struct FileStreamOptions {
   int64_t retention_micros = 30 * kMicrosPerDay;
   std::optional<std::string> move_destination;
   bool is_notified = false;
+  QueueSettings queue;
   std::optional<int64_t> backfill_micros;
 };
 

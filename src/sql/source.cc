@@ -28,8 +28,9 @@ bool StartsWithLogin(std::string_view rest) {
 // Where the first thing that looks like a credential starts. This reads raw text, not tokens, as it matters most
 // when a quote is missing or a keyword is misspelled.
 size_t FindSecret(std::string_view text) {
-  static constexpr auto kKeyNames =
-      std::to_array<std::string_view>({"aws_access", "aws_secret", "aws_session", "sas_token", "master_key"});
+  static constexpr auto kKeyNames = std::to_array<std::string_view>(
+      {"aws_access", "aws_secret", "aws_session", "sas_token", "master_key", "awsaccesskey", "awssecretkey",
+       "roleexternalid", "connectionstring", "clientsecret", "privatekey"});
   static constexpr auto kLabels = std::to_array<std::string_view>(
       {"credential", "encryption", "secret", "password", "token", "signature", "apikey", "api_key", "accesskey"});
   for (size_t at = 0; at < text.size();) {

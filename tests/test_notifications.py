@@ -1,0 +1,288 @@
+"""Streams that learn of files from SQS (moto), Azure Queue Storage (Azurite) and a mock of Pub/Sub."""
+
+import base64
+import contextlib
+import http.client
+import http.server
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+import urllib.parse
+
+import pytest
+from azure.storage.queue import QueueClient
+from conftest import PROGRAM
+from servers import AWS_KEY, AWS_SECRET, AZURE_ACCOUNT, new_name
+
+
+@contextlib.contextmanager
+def serving(answer):
+    """`answer(request, body)` gives the status, the headers and the body."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, headers, body = answer(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            with contextlib.suppress(OSError):
+                self.send_response(status)
+                for name, value in (headers | {"Content-Length": len(body)}).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
+
+        do_GET = do_DELETE = do_POST  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+class Sqs:
+    def __init__(self, moto, route="direct"):
+        self.store, self.bucket, self.sqs = moto, moto.new_bucket(), moto.connect("sqs")
+        self.url = self.sqs.create_queue(QueueName=new_name(), Attributes={"VisibilityTimeout": "2"})["QueueUrl"]
+        self.option = ("queueUrl", self.url)
+        self.host = moto.endpoint.removeprefix("http://")
+        arn = self.attributes()["QueueArn"]
+        events = {"Events": ["s3:ObjectCreated:*"]}
+        setting = {"QueueConfigurations": [events | {"QueueArn": arn}]}
+        if route != "direct":
+            sns = moto.connect("sns")
+            topic = sns.create_topic(Name=new_name())["TopicArn"]
+            raw = {"RawMessageDelivery": str(route == "raw").lower()}
+            sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint=arn, Attributes=raw)
+            setting = {"TopicConfigurations": [events | {"TopicArn": topic}]}
+        moto.client.put_bucket_notification_configuration(Bucket=self.bucket[5:], NotificationConfiguration=setting)
+
+    def attributes(self):
+        return self.sqs.get_queue_attributes(QueueUrl=self.url, AttributeNames=["All"])["Attributes"]
+
+    def env(self, host):
+        return self.store.env | {"AWS_ENDPOINT_URL_SQS": f"http://{host}"}
+
+    def land(self, key, content):
+        self.store.put(f"{self.bucket}/{key}", content)
+
+    def send(self, text):
+        self.sqs.send_message(QueueUrl=self.url, MessageBody=text)
+
+    def size(self):
+        counts = self.attributes()
+        return int(counts["ApproximateNumberOfMessages"]) + int(counts["ApproximateNumberOfMessagesNotVisible"])
+
+    def redeliver(self, _request):
+        time.sleep(2)
+
+
+class AzureQueue:
+    def __init__(self, azurite):
+        self.store, self.bucket = azurite, azurite.new_bucket()
+        self.client = QueueClient.from_connection_string(azurite.connection_string, new_name())
+        self.client.create_queue()
+        self.option = ("queueName", self.client.queue_name)
+        self.host = urllib.parse.urlsplit(self.client.url).netloc
+
+    def env(self, host):
+        text = self.store.connection_string.replace(self.host, host)
+        return self.store.env | {"AZURE_STORAGE_CONNECTION_STRING": text}
+
+    def land(self, key, content):
+        self.store.put(f"{self.bucket}/{key}", content)
+        container = self.store.container_of(self.bucket).container_name
+        event = {
+            "topic": f"/subscriptions/s/resourceGroups/g/providers/Microsoft.Storage/storageAccounts/{AZURE_ACCOUNT}",
+            "subject": f"/blobServices/default/containers/{container}/blobs/{key}",
+            "eventType": "Microsoft.Storage.BlobCreated",
+        }
+        self.send(json.dumps(event) if " " in key else base64.b64encode(json.dumps(event).encode()).decode())
+
+    def send(self, text):
+        self.client.send_message(text)
+
+    def size(self):
+        return self.client.get_queue_properties().approximate_message_count
+
+    def redeliver(self, request):
+        url = urllib.parse.urlsplit(request)
+        receipt = urllib.parse.parse_qs(url.query)["popreceipt"][0]
+        self.client.update_message(url.path.rsplit("/", 1)[1], receipt, visibility_timeout=0)
+
+
+class PubSub:
+    """Delivers each message again at every pull, until it is acknowledged."""
+
+    option = ("subscription", "projects/p/subscriptions/s")
+
+    def __init__(self, gcs):
+        self.store, self.bucket, self.messages, self.host = gcs, gcs.new_bucket(), {}, None
+
+    def answer(self, request, body):
+        name, verb = request.path.split(":")
+        if name != f"/v1/{self.option[1]}":
+            return 404, {}, b'{"error": {"message": "Resource not found"}}'
+        for receipt in json.loads(body).get("ackIds", []):
+            self.messages.pop(receipt, None)
+        received = [{"ackId": key, "message": {"messageId": key} | rest} for key, rest in self.messages.copy().items()]
+        return 200, {}, json.dumps({"receivedMessages": received} if verb == "pull" and received else {}).encode()
+
+    def env(self, host):
+        return self.store.env | {"PUBSUB_EMULATOR_HOST": host}
+
+    def land(self, key, content):
+        self.store.put(f"{self.bucket}/{key}", content)
+        attributes = {"eventType": "OBJECT_FINALIZE", "bucketId": self.bucket[5:], "objectId": key}
+        self.messages[new_name()] = {"attributes": attributes}
+
+    def send(self, text):
+        self.messages[new_name()] = {"data": base64.b64encode(text.encode()).decode()}
+
+    def size(self):
+        return len(self.messages)
+
+    def redeliver(self, _request):
+        pass
+
+
+@pytest.fixture
+def queue(request):
+    if request.param == "pubsub":
+        mock = PubSub(request.getfixturevalue("gcs"))
+        with serving(mock.answer) as mock.host:
+            yield mock
+    elif request.param == "azure":
+        yield AzureQueue(request.getfixturevalue("azurite"))
+    else:
+        yield Sqs(request.getfixturevalue("moto"), request.param)
+
+
+def ids(lakeload):
+    return [row["id"] for row in lakeload.sql("SELECT id FROM t ORDER BY id")]
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def refresh(source, **options):
+    more = "".join(f", `{name}` => '{value}'" for name, value in options.items())
+    files = f"read_files('{source}', format => 'json'{more})"
+    return f"CREATE OR REFRESH STREAMING TABLE t AS SELECT id FROM STREAM {files}"
+
+
+@contextlib.contextmanager
+def watching(lakeload, queue, source, **options):
+    command = [PROGRAM, "--warehouse", lakeload.warehouse, "load", "t", source, "--watch"]
+    for name, value in [queue.option, ("backfillInterval", "1 day"), *options.items()]:
+        command += ["--option", f"{name}={value}"]
+    with subprocess.Popen(command, env=os.environ | queue.env(queue.host), stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(timeout=5) == 0
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("queue", ["direct", "sns", "raw", "azure", "pubsub"], indirect=True)
+def test_a_waiting_stream_loads_what_events_name_once(lakeload, queue):
+    queue.land("in/first.json", b'{"id": 0}')
+    with watching(lakeload, queue, f"{queue.bucket}/in"):
+        queue.send("no event")
+        queue.land("elsewhere/a.json", b'{"id": -1}')
+        queue.land("in/_hidden.json", b'{"id": -2}')
+        queue.land("in/sub/a b.json", b'{"id": 1}')
+        queue.land("in/c.json", b'{"id": 2}')
+        until(lambda: queue.size() == 0)
+        assert ids(lakeload) == [0, 1, 2]
+        queue.land("in/c.json", b'{"id": 2}')
+        until(lambda: queue.size() == 0)
+    assert ids(lakeload) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("queue", ["direct", "azure", "pubsub"], indirect=True)
+def test_a_kill_between_commit_and_acknowledgement_does_no_harm(lakeload, queue):
+    statement = refresh(f"{queue.bucket}/in", **dict([queue.option]))
+    queue.land("in/a.json", b'{"id": 1}')
+    lakeload.sql(statement, env=os.environ | queue.env(queue.host))
+    assert (ids(lakeload), queue.size()) == ([1], 0)
+    queue.land("in/b.json", b'{"id": 2}')
+    acknowledgements = []
+
+    def relay(request, body):
+        if request.command == "DELETE" or b"ackIds" in body or b"ReceiptHandle" in body:
+            acknowledgements.append(request.path)
+            process.kill()
+            return 500, {}, b""
+        with contextlib.closing(http.client.HTTPConnection(queue.host)) as connection:
+            connection.request(request.command, request.path, body or None, dict(request.headers))
+            reply = connection.getresponse()
+            return reply.status, {"Content-Type": reply.getheader("Content-Type", "text/plain")}, reply.read()
+
+    with serving(relay) as host:
+        process = subprocess.Popen(lakeload.command(statement), env=os.environ | queue.env(host))
+        assert process.wait(timeout=60) == -signal.SIGKILL
+    assert (ids(lakeload), queue.size()) == ([1, 2], 1)
+    queue.redeliver(acknowledgements[0])
+    lakeload.sql(statement, env=os.environ | queue.env(queue.host))
+    assert (ids(lakeload), queue.size()) == ([1, 2], 0)
+
+
+@pytest.mark.parametrize("queue", ["pubsub"], indirect=True)
+def test_a_failed_load_keeps_its_message_and_a_lost_event_is_made_up_for(lakeload, queue):
+    env = os.environ | queue.env(queue.host)
+    statement = refresh(f"{queue.bucket}/in", mode="FAILFAST", subscription="s", projectId="p")
+    queue.land("in/a.json", b"{broken")
+    lakeload.error(statement, env=env)
+    assert queue.size() == 1
+    queue.store.put(f"{queue.bucket}/in/a.json", b'{"id": 1}')
+    queue.store.put(f"{queue.bucket}/in/untold.json", b'{"id": 2}')
+    lakeload.sql(statement, env=env)
+    assert (ids(lakeload), queue.size()) == ([1, 2], 0)
+
+
+def test_a_role_reads_the_events_of_a_mounted_bucket(lakeload, moto):
+    queue = Sqs(moto)
+    folder = lakeload.write("mount/first.json", '{"id": 0}').parent
+    keys = {"awsAccessKey": AWS_KEY, "awsSecretKey": AWS_SECRET, "roleArn": "arn:aws:iam::123456789012:role/reader"}
+    with watching(lakeload, queue, folder, pathRewrites=json.dumps({f"{queue.bucket[5:]}/in/": str(folder)}), **keys):
+        lakeload.write("mount/a+b.json", '{"id": 1}')
+        detail = {"bucket": {"name": queue.bucket[5:]}, "object": {"key": "in/a+b.json"}}
+        queue.send(json.dumps({"detail-type": "Object Created", "detail": detail}))
+        until(lambda: queue.size() == 0)
+    assert ids(lakeload) == [0, 1]
+
+
+@pytest.mark.parametrize("queue", ["direct", "azure", "pubsub"], indirect=True)
+def test_a_missing_queue_is_an_error(lakeload, queue):
+    name, value = queue.option
+    statement = refresh(f"{queue.bucket}/in", **{name: value + "x"})
+    assert "[CLOUD_QUEUE_NOT_FOUND]" in lakeload.error(statement, env=os.environ | queue.env(queue.host))
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "error"),
+    [
+        ("s3://b/in", {"useNotifications": "true"}, "NOTIFICATION_SETUP"),
+        ("s3://b/in", {"resourceTag.team": "a"}, "NOTIFICATION_SETUP"),
+        ("s3://b/in", {"queueUrl": "a", "queueName": "b"}, "only one"),
+        ("s3://b/in", {"queueName": "b"}, "No event of this queue"),
+        ("s3://b/in", {"pathRewrites": "[]"}, "must be JSON"),
+        ("in", {"awsSecretKey": "hush"}, "SECRET_IN_DEFINITION"),
+        ("in", {"connectionString": "AccountKey=hush"}, "SECRET_IN_DEFINITION"),
+        ("in", {"privateKey": "hush"}, "SECRET_IN_DEFINITION"),
+    ],
+)
+def test_wrong_options_are_refused_without_secrets(lakeload, source, options, error):
+    message = lakeload.error(refresh(source, **options))
+    assert error in message
+    assert "hush" not in message
