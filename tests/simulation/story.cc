@@ -350,7 +350,11 @@ class Story {
     const Version target = oracle_.versions()[version];
     const auto is_gone = [&](const auto& file) { return machine_.Find(InTable(file.first)) == nullptr; };
     if (IsRunning("vacuum") || std::ranges::any_of(target.files, is_gone)) return;
-    const bool is_by_time = OneIn(3);
+    // A commit that is written again gets a later time, and then the time no longer stands for it.
+    const File* commit = machine_.Find(CommitFile(version));
+    const auto may_write_again = [&](const Actor& actor) { return actor.commits.contains(version); };
+    const bool is_by_time = OneIn(2) && commit != nullptr && commit->modified_micros == target.micros &&
+                            std::ranges::none_of(state_.actors, may_write_again);
     if (IsLoading()) machine_.Occurs("12 a foreign RESTORE during a load");
     if (is_by_time) machine_.Occurs("12 a foreign RESTORE by timestamp");
     if (oracle_.head().operation == "RESTORE") machine_.Occurs("12 a foreign RESTORE of a RESTORE");
