@@ -54,8 +54,9 @@ struct Setting {
 
   template <typename Target>
   Status Number(Target& target, std::optional<int64_t> number, int64_t least, std::string_view expected) const {
-    if (!number || *number < least) return Invalid(expected);
-    target = *number;
+    const int64_t given = number.value_or(INT64_MIN);
+    if (given < least) return Invalid(expected);
+    target = given;
     return {};
   }
 
