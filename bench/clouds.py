@@ -21,8 +21,7 @@ import data
 from cases import CASES, Case
 from peers import polars_schema
 from report import table
-from run import LAKELOAD
-from streams import measure
+from run import LAKELOAD, measure
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 import servers

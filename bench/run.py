@@ -41,6 +41,12 @@ def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def measure(*command: str | Path) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a whole process."""
+    seconds, megabytes = subprocess.check_output([sys.executable, BENCH / "measure.py", *command], text=True).split()
+    return float(seconds), float(megabytes)
+
+
 def total_bytes(files: list[Path]) -> int:
     return sum(file.stat().st_size for file in files)
 
@@ -66,14 +72,7 @@ class CaseRunner:
 
     def sql(self, statement: str) -> tuple[float, float]:
         """Returns the seconds and the peak megabytes."""
-        command = [str(LAKELOAD), "--warehouse", str(self.output / "warehouse"), "sql", statement]
-        done = subprocess.run(
-            [sys.executable, BENCH / "measure.py", *command], capture_output=True, text=True, check=False
-        )
-        if done.returncode != 0:
-            sys.exit(f"{statement} failed:\n{done.stderr}")
-        seconds, megabytes = map(float, done.stdout.split())
-        return seconds, megabytes
+        return measure(LAKELOAD, "--warehouse", self.output / "warehouse", "sql", statement)
 
     def copy_statement(self, select: str) -> str:
         source = backslash_literal(self.source)

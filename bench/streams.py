@@ -4,7 +4,6 @@ import argparse
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,16 +18,10 @@ from lakeload import connect
 from lakeload.spark import SparkSession
 from peers import backslash_literal
 from report import table
-from run import BENCH, LAKELOAD, CaseRunner
+from run import LAKELOAD, CaseRunner, measure
 from spark_peer import start_spark
 
 PYTHON_SQL = "import sys, lakeload; lakeload.connect(sys.argv[1]).sql(sys.argv[2])"
-
-
-def measure(*command: str | Path) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a whole process."""
-    seconds, megabytes = subprocess.check_output([sys.executable, BENCH / "measure.py", *command], text=True).split()
-    return float(seconds), float(megabytes)
 
 
 def medians(runs: int, *timers: Callable[[], float]) -> list[float]:

@@ -112,7 +112,8 @@ class AzureStore final : public ObjectStore {
     });
   }
 
-  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size) override {
+  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size,
+                          std::string room) override {
     blobs::DownloadBlobOptions options;
     options.Range = Azure::Core::Http::HttpRange{offset, size};
     options.AccessConditions.IfMatch = Azure::ETag('"' + version + '"');
@@ -120,7 +121,8 @@ class AzureStore final : public ObjectStore {
       // The stream refers to the client.
       const blobs::BlobClient blob = container_.GetBlobClient(key);
       const auto got = blob.Download(options);
-      std::string bytes(static_cast<size_t>(size), '\0');
+      std::string bytes = std::move(room);
+      bytes.resize(static_cast<size_t>(size));
       bytes.resize(got.Value.BodyStream->ReadToCount(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()));
       return bytes;
     });

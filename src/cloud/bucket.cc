@@ -95,9 +95,9 @@ Result<std::vector<FileInfo>> Bucket::List(const std::string& folder, std::strin
   return entries;
 }
 
-Result<std::string> Bucket::Get(const FileInfo& file, int64_t offset, int64_t size) {
+Result<std::string> Bucket::Get(const FileInfo& file, int64_t offset, int64_t size, std::string room) {
   return Call("read", file.path, [&](const std::string& key) -> Result<std::string> {
-    std::string bytes = TRY(store_->Get(key, file.version, offset, size));
+    std::string bytes = TRY(store_->Get(key, file.version, offset, size, std::exchange(room, {})));
     if (std::ssize(bytes) != size)
       return Fail(kUnavailable, "the reply has {} bytes in place of {}", bytes.size(), size);
     return bytes;

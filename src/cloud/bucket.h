@@ -24,7 +24,7 @@ class Bucket {
   Result<std::optional<FileInfo>> Stat(const std::string& path);
   /// The entries whose names are not less than `from`, sorted. Fails with kPathNotFound if nothing has the prefix.
   Result<std::vector<FileInfo>> List(const std::string& folder, std::string_view from);
-  Result<std::string> Get(const FileInfo& file, int64_t offset, int64_t size);
+  Result<std::string> Get(const FileInfo& file, int64_t offset, int64_t size, std::string room);
 
   Result<PutOutcome> PutIfAbsent(const std::string& path, std::string_view bytes);
   Status Replace(const std::string& path, std::string_view bytes);

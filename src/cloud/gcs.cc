@@ -102,11 +102,13 @@ class GcsStore final : public ObjectStore {
     return page;
   }
 
-  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size) override {
+  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size,
+                          std::string room) override {
     // Without AcceptEncodingGzip, an object that is stored compressed would come whole and unpacked.
     gcs::ObjectReadStream stream = client_.ReadObject(bucket_, key, gcs::IfGenerationMatch(std::stoll(version)),
                                                       gcs::ReadRange(offset, offset + size), gcs::AcceptEncodingGzip());
-    std::string bytes(static_cast<size_t>(size), '\0');
+    std::string bytes = std::move(room);
+    bytes.resize(static_cast<size_t>(size));
     stream.read(bytes.data(), size);
     if (!stream.status().ok()) return GoogleFailure(stream.status());
     bytes.resize(static_cast<size_t>(stream.gcount()));

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kFirstPartBytes = 256 << 10;
 constexpr int64_t kMostPartBytes = 4 << 20;
 constexpr int64_t kMostAheadBytes = 4 * kMostPartBytes;
-constexpr int64_t kMostHeldBytes = 10 * kMostPartBytes;
+constexpr int64_t kMostHeldBytes = 8 * kMostPartBytes;
 
 // Several readers may each go in order through a stretch of their own, as those of Parquet's columns do. A part that
 // follows another is twice its size, and makes the next ones be fetched too.
@@ -80,10 +80,15 @@ class ObjectInput final : public InputFile {
     size = std::min(size, (next == parts_.end() ? info_.size : next->first) - offset);
     held_bytes_ += size;
     if (is_ahead) ahead_bytes_ += size;
-    const auto get = [this, offset, size] { return bucket_->Get(info_, offset, size); };
+    // On this thread, whose allocator has the memory of the parts before.
+    std::string room;
+    room.reserve(static_cast<size_t>(size));
+    auto get = [this, offset, size, room = std::move(room)] mutable {
+      return bucket_->Get(info_, offset, size, std::move(room));
+    };
     return parts_
-        .emplace(offset,
-                 Part{size, std::async(is_ahead ? std::launch::async : std::launch::deferred, get), ++uses_, is_ahead})
+        .emplace(offset, Part{size, std::async(is_ahead ? std::launch::async : std::launch::deferred, std::move(get)),
+                              ++uses_, is_ahead})
         .first;
   }
 

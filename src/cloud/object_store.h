@@ -70,8 +70,9 @@ class ObjectStore {
 
   virtual Result<FileInfo> Head(const std::string& key) = 0;
   virtual Result<ObjectPage> List(const ListRequest& request) = 0;
-  /// Bytes of that version. The range lies within it.
-  virtual Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size) = 0;
+  /// Bytes of that version. The range lies within it. `room` is empty, and its memory is used for them.
+  virtual Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size,
+                                  std::string room) = 0;
   virtual Status Put(const std::string& key, std::string_view bytes, bool if_absent) = 0;
   virtual Result<std::unique_ptr<Upload>> StartUpload(const std::string& key, bool if_absent) = 0;
   virtual Status Delete(const std::string& key) = 0;

@@ -41,6 +41,20 @@ void SetBody(Request& request, std::string_view bytes) {
   request.SetContentLength(std::ssize(bytes));
 }
 
+// The rules give the same for each object of a bucket, and take longer than reading a small one.
+class BucketEndpoint final : public Aws::S3::Endpoint::S3EndpointProvider {
+ public:
+  [[nodiscard]] Aws::Endpoint::ResolveEndpointOutcome ResolveEndpoint(
+      const Aws::Endpoint::EndpointParameters& parameters) const override {
+    std::call_once(once_, [&] { resolved_ = S3EndpointProvider::ResolveEndpoint(parameters); });
+    return resolved_;
+  }
+
+ private:
+  mutable std::once_flag once_;
+  mutable Aws::Endpoint::ResolveEndpointOutcome resolved_;
+};
+
 class S3Store final : public ObjectStore {
  public:
   S3Store(std::string_view bucket, const CloudAccess& access)
@@ -83,14 +97,11 @@ class S3Store final : public ObjectStore {
     return page;
   }
 
-  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size) override {
+  Result<std::string> Get(const std::string& key, const std::string& version, int64_t offset, int64_t size,
+                          std::string room) override {
     auto request = Decrypting(For<model::GetObjectRequest>(key));
     request.WithIfMatch(version).WithRange(Format("bytes={}-{}", offset, offset + size - 1));
-    request.SetResponseStreamFactory([size] {
-      std::string room;
-      room.reserve(static_cast<size_t>(size));
-      return Aws::New<std::stringstream>(kTag, std::move(room));
-    });
+    request.SetResponseStreamFactory([&] { return Aws::New<std::stringstream>(kTag, std::exchange(room, {})); });
     const model::GetObjectResult got = TRY(Call(&Aws::S3::S3Client::GetObject, request));
     // For a server that ignores If-Match.
     if (ReplaceAll(got.GetETag(), "\"", "") != ReplaceAll(version, "\"", "")) return ServiceFailure(412, "", "");
@@ -172,7 +183,7 @@ class S3Store final : public ObjectStore {
     // Other servers than AWS seldom have a host name for each bucket.
     const Aws::S3::S3ClientConfiguration settings(
         configuration_, Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Never, is_vendors());
-    client_ = std::make_shared<Aws::S3::S3Client>(credentials_, nullptr, settings);
+    client_ = std::make_shared<Aws::S3::S3Client>(credentials_, std::make_shared<BucketEndpoint>(), settings);
   }
 
   template <typename Request>
