@@ -21,6 +21,15 @@ struct SessionOptions {
   std::string warehouse = "lakeload-warehouse";
   /// Receives what users should know although a statement succeeds, on the thread that called Execute.
   std::function<void(const std::string&)> on_notice;
+  /// Whose privileges the statements have. Empty for `admin`, who owns the warehouse's files.
+  std::string principal;
+};
+
+struct TokenInfo {
+  std::string id;
+  std::string principal;
+  int64_t created_micros = 0;
+  std::optional<int64_t> expires_micros;
 };
 
 struct Bindings {
@@ -88,6 +97,13 @@ class Session {
   Result<bool> HasArrivals(const std::string& path, std::set<std::string>& seen);
   /// Returns when the trigger ends the stream. Cancel ends it with CANCELLED, and the batch under way is not committed.
   Status RunStream(const StreamJob& job);
+
+  /// These four are for administrators. A user who is new is created. Only the token's hash is stored.
+  Result<std::string> CreateToken(const std::string& principal, std::optional<int64_t> lifetime_micros = {});
+  Result<std::vector<TokenInfo>> ListTokens();
+  Status RevokeToken(const std::string& id);
+  /// The token's principal. Nothing if it is unknown, revoked or expired.
+  Result<std::optional<std::string>> Authenticate(std::string_view token);
 
   /// Makes the running Execute, or else the next, fail with CANCELLED. A statement that has committed by then still
   /// succeeds. Safe from any thread and from a signal handler.

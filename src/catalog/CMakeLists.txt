@@ -1,1 +1,1 @@
-lakeload_layer(catalog USES sql storage LIBRARIES SQLite3::SQLite3)
+lakeload_layer(catalog USES sql cloud LIBRARIES SQLite3::SQLite3 OpenSSL::Crypto)

@@ -12,7 +12,7 @@
 namespace lakeload {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr size_t kLongestName = 255;
 constexpr std::string_view kDeleteObject = "DELETE FROM objects WHERE kind = ? AND parent = ? AND name = ?";
 constexpr std::string_view kDeleteTrash = "DELETE FROM trash WHERE location = ?";
@@ -26,6 +26,23 @@ constexpr std::array kTables = {
     "view_sql TEXT NOT NULL, view_schema TEXT NOT NULL, view_columns TEXT NOT NULL, "
     "PRIMARY KEY (kind, parent, name)) STRICT",
     "CREATE TABLE trash (location TEXT PRIMARY KEY) STRICT"};
+
+// From version 1 to 2. A new catalog goes the same way. `object`, `target` and a `source` that is no path are NameKeys.
+constexpr std::array kGovernance = {
+    "ALTER TABLE objects ADD COLUMN owner TEXT NOT NULL DEFAULT 'admin'",
+    "ALTER TABLE objects ADD COLUMN credential TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE objects ADD COLUMN queue TEXT NOT NULL DEFAULT ''",
+    "CREATE INDEX objects_by_location ON objects (location)",
+    "CREATE TABLE principals (name TEXT PRIMARY KEY, is_group INTEGER NOT NULL) STRICT",
+    "INSERT INTO principals VALUES ('admin', 0), ('admins', 1), ('account users', 1)",
+    "CREATE TABLE members (member TEXT, group_name TEXT, PRIMARY KEY (member, group_name)) STRICT",
+    "CREATE TABLE grants (kind TEXT, object TEXT, principal TEXT, privilege TEXT, "
+    "PRIMARY KEY (kind, object, principal, privilege)) STRICT",
+    "CREATE INDEX grants_by_principal ON grants (principal)",
+    "CREATE TABLE tokens (id TEXT PRIMARY KEY, hash TEXT UNIQUE NOT NULL, principal TEXT NOT NULL, "
+    "created_micros INTEGER NOT NULL, expires_micros INTEGER NOT NULL) STRICT",
+    "CREATE TABLE lineage (target TEXT, source_type TEXT, source TEXT, last_micros INTEGER NOT NULL, "
+    "PRIMARY KEY (target, source_type, source)) STRICT"};
 
 // For a view's schema and columns.
 std::string EncodeList(std::vector<std::string> items) {
@@ -50,7 +67,10 @@ struct KindFacts {
 constexpr auto kKinds = std::to_array<KindFacts>({{"catalog", "NO_SUCH_CATALOG_EXCEPTION"},
                                                   {"schema", "SCHEMA_NOT_FOUND"},
                                                   {"table", "TABLE_OR_VIEW_NOT_FOUND", "tables"},
-                                                  {"volume", "UC_VOLUME_NOT_FOUND", "volumes"}});
+                                                  {"volume", "UC_VOLUME_NOT_FOUND", "volumes"},
+                                                  {"external location", "EXTERNAL_LOCATION_DOES_NOT_EXIST"},
+                                                  {"storage credential", "STORAGE_CREDENTIAL_DOES_NOT_EXIST"},
+                                                  {"metastore"}});
 
 const KindFacts& FactsOf(ObjectKind kind) { return kKinds.at(std::to_underlying(kind)); }
 
@@ -73,7 +93,26 @@ std::string SpellName(const std::vector<std::string>& parts) {
 
 std::string_view KindName(ObjectKind kind) { return FactsOf(kind).name; }
 
-size_t NameLength(ObjectKind kind) { return std::min<size_t>(std::to_underlying(kind) + 1, 3); }
+ObjectKind KindNamed(std::string_view name) {
+  return static_cast<ObjectKind>(std::ranges::find(kKinds, name, &KindFacts::name) - kKinds.begin());
+}
+
+std::string NameKey(const FullName& name) { return Join(name, "."); }
+
+FullName NameOfKey(std::string_view key) {
+  const std::vector<std::string_view> parts = Split(key, '.');
+  return key.empty() ? FullName() : FullName(parts.begin(), parts.end());
+}
+
+Failure AlreadyExists(const CatalogObject& object) {
+  const std::string_view kind = KindName(object.kind);
+  return Fail(ReplaceAll(ToUpper(kind), " ", "_") + "_ALREADY_EXISTS",
+              "The {} {} already exists. Add IF NOT EXISTS to accept that.", kind, SpellName(object.name));
+}
+
+size_t NameLength(ObjectKind kind) {
+  return kind > ObjectKind::kVolume ? 1 : std::min<size_t>(std::to_underlying(kind) + 1, 3);
+}
 
 bool IsValidObjectName(std::string_view name) {
   const auto is_banned = [](char c) { return static_cast<uint8_t>(c) <= ' ' || c == 0x7F || c == '.' || c == '/'; };
@@ -101,13 +140,16 @@ Catalog::~Catalog() = default;
 
 Status Catalog::SetUp() {
   const auto version = [&]() -> Result<int64_t> { return TRY(database_->Run("PRAGMA user_version"))[0][0].integer(); };
-  if (TRY(version()) == 0) {
+  if (TRY(version()) < kFormatVersion) {
     TRY(database_->Transact([&]() -> Status {
       // Another process may have been first.
-      if (TRY(version()) != 0) return {};
-      for (const std::string_view table : kTables) TRY(database_->Run(table));
+      const int64_t found = TRY(version());
+      if (found >= kFormatVersion) return {};
+      for (const std::string_view table : std::span(kTables).first(found == 0 ? kTables.size() : 0))
+        TRY(database_->Run(table));
+      for (const std::string_view change : kGovernance) TRY(database_->Run(change));
       TRY(database_->Run(Format("PRAGMA user_version = {}", kFormatVersion)));
-      return Insert({.kind = ObjectKind::kCatalog, .name = {"main"}});
+      return found == 0 ? Insert({.kind = ObjectKind::kCatalog, .name = {"main"}}) : Status();
     }));
   }
   if (const int64_t found = TRY(version()); found != kFormatVersion) {
@@ -124,17 +166,19 @@ Result<std::vector<CatalogObject>> Catalog::Select(std::string_view condition,
   std::vector<CatalogObject> objects;
   for (const Row& row : TRY(database_->Run(query, arguments))) {
     CatalogObject& object = objects.emplace_back();
-    object.kind = static_cast<ObjectKind>(std::ranges::find(kKinds, row[0].text(), &KindFacts::name) - kKinds.begin());
-    if (!row[1].text().empty()) {
-      for (const std::string_view part : Split(row[1].text(), '.')) object.name.emplace_back(part);
-    }
+    object.kind = KindNamed(row[0].text());
+    object.name = NameOfKey(row[1].text());
     object.name.push_back(row[2].text());
     if (!row[3].text().empty()) object.location = PathOf(row[3].text());
     object.external = row[4].integer() != 0;
     object.comment = row[5].text();
     object.created_millis = row[6].integer();
     if (!row[7].text().empty())
-      object.view = {object.name, row[7].text(), DecodeList(row[8].text()), DecodeList(row[9].text())};
+      object.view = {object.name, row[7].text(), DecodeList(row[8].text()), DecodeList(row[9].text()),
+                     {},          row[10].text()};
+    object.owner = row[10].text();
+    object.credential = row[11].text();
+    object.queue = row[12].text();
   }
   return objects;
 }
@@ -146,10 +190,10 @@ Status Catalog::Insert(const CatalogObject& object) {
   values.insert(values.end(),
                 {KeyOf(object.location), object.external ? "1" : "0", object.comment,
                  std::to_string(object.created_millis != 0 ? object.created_millis : env_.clock.NowMillis()), view.sql,
-                 EncodeList(view.schema), EncodeList(view.columns)});
-  TRY(database_->Run("INSERT INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values));
+                 EncodeList(view.schema), EncodeList(view.columns), object.owner, object.credential, object.queue});
+  TRY(database_->Run("INSERT INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values));
   if (object.kind != ObjectKind::kCatalog || object.created_millis != 0) return {};
-  return Insert({.kind = ObjectKind::kSchema, .name = {object.name[0], "default"}});
+  return Insert({.kind = ObjectKind::kSchema, .name = {object.name[0], "default"}, .owner = object.owner});
 }
 
 Result<std::optional<CatalogObject>> Catalog::Find(ObjectKind kind, const FullName& name) {
@@ -186,6 +230,33 @@ Result<std::vector<CatalogObject>> Catalog::List(ObjectKind kind, const FullName
   return Select("kind = ? AND parent = ?", {std::string(KindName(kind)), Join(parent, ".")});
 }
 
+Result<std::vector<CatalogObject>> Catalog::ExternalObjects() {
+  return Select("external AND kind IN ('table', 'volume')", {});
+}
+
+Result<std::vector<CatalogObject>> Catalog::Holding(const std::string& path) {
+  std::vector<std::string> keys;
+  for (std::string_view folder = path; folder.size() > 1 && keys.size() < 1000; folder = ParentPath(folder))
+    keys.push_back(KeyOf(folder));
+  return Select(Format("location IN ({}) AND kind IN ('table', 'volume')",
+                       Join(std::vector<std::string>(keys.size(), "?"), ", ")),
+                keys);
+}
+
+Status Catalog::CheckNewLocation(const std::string& url) {
+  if (Overlap(url, warehouse_)) return Fail(kOverlap, "{} overlaps the warehouse. Choose another folder.", url);
+  for (const CatalogObject& other : TRY(List(ObjectKind::kLocation, {}))) {
+    if (Overlap(url, other.location))
+      return Fail(kOverlap, "{} overlaps the external location {}. Choose another.", url, SpellName(other.name));
+  }
+  for (const CatalogObject& other : TRY(Holding(url))) {
+    if (other.location != url)
+      return Fail(kOverlap, "{} lies inside the {} {}. Choose another.", url, KindName(other.kind),
+                  SpellName(other.name));
+  }
+  return {};
+}
+
 Status Catalog::CheckExternalLocation(const std::string& location) {
   for (const ObjectKind kind : {ObjectKind::kTable, ObjectKind::kVolume}) {
     const std::string managed = TRY(env_.storage.Canonical(JoinPath(warehouse_, FactsOf(kind).folder)));
@@ -194,7 +265,7 @@ Status Catalog::CheckExternalLocation(const std::string& location) {
                   location, managed, KindName(kind));
     }
   }
-  for (const CatalogObject& other : TRY(Select("external", {}))) {
+  for (const CatalogObject& other : TRY(ExternalObjects())) {
     if (Overlap(location, other.location)) {
       return Fail(kOverlap, "The location {} overlaps {}, that of the {} {}. Choose another.", location, other.location,
                   KindName(other.kind), SpellName(other.name));
@@ -210,7 +281,9 @@ Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(co
   TRY(database_->Transact([&]() -> Status {
     TRY(CheckContainer(ParentOf(object.name)));
     if (TRY(Find(object.kind, object.name))) return {};
-    if (object.external) TRY(CheckExternalLocation(object.location));
+    if (object.external)
+      TRY(object.kind == ObjectKind::kLocation ? CheckNewLocation(object.location)
+                                               : CheckExternalLocation(object.location));
     if (prepare) TRY(prepare(TRY(env_.storage.Canonical(object.location))));
     created = true;
     TRY(database_->Run(kDeleteTrash, {KeyOf(object.location)}));
@@ -233,6 +306,12 @@ Status Catalog::Update(const FullName& name, const CatalogObject& changed) {
     if (TRY(Find(changed.kind, changed.name))) {
       return Fail("TABLE_OR_VIEW_ALREADY_EXISTS", "The name {} is taken.", SpellName(changed.name));
     }
+    const std::vector<std::string> names = {std::string(KindName(changed.kind)), NameKey(name), NameKey(changed.name)};
+    for (const char* change :
+         {"UPDATE grants SET object = ?3 WHERE kind = ?1 AND object = ?2",
+          "UPDATE OR REPLACE lineage SET target = ?3 WHERE ?1 = 'table' AND target = ?2",
+          "UPDATE OR REPLACE lineage SET source = ?3 WHERE source_type = upper(?1) AND source = ?2"})
+      TRY(database_->Run(change, names));
     return Insert(changed);
   });
 }
@@ -241,6 +320,15 @@ Result<std::vector<CatalogObject>> Catalog::Contents(ObjectKind kind, const Full
   if (kind != ObjectKind::kCatalog && kind != ObjectKind::kSchema) return std::vector<CatalogObject>();
   // '/' is the character after '.'.
   return Select("parent = ?1 OR (parent > ?1 || '.' AND parent < ?1 || '/')", {Join(name, ".")});
+}
+
+// The next object of that name starts with no grant and no lineage.
+Status Catalog::ForgetName(const CatalogObject& object) {
+  TRY(database_->Run(kDeleteObject, RowKey(object.kind, object.name)));
+  for (const char* rows : {"grants WHERE kind = ?1 AND object = ?2",
+                           "lineage WHERE (?1 = 'table' AND target = ?2) OR (source_type = upper(?1) AND source = ?2)"})
+    TRY(database_->Run(Format("DELETE FROM {}", rows), {std::string(KindName(object.kind)), NameKey(object.name)}));
+  return {};
 }
 
 Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade) {
@@ -256,9 +344,19 @@ Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade) 
       return Fail(ToUpper(KindName(kind)) + "_NOT_EMPTY", "The {} {} holds the {} {}. Add CASCADE to drop all in it.",
                   KindName(kind), SpellName(name), KindName(held->kind), SpellName(held->name));
     }
+    // Without it, what depends on it would be reached with the server's own credentials.
+    std::vector<CatalogObject> users;
+    if (kind == ObjectKind::kCredential) users = TRY(Select("kind = 'external location' AND credential = ?", name));
+    if (kind == ObjectKind::kLocation)
+      users = TRY(Select("external AND kind IN ('table', 'volume') AND instr(location || '/', ? || '/') = 1",
+                         {target->location}));
+    if (!users.empty()) {
+      return Fail("DEPENDENT_OBJECTS_EXIST", "The {} {} needs the {} {}. Drop that first.", KindName(users[0].kind),
+                  SpellName(users[0].name), KindName(kind), SpellName(name));
+    }
     objects.push_back(*target);
     for (const CatalogObject& object : objects) {
-      TRY(database_->Run(kDeleteObject, RowKey(object.kind, object.name)));
+      TRY(ForgetName(object));
       if (!object.external && !object.location.empty()) TRY(Trash(object.location));
     }
     dropped = true;

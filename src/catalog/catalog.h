@@ -20,8 +20,12 @@ using FullName = std::vector<std::string>;
 
 /// As SQL spells it.
 std::string SpellName(const std::vector<std::string>& parts);
-/// `catalog`, `schema`, `table` or `volume`.
+/// With dots between its parts, which hold none.
+std::string NameKey(const FullName& name);
+FullName NameOfKey(std::string_view key);
+/// `catalog`, `external location` and so on.
 std::string_view KindName(ObjectKind kind);
+ObjectKind KindNamed(std::string_view name);
 /// The number of parts in a full name.
 size_t NameLength(ObjectKind kind);
 /// Unity Catalog's rule for one part of a name.
@@ -37,6 +41,8 @@ struct ViewDefinition {
   std::vector<std::string> columns;
   /// The temporary views that its query can see.
   std::vector<std::string> temporary_views;
+  /// Whose rights its query has. Empty for those of whoever reads it.
+  std::string owner;
 };
 
 struct CatalogObject {
@@ -51,7 +57,14 @@ struct CatalogObject {
   int64_t created_millis = 0;
   /// Makes a table a view, which has no folder.
   std::optional<ViewDefinition> view;
+  std::string owner = "admin";
+  /// The name of a location's credential, if it has one. Of a credential, the id of its secret.
+  std::string credential;
+  /// Of a location's file events.
+  std::string queue;
 };
+
+Failure AlreadyExists(const CatalogObject& object);
 
 class Database;
 
@@ -64,6 +77,7 @@ class Catalog {
   ~Catalog();
 
   [[nodiscard]] Storage& storage() const { return env_.storage; }
+  [[nodiscard]] Database& database() const { return *database_; }
   [[nodiscard]] const std::string& warehouse() const { return warehouse_; }
 
   Result<std::optional<CatalogObject>> Find(ObjectKind kind, const FullName& name);
@@ -86,6 +100,10 @@ class Catalog {
   /// Deletes the folders in the trash, also those that a killed process left there, but for those being filled.
   Status EmptyTrash(const std::function<bool(const std::string& location)>& is_being_filled = {});
 
+  /// The tables and volumes whose folders their users chose.
+  Result<std::vector<CatalogObject>> ExternalObjects();
+  /// The table or volume whose folder holds this canonical path, if there is one.
+  Result<std::vector<CatalogObject>> Holding(const std::string& path);
   /// Fails for a folder that overlaps that of another table or volume.
   Status CheckExternalLocation(const std::string& location);
 
@@ -100,6 +118,8 @@ class Catalog {
   Status Insert(const CatalogObject& object);
   Status CheckContainer(const FullName& name);
   Status SetUp();
+  Status CheckNewLocation(const std::string& url);
+  Status ForgetName(const CatalogObject& object);
 
   Env env_;
   std::string warehouse_;

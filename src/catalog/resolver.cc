@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "catalog/authority.h"
+#include "catalog/principals.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -42,12 +44,40 @@ Result<std::vector<std::string>> VolumeSteps(std::string_view path) {
 
 }  // namespace
 
-Status Resolver::Use(ObjectKind kind, const QualifiedName& name) {
+Resolver::Resolver(Catalog& catalog, Authority* authority)
+    : catalog_(catalog), authority_(authority), principal_(authority != nullptr ? authority->user() : kAdministrator) {}
+
+Status Resolver::Require(ObjectKind kind, const FullName& name, std::string_view privilege) const {
+  return authority_->Require(principal_, kind, name, privilege);
+}
+
+Status Resolver::RequireToCreate(const FullName& name, std::string_view privilege) const {
+  TRY(authority_->RequireParents(principal_, name));
+  const ObjectKind inner = name.size() == 2 ? ObjectKind::kCatalog : ObjectKind::kSchema;
+  return Require(name.size() == 1 ? ObjectKind::kMetastore : inner, {name.begin(), name.end() - 1}, privilege);
+}
+
+Status Resolver::RequireAdministrator(std::string_view action) const {
+  return authority_ != nullptr ? authority_->RequireAdministrator(principal_, action) : Status();
+}
+
+Result<std::optional<ExternalLocation>> Resolver::LocationOf(const std::string& path) const {
+  return authority_ != nullptr ? authority_->LocationOf(path) : std::nullopt;
+}
+
+void Resolver::RecordLineage(int64_t now_micros, const Monitor& monitor) const {
+  const Status recorded = authority_ != nullptr ? authority_->RecordLineage(now_micros) : Status();
+  if (!recorded) monitor.Notice("The lineage was not recorded. " + recorded.error().message);
+}
+
+Status Resolver::MakeCurrent(ObjectKind kind, const QualifiedName& name) {
   Result<CatalogObject> found = Get(kind, name);
   if (!found && kind == ObjectKind::kSchema && Get(ObjectKind::kCatalog, name)) {
     found.error().message += Format(" For the catalog, write USE CATALOG {}.", SpellName(name.parts));
   }
-  current_schema_ = TRY(std::move(found)).name;
+  const FullName full = TRY(std::move(found)).name;
+  if (authority_ != nullptr) TRY(Require(kind, full, kind == ObjectKind::kCatalog ? "USE CATALOG" : "USE SCHEMA"));
+  current_schema_ = full;
   if (kind == ObjectKind::kCatalog) current_schema_.emplace_back("default");
   return {};
 }
@@ -82,8 +112,39 @@ Result<FullName> Resolver::Qualify(ObjectKind kind, const QualifiedName& name) c
   return full;
 }
 
+// A suggestion would tell of names that the principal may not see.
+Result<CatalogObject> Resolver::Lookup(ObjectKind kind, const FullName& name) const {
+  Result<CatalogObject> found = catalog_.Get(kind, name);
+  if (found || authority_ == nullptr || TRY(authority_->IsAdministrator(principal_))) return found;
+  TRY(authority_->RequireParents(principal_, name));
+  return Fail(found.error().error_class, "The {} {} cannot be found.", KindName(kind), SpellName(name));
+}
+
 Result<CatalogObject> Resolver::Get(ObjectKind kind, const QualifiedName& name) const {
-  return catalog_.Get(kind, TRY(Qualify(kind, name)));
+  const FullName full = TRY(Qualify(kind, name));
+  if (authority_ != nullptr) TRY(authority_->RequireParents(principal_, full));
+  return Lookup(kind, full);
+}
+
+Result<CatalogObject> Resolver::GetVisible(ObjectKind kind, const QualifiedName& name) const {
+  CatalogObject object = TRY(Lookup(kind, TRY(Qualify(kind, name))));
+  if (!TRY(authority_->Sees(principal_, kind, object.name))) TRY(Require(kind, object.name, PrivilegesOn(kind)[0]));
+  return object;
+}
+
+Result<CatalogObject> Resolver::GetManaged(ObjectKind kind, const QualifiedName& name) const {
+  CatalogObject object = TRY(Lookup(kind, TRY(Qualify(kind, name))));
+  TRY(Require(kind, object.name, "MANAGE"));
+  return object;
+}
+
+Result<std::vector<CatalogObject>> Resolver::List(ObjectKind kind, const FullName& parent) const {
+  if (!parent.empty()) TRY(GetVisible(parent.size() == 1 ? ObjectKind::kCatalog : ObjectKind::kSchema, {parent}));
+  std::vector<CatalogObject> visible;
+  for (CatalogObject& object : TRY(catalog_.List(kind, parent))) {
+    if (TRY(authority_->Sees(principal_, kind, object.name))) visible.push_back(std::move(object));
+  }
+  return visible;
 }
 
 Result<bool> Resolver::IsDeltaPath(const QualifiedName& name) const {
@@ -91,15 +152,16 @@ Result<bool> Resolver::IsDeltaPath(const QualifiedName& name) const {
   return !IsValidObjectName(name.parts[1]) || !TRY(catalog_.Find(ObjectKind::kSchema, {current_schema_[0], "delta"}));
 }
 
-Result<ResolvedTable> Resolver::ResolveTable(const QualifiedName& name) const {
+Result<ResolvedTable> Resolver::ResolveTable(const QualifiedName& name, Use use) const {
   if (TRY(IsDeltaPath(name))) {
-    ResolvedPath path = TRY(ResolvePath(name.parts[1]));
+    ResolvedPath path = TRY(Locate(name.parts[1], use, /*as_table=*/true));
     return ResolvedTable{std::move(path.path), SpellName({"delta", path.shown})};
   }
   if (const std::optional<ViewDefinition> view = TRY(FindView(name))) {
     return Fail("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "{} is a view, and this needs a table.", SpellName(view->name));
   }
-  CatalogObject table = TRY(Get(ObjectKind::kTable, name));
+  CatalogObject table = TRY(Lookup(ObjectKind::kTable, TRY(Qualify(ObjectKind::kTable, name))));
+  if (authority_ != nullptr) TRY(authority_->Permit(principal_, table, use));
   return ResolvedTable{TRY(catalog_.storage().Canonical(table.location)), SpellName(table.name), std::move(table)};
 }
 
@@ -124,22 +186,35 @@ Resolver Resolver::InsideView(const ViewDefinition& view) const {
   Resolver inside = *this;
   inside.current_schema_ = view.schema;
   inside.enclosing_.push_back(view);
+  if (!view.owner.empty()) inside.principal_ = view.owner;
   return inside;
 }
 
-Result<ResolvedPath> Resolver::ResolvePath(std::string_view text) const {
+Result<ResolvedPath> Resolver::ResolvePath(std::string_view text, Use use) const {
+  return Locate(text, use, /*as_table=*/false);
+}
+
+Result<ResolvedPath> Resolver::Locate(std::string_view text, Use use, bool as_table) const {
   Storage& storage = catalog_.storage();
   const std::optional<std::string_view> in_volumes = VolumePart(text);
   if (!in_volumes) {
     const std::string path = TRY(storage.Canonical(text));
+    if (authority_ != nullptr) TRY(authority_->PermitPath(principal_, path, use, as_table));
     return ResolvedPath{path, path};
   }
   const std::vector<std::string> steps = TRY(VolumeSteps(*in_volumes));
   const auto inside = steps.begin() + static_cast<ptrdiff_t>(NameLength(ObjectKind::kVolume));
   const CatalogObject volume = TRY(Get(ObjectKind::kVolume, {{steps.begin(), inside}}));
+  // Delta data in a volume needs only the volume's privileges. A LOCATION there overlaps it, and is refused for that.
+  if (authority_ != nullptr) TRY(authority_->Permit(principal_, volume, use > Use::kWrite ? Use::kWrite : use));
   const std::string folder = TRY(storage.Canonical(volume.location));
-  return ResolvedPath{TRY(storage.Canonical(JoinPath(folder, Join({inside, steps.end()}, "/")))),
-                      JoinPath(kVolumes, Join(steps, "/")), folder};
+  ResolvedPath resolved{TRY(storage.Canonical(JoinPath(folder, Join({inside, steps.end()}, "/")))),
+                        JoinPath(kVolumes, Join(steps, "/")), folder};
+  if (!IsWithin(resolved.path, folder)) {
+    TRY(RequireAdministrator("follow a link out of a volume"));
+    if (authority_ != nullptr) TRY(authority_->PermitPath(principal_, resolved.path, use, as_table));
+  }
+  return resolved;
 }
 
 }  // namespace lakeload

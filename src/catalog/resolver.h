@@ -5,11 +5,37 @@
 #include <string>
 #include <string_view>
 
-#include "base/error.h"
+#include "base/monitor.h"
 #include "catalog/catalog.h"
+#include "cloud/access.h"
 #include "sql/expr.h"
 
 namespace lakeload {
+
+class Authority;
+
+/// What a statement does with a table or a path, and so which privileges it needs. From kWrite on, it may write there.
+enum class Use : uint8_t {
+  /// Only the name is wanted.
+  kNone,
+  /// A table's definition, or a folder's listing.
+  kDescribe,
+  kRead,
+  kWrite,
+  kRefresh,
+  kManage,
+  kOwn,
+  /// The path is the LOCATION of a new one.
+  kCreateTable,
+  kCreateVolume,
+};
+
+struct ExternalLocation {
+  std::string name;
+  std::string url;
+  std::string queue;
+  CloudAccess access;
+};
 
 struct ResolvedPath {
   /// Canonical. It need not exist.
@@ -29,28 +55,47 @@ struct ResolvedTable {
   std::optional<CatalogObject> object;
 };
 
-/// Gives users' names and paths their meaning in one session. Its errors carry no position: see SqlSource::At.
+/// Gives users' names and paths their meaning in one session, and has each use of them checked. Its errors carry no
+/// position: see SqlSource::At.
 class Resolver {
  public:
-  explicit Resolver(Catalog& catalog) : catalog_(catalog) {}
+  /// Without an authority there are only names, tables and paths, and all is allowed.
+  explicit Resolver(Catalog& catalog, Authority* authority = nullptr);
+
+  [[nodiscard]] Authority& authority() const { return *authority_; }
+  /// Whose rights count: the session's principal or, inside a view or a refresh, its owner.
+  [[nodiscard]] const std::string& principal() const { return principal_; }
+  [[nodiscard]] Status Require(ObjectKind kind, const FullName& name, std::string_view privilege) const;
+  /// The privilege on the catalog or schema that is to hold an object of this name.
+  [[nodiscard]] Status RequireToCreate(const FullName& name, std::string_view privilege) const;
+  /// `action` completes "Only an administrator may ...".
+  [[nodiscard]] Status RequireAdministrator(std::string_view action) const;
+  [[nodiscard]] Result<std::optional<ExternalLocation>> LocationOf(const std::string& path) const;
+  /// A failure is only a notice, as the statement has had its effect.
+  void RecordLineage(int64_t now_micros, const Monitor& monitor) const;
 
   [[nodiscard]] Catalog& catalog() const { return catalog_; }
   /// The current catalog and schema.
   [[nodiscard]] const FullName& current_schema() const { return current_schema_; }
   /// Makes a catalog, with its schema `default`, or a schema the current one.
-  Status Use(ObjectKind kind, const QualifiedName& name);
+  Status MakeCurrent(ObjectKind kind, const QualifiedName& name);
   /// Takes another session's current schema, and a copy of its temporary views.
   void Follow(const Resolver& other);
 
   /// Completes a name from the current catalog and schema. The object need not exist.
   [[nodiscard]] Result<FullName> Qualify(ObjectKind kind, const QualifiedName& name) const;
+  /// Needs the use of its catalog and schema, but no privilege on the object.
   [[nodiscard]] Result<CatalogObject> Get(ObjectKind kind, const QualifiedName& name) const;
+  [[nodiscard]] Result<CatalogObject> GetVisible(ObjectKind kind, const QualifiedName& name) const;
+  [[nodiscard]] Result<CatalogObject> GetManaged(ObjectKind kind, const QualifiedName& name) const;
+  /// Those that the principal sees.
+  [[nodiscard]] Result<std::vector<CatalogObject>> List(ObjectKind kind, const FullName& parent) const;
   /// Whether the name is delta.`path`. Where a schema is called `delta`, a path needs a slash or a dot.
   [[nodiscard]] Result<bool> IsDeltaPath(const QualifiedName& name) const;
   /// A table of the catalog, or delta.`path`. Fails for a view.
-  [[nodiscard]] Result<ResolvedTable> ResolveTable(const QualifiedName& name) const;
+  [[nodiscard]] Result<ResolvedTable> ResolveTable(const QualifiedName& name, Use use = Use::kRead) const;
   /// `[dbfs:]/Volumes/c/s/v/...`, which `..` cannot leave, or any location of the storage. Glob characters are kept.
-  [[nodiscard]] Result<ResolvedPath> ResolvePath(std::string_view text) const;
+  [[nodiscard]] Result<ResolvedPath> ResolvePath(std::string_view text, Use use = Use::kRead) const;
 
   /// A temporary view, or one of the catalog. Nothing for any other name.
   [[nodiscard]] Result<std::optional<ViewDefinition>> FindView(const QualifiedName& name) const;
@@ -60,7 +105,12 @@ class Resolver {
   [[nodiscard]] std::map<std::string, ViewDefinition>& temporary_views() const { return *temporary_views_; }
 
  private:
+  [[nodiscard]] Result<CatalogObject> Lookup(ObjectKind kind, const FullName& name) const;
+  [[nodiscard]] Result<ResolvedPath> Locate(std::string_view text, Use use, bool as_table) const;
+
   Catalog& catalog_;
+  Authority* authority_;
+  std::string principal_;
   FullName current_schema_ = {"main", "default"};
   std::shared_ptr<std::map<std::string, ViewDefinition>> temporary_views_ =
       std::make_shared<std::map<std::string, ViewDefinition>>();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <utility>
 
 #include "base/text.h"
 
@@ -31,6 +32,18 @@ Result<std::string> AzureAuthority(std::string_view authority) {
 }
 
 }  // namespace
+
+Status CloudAccess::CheckFits(Cloud cloud) const {
+  static constexpr std::array kWanted = {"AWS_ACCESS_KEY, AWS_SECRET_KEY and perhaps AWS_SESSION_TOKEN",
+                                         "AZURE_SAS_TOKEN", "GCP_SERVICE_ACCOUNT_KEY"};
+  const bool is_aws = cloud == Cloud::kAws;
+  const bool has_sas = azure_sas_token.find_first_not_of('?') != std::string::npos;
+  if (aws_access_key.empty() != is_aws && aws_secret_key.empty() != is_aws && (is_aws || aws_session_token.empty()) &&
+      has_sas == (cloud == Cloud::kAzure) && gcp_key.empty() != (cloud == Cloud::kGoogle))
+    return {};
+  return Fail("COPY_INTO_SYNTAX_ERROR.CREDENTIAL_SYNTAX", "A credential for this location has {}.",
+              kWanted.at(std::to_underlying(cloud)));
+}
 
 std::string CloudAccess::Scrubbed(std::string text) const {
   for (const std::string* secret :

@@ -7,6 +7,8 @@
 
 namespace lakeload {
 
+enum class Cloud : uint8_t { kAws, kAzure, kGoogle };
+
 /// Keys for a location. All are secrets. Without any, the vendor's usual chain of credentials applies.
 struct CloudAccess {
   std::string aws_access_key;
@@ -21,11 +23,11 @@ struct CloudAccess {
   auto operator<=>(const CloudAccess&) const = default;
 
   [[nodiscard]] bool HasKeys() const { return !aws_access_key.empty() || !azure_sas_token.empty() || !gcp_key.empty(); }
+  /// Fails unless there are keys, and only for this cloud: without them, the process's own would apply.
+  [[nodiscard]] Status CheckFits(Cloud cloud) const;
   /// Text from a vendor's library, without any of these secrets or a URL's query.
   [[nodiscard]] std::string Scrubbed(std::string text) const;
 };
-
-enum class Cloud : uint8_t { kAws, kAzure, kGoogle };
 
 /// The parts of a canonical URL.
 struct CloudUrl {

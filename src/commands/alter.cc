@@ -197,7 +197,7 @@ Status CommentOnTable(const CommandContext& context, const CommentStatement& sta
     changes.metadata->description = statement.text;
     return std::optional(changes);
   };
-  TRY(CommitToTable(TRY(OpenTable(context, statement.name)).snapshot, comment, context.monitor));
+  TRY(CommitToTable(TRY(OpenTable(context, statement.name, Use::kWrite)).snapshot, comment, context.monitor));
   return {};
 }
 
@@ -209,7 +209,7 @@ Result<CommandResult> Run(const CommandContext& context, const AlterTableStateme
     TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "ALTER TABLE"));
     return Alteration(context, table).Make(statement.change, checked);
   };
-  TRY(CommitToTable(TRY(OpenTable(context, statement.table)).snapshot, alter, context.monitor));
+  TRY(CommitToTable(TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot, alter, context.monitor));
   return CommandResult();
 }
 
@@ -220,7 +220,7 @@ Result<CommandResult> Run(const CommandContext& context, const CommentStatement&
     TRY(CommentOnTable(context, statement));
     return CommandResult();
   }
-  CatalogObject object = TRY(context.source.At(span, context.resolver.Get(statement.kind, statement.name)));
+  CatalogObject object = TRY(context.source.At(span, context.resolver.GetManaged(statement.kind, statement.name)));
   object.comment = statement.text.value_or("");
   TRY(context.source.At(span, context.resolver.catalog().Update(object.name, object)));
   return CommandResult();

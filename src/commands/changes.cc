@@ -60,7 +60,7 @@ class Changer {
   Changer(const CommandContext& context, const RowChange& change) : context_(context), change_(change) {}
 
   Result<Rewritten> Run() {
-    const OpenedTable table = TRY(OpenTable(context_, change_.target.name));
+    const OpenedTable table = TRY(OpenTable(context_, change_.target.name, Use::kWrite));
     if (RefreshedKindOf(table.snapshot.metadata()) == RefreshedKind::kMaterializedView)
       TRY(RefuseIfRefreshed(context_, change_.target.name, table.snapshot.metadata(), "change to its rows"));
     qualifier_ = table.object ? table.object->name : change_.target.name.parts;

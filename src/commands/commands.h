@@ -15,6 +15,9 @@ Result<CommandResult> Run(const CommandContext& context, const CreateStatement& 
 Result<CommandResult> Run(const CommandContext& context, const DropStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const UseStatement& statement);
 
+// governance.cc
+Result<CommandResult> Run(const CommandContext& context, const GovernanceStatement& statement);
+
 // tables.cc
 /// The partition folders that a failed write has left.
 void DeleteEmptyFolders(Storage& storage, const std::string& folder);

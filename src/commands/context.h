@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/monitor.h"
 #include "catalog/resolver.h"
-#include "cloud/cloud_storage.h"
 #include "plan/binder.h"
 #include "query/engine.h"
 #include "sql/ast.h"
@@ -39,15 +38,13 @@ struct CommandContext {
   /// For a Binder. Its time is the statement's start.
   const PlanContext& planning;
   Settings& settings;
-  /// The same as `env.storage`.
-  CloudStorage& storage;
 
-  [[nodiscard]] Result<ResolvedTable> ResolveTable(const QualifiedName& name) const {
-    return source.At(name.span, resolver.ResolveTable(name));
+  [[nodiscard]] Result<ResolvedTable> ResolveTable(const QualifiedName& name, Use use = Use::kRead) const {
+    return source.At(name.span, resolver.ResolveTable(name, use));
   }
 
-  [[nodiscard]] Result<ResolvedPath> ResolvePath(const StringLiteral& path) const {
-    return source.At(path.span, resolver.ResolvePath(path.text));
+  [[nodiscard]] Result<ResolvedPath> ResolvePath(const StringLiteral& path, Use use = Use::kRead) const {
+    return source.At(path.span, resolver.ResolvePath(path.text, use));
   }
 };
 
@@ -57,6 +54,8 @@ struct CommandResult {
   std::vector<Row> rows;
   /// More rows, which are computed as they are read.
   StreamPtr stream;
+  /// False if the statement only pretended to write.
+  bool feeds_tables = true;
 };
 
 }  // namespace lakeload

@@ -59,7 +59,7 @@ Result<ReadOptions> ToReadOptions(const CommandContext& context, const CopyIntoS
 }
 
 Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& name) {
-  const ResolvedTable target = TRY(context.ResolveTable(name));
+  const ResolvedTable target = TRY(context.ResolveTable(name, Use::kWrite));
   std::optional<Snapshot> table = TRY(Snapshot::Find(context.env, target.location));
   if (table) TRY(RefuseIfRefreshed(context, name, table->metadata(), "COPY INTO"));
   if (table) return *std::move(table);
@@ -69,10 +69,12 @@ Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& 
 
 Result<LoadRequest> ToRequest(const CommandContext& context, const CopyIntoStatement& statement,
                               const ReadOptions& defaults) {
-  const ResolvedPath source = TRY(context.ResolvePath(statement.source));
-  TRY(UseStorageAccess(context, statement.source_access, source.path));
+  TRY(UseStorageAccess(context, statement.source_access, TRY(context.ResolvePath(statement.source, Use::kNone)).path,
+                       Use::kRead));
   if (statement.target_access)
-    TRY(UseStorageAccess(context, statement.target_access, TRY(context.ResolveTable(statement.target)).location));
+    TRY(UseStorageAccess(context, statement.target_access,
+                         TRY(context.ResolveTable(statement.target, Use::kNone)).location, Use::kWrite));
+  const ResolvedPath source = TRY(context.ResolvePath(statement.source));
   LoadRequest request{.selection = {.root = source.path, .shown_root = source.shown},
                       .shape = {.source = context.source,
                                 .source_span = statement.source.span,
@@ -101,12 +103,13 @@ Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStat
     CommandResult result{{{"path", TypeKind::kString}, {"action", TypeKind::kString}, {"reason", TypeKind::kString}}};
     for (const FileVerdict& file : TRY(Explain(context.planning, table, request)))
       result.rows.push_back({file.path, file.loads ? "load" : "skip", file.reason});
+    result.feeds_tables = false;
     return result;
   }
   if (statement.validate) {
     LoadPreview preview =
         TRY(Validate(context.planning, context.engine, table, request, statement.validate->rows.value_or(INT64_MAX)));
-    return CommandResult{std::move(preview.schema), std::move(preview.rows)};
+    return CommandResult{.schema = std::move(preview.schema), .rows = std::move(preview.rows), .feeds_tables = false};
   }
   if (request.marks_loaded) TRY(MarkLoaded(context.planning, table, request));
   const LoadResult loaded =
@@ -171,6 +174,7 @@ Status WatchFolder(const CommandContext& context, const FolderLoad& load,
   // Events do not cross a network file system, so there are listings too.
   const FileStreamOptions watching{.is_notified = true, .backfill_micros = 10 * kMicrosPerSecond};
   FileStreamOptions options = TRY(TakeStreamOptions(context.planning, context.source, copy.format_options, watching));
+  if (options.clean != CleanMode::kOff) TRY(context.ResolvePath(copy.source, Use::kWrite));
   const ReadOptions defaults = TRY(PrepareFolderLoad(context, TRY(AwaitFiles(context, copy)), copy));
   const Snapshot table = TRY(OpenTarget(context, copy.target));
   StreamRequest request{.id = std::string(kCopySource),

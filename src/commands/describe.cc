@@ -87,7 +87,7 @@ Status AppendTableInformation(const OpenedTable& table, const TimeZone& zone, st
 
 Result<CommandResult> Run(const CommandContext& context, const DescribeObjectStatement& statement) {
   const CatalogObject object =
-      TRY(context.source.At(statement.name.span, context.resolver.Get(statement.kind, statement.name)));
+      TRY(context.source.At(statement.name.span, context.resolver.GetVisible(statement.kind, statement.name)));
   const FullName& name = object.name;
   if (object.kind == ObjectKind::kCatalog) {
     return CommandResult{TextColumns({"info_name", "info_value"}),
@@ -99,7 +99,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeObjectSta
   }
   return CommandResult{
       TextColumns({"name", "catalog", "database", "owner", "storage_location", "volume_type", "comment"}),
-      {{name[2], name[0], name[1], Value(), object.location, Ownership(object), object.comment}}};
+      {{name[2], name[0], name[1], object.owner, object.location, Ownership(object), object.comment}}};
 }
 
 Result<CommandResult> Run(const CommandContext& context, const DescribeTableStatement& statement) {
@@ -111,7 +111,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeTableStat
     result.rows.push_back({"View Text", view->definition.sql, ""});
     return result;
   }
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kDescribe));
   const Schema& schema = table.snapshot.schema();
   for (const Field& column : schema) result.rows.push_back(ColumnRow(column));
   const std::vector<std::string>& partitions = table.snapshot.metadata().partition_columns;
@@ -125,7 +125,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeTableStat
 }
 
 Result<CommandResult> Run(const CommandContext& context, const DescribeDetailStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kRead));
   const Metadata& metadata = table.snapshot.metadata();
   const Protocol& protocol = table.snapshot.protocol();
   const std::vector<AddFile> files = TRY(table.snapshot.Files());
@@ -153,7 +153,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeDetailSta
 }
 
 Result<CommandResult> Run(const CommandContext& context, const DescribeHistoryStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kRead));
   const DataType map = DataType::Map(kString, kString);
   CommandResult result{
       {{"version", kLong},

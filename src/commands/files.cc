@@ -33,18 +33,19 @@ Result<ResolvedPath> CheckFile(Storage& storage, ResolvedPath path, std::string_
   return path;
 }
 
-Result<ResolvedPath> ResolveFile(const CommandContext& context, const StringLiteral& text, Need need) {
-  return context.source.At(text.span, CheckFile(context.env.storage, TRY(context.ResolvePath(text)), text.text, need));
+Result<ResolvedPath> ResolveFile(const CommandContext& context, const StringLiteral& text, Need need, Use use) {
+  return context.source.At(text.span,
+                           CheckFile(context.env.storage, TRY(context.ResolvePath(text, use)), text.text, need));
 }
 
 // A link stands for itself, not for its target, so that PUT and REMOVE change nothing outside the volume.
-Result<ResolvedPath> ResolveVolumeEntry(const CommandContext& context, const StringLiteral& text, Need need) {
-  if (!TRY(context.ResolvePath(text)).volume_location) {
+Result<ResolvedPath> ResolveVolumeEntry(const CommandContext& context, const StringLiteral& text, Need need, Use use) {
+  if (!TRY(context.ResolvePath(text, Use::kNone)).volume_location) {
     return context.source.FailAt(text.span, "INVALID_VOLUME_PATH",
                                  "This must be a file in a volume: /Volumes/catalog/schema/volume/name.");
   }
-  ResolvedPath file = TRY(ResolveFile(context, text, need));
-  const ResolvedPath folder = TRY(context.ResolvePath({std::string(ParentPath(file.shown)), text.span}));
+  ResolvedPath file = TRY(ResolveFile(context, text, need, use));
+  const ResolvedPath folder = TRY(context.ResolvePath({std::string(ParentPath(file.shown)), text.span}, Use::kNone));
   if (!IsWithin(folder.path, file.volume_location.value())) {
     return context.source.FailAt(text.span, "INVALID_VOLUME_PATH", "{} is a link that leaves the volume.",
                                  folder.shown);
@@ -80,8 +81,9 @@ Result<bool> HasArrivals(const CommandContext& context, const std::string& path,
 }
 
 Result<CommandResult> Run(const CommandContext& context, const ListStatement& statement) {
-  const ResolvedPath path = TRY(context.ResolvePath(statement.path));
-  TRY(UseStorageAccess(context, statement.access, path.path));
+  TRY(UseStorageAccess(context, statement.access, TRY(context.ResolvePath(statement.path, Use::kNone)).path,
+                       Use::kDescribe));
+  const ResolvedPath path = TRY(context.ResolvePath(statement.path, Use::kDescribe));
   CommandResult result{{{"path", TypeKind::kString},
                         {"name", TypeKind::kString},
                         {"size", TypeKind::kLong},
@@ -95,8 +97,8 @@ Result<CommandResult> Run(const CommandContext& context, const ListStatement& st
 }
 
 Result<CommandResult> Run(const CommandContext& context, const PutStatement& statement) {
-  const ResolvedPath from = TRY(ResolveFile(context, statement.local_file, Need::kExistingFile));
-  const ResolvedPath to = TRY(ResolveVolumeEntry(context, statement.volume_file, Need::kPlaceForFile));
+  const ResolvedPath from = TRY(ResolveFile(context, statement.local_file, Need::kExistingFile, Use::kRead));
+  const ResolvedPath to = TRY(ResolveVolumeEntry(context, statement.volume_file, Need::kPlaceForFile, Use::kWrite));
   if (!statement.overwrite && TRY(context.env.storage.Stat(to.path))) {
     return context.source.FailAt(statement.volume_file.span, "PATH_ALREADY_EXISTS",
                                  "The file {} already exists. Add OVERWRITE to replace it.", to.shown);
@@ -106,8 +108,8 @@ Result<CommandResult> Run(const CommandContext& context, const PutStatement& sta
 }
 
 Result<CommandResult> Run(const CommandContext& context, const GetStatement& statement) {
-  const ResolvedPath from = TRY(ResolveVolumeEntry(context, statement.volume_file, Need::kExistingFile));
-  const ResolvedPath to = TRY(ResolveFile(context, statement.local_file, Need::kPlaceForFile));
+  const ResolvedPath from = TRY(ResolveVolumeEntry(context, statement.volume_file, Need::kExistingFile, Use::kRead));
+  const ResolvedPath to = TRY(ResolveFile(context, statement.local_file, Need::kPlaceForFile, Use::kWrite));
   // Copy puts a new file in the place of the old, which must not happen to a device such as /dev/null.
   if (TRY(context.env.storage.Stat(to.path))) {
     if (!context.env.storage.Open(to.path)) {
@@ -119,7 +121,8 @@ Result<CommandResult> Run(const CommandContext& context, const GetStatement& sta
 }
 
 Result<CommandResult> Run(const CommandContext& context, const RemoveStatement& statement) {
-  TRY(context.env.storage.Delete(TRY(ResolveVolumeEntry(context, statement.volume_file, Need::kExistingFile)).path));
+  TRY(context.env.storage.Delete(
+      TRY(ResolveVolumeEntry(context, statement.volume_file, Need::kExistingFile, Use::kWrite)).path));
   return CommandResult();
 }
 

@@ -185,7 +185,7 @@ Result<Snapshot> RestoreTarget(const CommandContext& context, const Relation::Ta
 }  // namespace
 
 Result<CommandResult> Run(const CommandContext& context, const OptimizeStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kWrite));
   Optimizer optimizer(context, statement);
   TRY(Transact(context, table.snapshot, std::bind_front(&Optimizer::Try, &optimizer)));
   StructBuilder row;
@@ -195,10 +195,12 @@ Result<CommandResult> Run(const CommandContext& context, const OptimizeStatement
 }
 
 Result<CommandResult> Run(const CommandContext& context, const RestoreStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table.name));
+  const OpenedTable table = TRY(OpenTable(context, statement.table.name, Use::kWrite));
   TRY(RefuseIfRefreshed(context, statement.table.name, table.snapshot.metadata(), "RESTORE"));
   Properties parameters;
   const Snapshot target = TRY(RestoreTarget(context, statement.table, table.snapshot, parameters));
+  // It would bring back a query that runs with the rights of the table's present owner.
+  TRY(RefuseIfRefreshed(context, statement.table.name, target.metadata(), "RESTORE"));
   const std::vector<AddFile> files = TRY(target.Files());
   CommandResult result;
   const ChangeBuilder restore = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
@@ -229,7 +231,7 @@ Result<CommandResult> Run(const CommandContext& context, const RestoreStatement&
 
 Result<CommandResult> Run(const CommandContext& context, const VacuumStatement& statement) {
   static constexpr double kLongestHours = 1e8;
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kWrite));
   const int64_t safe_micros = DeletedFileRetentionMicros(table.snapshot.metadata().configuration);
   const std::optional<int64_t> retention = statement.retain_hours.transform(
       [](double hours) { return static_cast<int64_t>(std::min(hours, kLongestHours) * kMicrosPerHour); });

@@ -1,6 +1,7 @@
 #include <functional>
 
 #include "base/text.h"
+#include "catalog/secrets.h"
 #include "commands/commands.h"
 #include "commands/definition.h"
 #include "delta/presence.h"
@@ -12,7 +13,7 @@ namespace {
 Status CheckDroppedKind(const CommandContext& context, const DropStatement& statement, const CatalogObject& object) {
   if (!statement.refreshed && object.view.has_value() == statement.is_view) return {};
   std::optional<RefreshedKind> kind;
-  if (!object.view) kind = RefreshedKindOf(TRY(Snapshot::Open(context.env, object.location)).metadata());
+  if (!object.view) kind = RefreshedKindOf(TRY(OpenTable(context, statement.name, Use::kManage)).snapshot.metadata());
   if (kind == statement.refreshed.value_or(RefreshedKind::kMaterializedView)) return {};
   const std::string_view words = object.view ? "VIEW" : KindWords(kind);
   return context.source.FailAt(statement.name.span, "WRONG_COMMAND_FOR_OBJECT_TYPE", "{} is a {}. Write DROP {}.",
@@ -23,7 +24,8 @@ Status CheckDroppedKind(const CommandContext& context, const DropStatement& stat
 
 void EmptyTrash(const CommandContext& context) {
   const Status emptied = context.resolver.catalog().EmptyTrash([&](const std::string& location) {
-    const Result<std::optional<int64_t>> since = EarliestPresence(context.env, location, kCreatorPresence);
+    const Result<std::optional<int64_t>> since =
+        EarliestPresence({context.resolver.catalog().storage(), context.env.clock}, location, kCreatorPresence);
     return since ? since->has_value() : since.error().error_class != kPathNotFound;
   });
   if (!emptied)
@@ -35,16 +37,18 @@ Result<CommandResult> Run(const CommandContext& context, const CreateStatement& 
   CatalogObject object{.kind = statement.kind,
                        .name = TRY(context.source.At(span, context.resolver.Qualify(statement.kind, statement.name))),
                        .external = statement.location.has_value(),
-                       .comment = statement.comment};
-  if (statement.location) object.location = TRY(context.ResolvePath(*statement.location)).path;
+                       .comment = statement.comment,
+                       .owner = context.resolver.principal()};
+  TRY(context.source.At(span,
+                        context.resolver.RequireToCreate(object.name, "CREATE " + ToUpper(KindName(object.kind)))));
+  if (statement.if_not_exists && TRY(context.resolver.catalog().Find(object.kind, object.name))) return CommandResult();
+  if (statement.location) object.location = TRY(context.ResolvePath(*statement.location, Use::kCreateVolume)).path;
   std::function<Status(const std::string&)> prepare;
-  if (statement.kind == ObjectKind::kVolume) prepare = std::bind_front(&Storage::CreateFolder, &context.env.storage);
+  if (statement.kind == ObjectKind::kVolume)
+    prepare = std::bind_front(&Storage::CreateFolder, &context.resolver.catalog().storage());
 
   if (!TRY(context.source.At(span, context.resolver.catalog().Create(object, prepare))) && !statement.if_not_exists) {
-    const std::string_view kind = KindName(statement.kind);
-    return context.source.FailAt(span, ToUpper(kind) + "_ALREADY_EXISTS",
-                                 "The {} {} already exists. Add IF NOT EXISTS to accept that.", kind,
-                                 SpellName(object.name));
+    return context.source.Locate(span, AlreadyExists(object).error());
   }
   return CommandResult();
 }
@@ -61,18 +65,22 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
     if (statement.name.parts.size() == 1 && !statement.refreshed &&
         context.resolver.temporary_views().erase(name.back()) > 0)
       return CommandResult();
-    if (const auto object = TRY(catalog.Find(statement.kind, name))) TRY(CheckDroppedKind(context, statement, *object));
   }
+  const std::optional<CatalogObject> object = TRY(catalog.Find(statement.kind, name));
+  if (!object && statement.if_exists) return CommandResult();
+  TRY(context.source.At(span, context.resolver.GetManaged(statement.kind, statement.name)));
+  if (object && statement.kind == ObjectKind::kTable) TRY(CheckDroppedKind(context, statement, *object));
   // Get gives the error, unless another process has just created the object.
   while (!TRY(context.source.At(span, catalog.Drop(statement.kind, name, statement.cascade))) && !statement.if_exists) {
     TRY(context.source.At(span, catalog.Get(statement.kind, name)));
   }
+  if (object && statement.kind == ObjectKind::kCredential) TRY(DeleteSecret(catalog.warehouse(), object->credential));
   EmptyTrash(context);
   return CommandResult();
 }
 
 Result<CommandResult> Run(const CommandContext& context, const UseStatement& statement) {
-  TRY(context.source.At(statement.name.span, context.resolver.Use(statement.kind, statement.name)));
+  TRY(context.source.At(statement.name.span, context.resolver.MakeCurrent(statement.kind, statement.name)));
   return CommandResult();
 }
 

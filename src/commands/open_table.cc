@@ -7,8 +7,8 @@
 
 namespace lakeload {
 
-Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name) {
-  ResolvedTable table = TRY(context.ResolveTable(name));
+Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name, Use use) {
+  ResolvedTable table = TRY(context.ResolveTable(name, use));
   Snapshot snapshot = TRY(context.source.At(name.span, Snapshot::Open(context.env, table.location)));
   return OpenedTable{std::move(table), std::move(snapshot)};
 }

@@ -12,7 +12,7 @@ struct OpenedTable : ResolvedTable {
 };
 
 /// The latest version of a table that must exist.
-Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name);
+Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name, Use use);
 
 struct OpenedView {
   ViewDefinition definition;

@@ -104,7 +104,7 @@ class Refresher {
       const Metadata& metadata = redefined ? *redefined : base.metadata();
       const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
       const CreateTableStatement& declared = definition.statement.table;
-      const Resolver resolver = context_.resolver.InsideView({.schema = definition.schema});
+      const Resolver resolver = ResolverOf(definition);
       const PlanContext planning = Planning(definition, resolver);
       BoundQuery query = TRY(Binder(planning, definition.source).BindQuery(*declared.query));
       if (planning.shared->has_stream) {
@@ -155,6 +155,12 @@ class Refresher {
     return JoinPath(JoinPath(table_.location, kStreamsFolder), id);
   }
 
+  // The stored query runs with the rights of the table's owner.
+  [[nodiscard]] Resolver ResolverOf(const Definition& definition) const {
+    return context_.resolver.InsideView(
+        {.schema = definition.schema, .owner = table_.object ? table_.object->owner : ""});
+  }
+
   [[nodiscard]] PlanContext Planning(const Definition& definition, const Resolver& resolver) const {
     return {context_.env,
             resolver,
@@ -179,7 +185,7 @@ class Refresher {
         return Fail(kRedefined, "The definition of {} changed during the refresh. Run it again.", table_.shown);
       };
     }
-    const Resolver resolver = context_.resolver.InsideView({.schema = definition.schema});
+    const Resolver resolver = ResolverOf(definition);
     return RunStream(Planning(definition, resolver), context_.engine, table, request);
   }
 
@@ -200,7 +206,7 @@ class Definer {
       if (DefaultTextOf(column)) TRY(CheckDefault(context_.planning, column));
     }
     const bool adopts = TRY(CreateIfMissing());
-    const OpenedTable table = TRY(OpenTable(context_, declared_.name));
+    const OpenedTable table = TRY(OpenTable(context_, declared_.name, Use::kOwn));
     const Metadata& held = table.snapshot.metadata();
     const Refresher refresher(context_, table);
     const bool is_new = StreamIdOf(held) == properties_.at(std::string(kStreamIdProperty));
@@ -214,7 +220,7 @@ class Definer {
                                     table.shown);
     }
     TRY(CheckKind(context_, declared_.name, held, statement_.kind));
-    if (declared_.location && TRY(context_.ResolvePath(*declared_.location)).path != table.location) {
+    if (declared_.location && TRY(context_.ResolvePath(*declared_.location, Use::kNone)).path != table.location) {
       return context_.source.FailAt(declared_.location->span, "DELTA_TABLE_LOCATION_MISMATCH",
                                     "The table {} lies in {}. Leave LOCATION out.", table.shown, table.location);
     }
@@ -234,10 +240,11 @@ class Definer {
   // name goes to a table that is in the LOCATION already.
   [[nodiscard]] Result<bool> CreateIfMissing() const {
     CreateTableStatement plain{.name = declared_.name, .if_not_exists = true, .location = declared_.location};
-    const std::optional<Snapshot> occupant =
-        declared_.location ? TRY(Snapshot::Find(context_.env, TRY(context_.ResolvePath(*declared_.location)).path))
-                           : std::nullopt;
-    const bool adopts = occupant && !context_.resolver.ResolveTable(declared_.name);
+    std::optional<Snapshot> occupant;
+    if (declared_.location && !context_.resolver.ResolveTable(declared_.name, Use::kNone))
+      occupant =
+          TRY(Snapshot::Find(context_.env, TRY(context_.ResolvePath(*declared_.location, Use::kCreateTable)).path));
+    const bool adopts = occupant.has_value();
     if (adopts) {
       TRY(CheckKind(context_, declared_.name, occupant->metadata(), statement_.kind));
     } else {
@@ -336,7 +343,7 @@ Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedSt
 }
 
 Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kRefresh));
   Metadata metadata = table.snapshot.metadata();
   const std::optional<RefreshedKind> kind = RefreshedKindOf(metadata);
   // In Spark this empties a cache, and there is none.
@@ -360,7 +367,7 @@ Result<CommandResult> Run(const CommandContext& context, const RefreshStatement&
 }
 
 Result<CommandResult> Run(const CommandContext& context, const AlterScheduleStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kManage));
   const ChangeBuilder alter = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
     Metadata metadata = base.metadata();
     TRY(CheckKind(context, statement.table, metadata, statement.kind));

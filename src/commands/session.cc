@@ -4,6 +4,9 @@
 
 #include <utility>
 
+#include "base/text.h"
+#include "catalog/authority.h"
+#include "catalog/principals.h"
 #include "commands/commands.h"
 #include "commands/copy_into.h"
 #include "commands/rows.h"
@@ -83,9 +86,11 @@ class ResultRows final : public ResultSet {
 
 struct Session::State {
   std::unique_ptr<CloudStorage> storage;
-  Env env;
   std::unique_ptr<Catalog> catalog;
-  Resolver resolver{*catalog};
+  std::string principal;
+  Authority authority{*catalog, *storage, principal};
+  Env env{authority.storage(), SystemClock()};
+  Resolver resolver{*catalog, &authority};
   TimeZone zone;
   Settings settings;
   Monitor monitor;
@@ -96,16 +101,24 @@ struct Session::State {
 
   using Command = std::function<Result<CommandResult>(const CommandContext&)>;
 
+  Result<Principals> Tokens() {
+    authority.Reset();
+    TRY(resolver.RequireAdministrator("manage tokens"));
+    return Principals(*catalog);
+  }
+
   Status RunCommand(const SqlSource& source, const Command& command, const ResultHandler& on_result) {
+    // A stream keeps what it has opened while its foreachBatch runs statements.
+    if (depth == 1) authority.Reset();
     TRY(monitor.CheckCancelled());
     const FullName& schema = resolver.current_schema();
     const PlanContext planning{
         env, resolver, monitor, {zone, env.clock.NowMicros(), schema[0], schema[1]}, [this](const BoundQuery& query) {
           return engine.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
         }};
-    const CommandContext context{env, resolver, zone, monitor, source, engine, planning, settings, *storage};
+    const CommandContext context{env, resolver, zone, monitor, source, engine, planning, settings};
     Result<CommandResult> result = command(context);
-    storage->ForgetAccess();
+    if (result && result->feeds_tables && depth == 1) resolver.RecordLineage(env.clock.NowMicros(), monitor);
     monitor.bytes_total = 0;
     monitor.bytes_done = 0;
     ResultRows rows(TRY(std::move(result)), zone);
@@ -139,7 +152,9 @@ Result<Session> Session::Open(SessionOptions options) {
   auto storage = std::make_unique<CloudStorage>(LocalStorage(), SystemClock());
   const Env env{*storage, SystemClock()};
   std::unique_ptr<Catalog> catalog = TRY(Catalog::Open(env, options.warehouse));
-  auto state = std::make_unique<State>(std::move(storage), env, std::move(catalog));
+  auto state =
+      std::make_unique<State>(std::move(storage), std::move(catalog),
+                              options.principal.empty() ? std::string(kAdministrator) : ToLower(options.principal));
   state->monitor.on_notice = std::move(options.on_notice);
   return Session(std::move(state));
 }
@@ -199,16 +214,47 @@ Result<std::optional<QueryDescription>> Session::Describe(std::string_view scrip
 }
 
 Result<std::string> Session::ResolvePath(std::string_view path) const {
-  return TRY(state_->resolver.ResolvePath(path)).path;
+  return TRY(state_->resolver.ResolvePath(path, Use::kDescribe)).path;
 }
 
 Result<Session> Session::Fork() const {
-  Session fork = TRY(Open({state_->catalog->warehouse(), state_->monitor.on_notice}));
+  Session fork = TRY(Open({state_->catalog->warehouse(), state_->monitor.on_notice, state_->principal}));
   State& copy = *fork.state_;
   copy.resolver.Follow(state_->resolver);
   copy.zone = state_->zone;
   copy.settings = state_->settings;
   return fork;
+}
+
+Result<std::string> Session::CreateToken(const std::string& principal, std::optional<int64_t> lifetime_micros) {
+  Principals principals = TRY(state_->Tokens());
+  const std::string name = ToLower(principal);
+  TRY(principals.Create(name, /*is_group=*/false));
+  if (TRY(principals.IsGroup(name)) != false)
+    return Fail("INVALID_PRINCIPAL_NAME", "{} is a group, and a token is for a user.", QuoteName(name));
+  const int64_t now = state_->env.clock.NowMicros();
+  return principals.CreateToken(name, now,
+                                lifetime_micros ? now + std::clamp<int64_t>(*lifetime_micros, 0, INT64_MAX - now) : 0);
+}
+
+Result<std::vector<TokenInfo>> Session::ListTokens() {
+  std::vector<TokenInfo> tokens;
+  for (const TokenRecord& token : TRY(TRY(state_->Tokens()).Tokens()))
+    tokens.push_back({token.id, token.principal, token.created_micros,
+                      token.expires_micros != 0 ? std::optional(token.expires_micros) : std::nullopt});
+  return tokens;
+}
+
+Status Session::RevokeToken(const std::string& id) {
+  // The message does not repeat it, as it may be a token.
+  return TRY(TRY(state_->Tokens()).DeleteToken(id)) ? Status() : Fail("TOKEN_NOT_FOUND", "No token has that id.");
+}
+
+Result<std::optional<std::string>> Session::Authenticate(std::string_view token) {
+  const std::optional<TokenRecord> found = TRY(TRY(state_->Tokens()).FindToken(token));
+  if (!found || (found->expires_micros != 0 && found->expires_micros <= state_->env.clock.NowMicros()))
+    return std::nullopt;
+  return found->principal;
 }
 
 void Session::Cancel() noexcept { state_->monitor.cancelled = true; }

@@ -27,7 +27,7 @@ Result<std::vector<CatalogObject>> ListObjects(const Resolver& resolver, const S
   if (statement.parent) {
     parent = TRY(resolver.Qualify(parent.size() == 1 ? ObjectKind::kCatalog : ObjectKind::kSchema, *statement.parent));
   }
-  std::vector<CatalogObject> objects = TRY(resolver.catalog().List(statement.kind, parent));
+  std::vector<CatalogObject> objects = TRY(resolver.List(statement.kind, parent));
   if (statement.only_views) std::erase_if(objects, [](const CatalogObject& object) { return !object.view; });
   for (const auto& [name, view] : resolver.temporary_views()) {
     if (statement.kind == ObjectKind::kTable) objects.push_back({ObjectKind::kTable, {"", "", name}});
@@ -99,14 +99,15 @@ Result<CommandResult> Run(const CommandContext& context, const ShowObjectsStatem
 
 Result<CommandResult> Run(const CommandContext& context, const ShowColumnsStatement& statement) {
   const std::optional<OpenedView> view = TRY(OpenView(context, statement.table));
-  const Schema columns = view ? view->columns : Schema(TRY(OpenTable(context, statement.table)).snapshot.schema());
+  const Schema columns =
+      view ? view->columns : Schema(TRY(OpenTable(context, statement.table, Use::kDescribe)).snapshot.schema());
   CommandResult result{{{"col_name", kString}}};
   for (const Field& column : columns) result.rows.push_back({column.name});
   return result;
 }
 
 Result<CommandResult> Run(const CommandContext& context, const ShowPropertiesStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kDescribe));
   CommandResult result{{{"key", kString}, {"value", kString}}};
   for (const auto& [key, value] : ShownProperties(table.snapshot)) {
     if (!statement.key || key == statement.key->text) result.rows.push_back({key, value});
@@ -123,7 +124,7 @@ Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableSt
   const Schema heading = {{"createtab_stmt", kString}};
   if (const std::optional<OpenedView> view = TRY(OpenView(context, statement.table)))
     return CommandResult{heading, {{ViewText(*view)}}};
-  const OpenedTable table = TRY(OpenTable(context, statement.table));
+  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kDescribe));
   const Metadata& metadata = table.snapshot.metadata();
   const std::string location = table.object && table.object->external ? table.location : "";
   if (RefreshedKindOf(metadata))

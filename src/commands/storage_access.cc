@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "storage/glob.h"
+#include "catalog/authority.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -21,27 +21,6 @@ constexpr auto kKeys = std::to_array<Key>({{"AWS_ACCESS_KEY", Cloud::kAws, &Clou
                                            {"AWS_SESSION_TOKEN", Cloud::kAws, &CloudAccess::aws_session_token},
                                            {"AZURE_SAS_TOKEN", Cloud::kAzure, &CloudAccess::azure_sas_token},
                                            {"GCP_SERVICE_ACCOUNT_KEY", Cloud::kGoogle, &CloudAccess::gcp_key}});
-
-// No message quotes an option, as a secret may stand in the place of its name.
-Status SetCredential(std::span<const SqlOption> options, Cloud cloud, CloudAccess& access) {
-  bool is_valid = true;
-  for (const SqlOption& option : options) {
-    const auto* key =
-        std::ranges::find_if(kKeys, [&](const Key& known) { return EqualsIgnoreCase(known.name, option.key.text); });
-    // These go into HTTP headers.
-    const bool is_one_line =
-        cloud == Cloud::kGoogle || Trim(option.value.text).find_first_of("\r\n") == std::string::npos;
-    is_valid = is_valid && key != kKeys.end() && key->cloud == cloud && is_one_line;
-    if (is_valid) access.*key->field = Trim(option.value.text);
-  }
-  if (options.empty() ||
-      (is_valid && access.HasKeys() && access.aws_access_key.empty() == access.aws_secret_key.empty()))
-    return {};
-  static constexpr std::array kWanted = {"AWS_ACCESS_KEY, AWS_SECRET_KEY and perhaps AWS_SESSION_TOKEN",
-                                         "AZURE_SAS_TOKEN", "GCP_SERVICE_ACCOUNT_KEY"};
-  return Fail("COPY_INTO_SYNTAX_ERROR.CREDENTIAL_SYNTAX", "A credential for this location has {}.",
-              kWanted.at(std::to_underlying(cloud)));
-}
 
 Status SetEncryption(std::span<const SqlOption> options, Cloud cloud, CloudAccess& access) {
   constexpr size_t kKeyCharacters = 44;
@@ -63,8 +42,29 @@ Status SetEncryption(std::span<const SqlOption> options, Cloud cloud, CloudAcces
 
 }  // namespace
 
+// No message quotes an option, as a secret may stand in the place of its name.
+Result<CloudAccess> KeysOf(std::span<const SqlOption> options) {
+  CloudAccess access;
+  Cloud cloud = Cloud::kAws;
+  for (const SqlOption& option : options) {
+    const auto* key =
+        std::ranges::find_if(kKeys, [&](const Key& known) { return EqualsIgnoreCase(known.name, option.key.text); });
+    const std::string_view value = Trim(option.value.text);
+    // The others go into HTTP headers.
+    if (key == kKeys.end() || (key->cloud != Cloud::kGoogle && value.find_first_of("\r\n") != std::string::npos)) {
+      return Fail("COPY_INTO_SYNTAX_ERROR.CREDENTIAL_SYNTAX",
+                  "A credential has AWS_ACCESS_KEY, AWS_SECRET_KEY and perhaps AWS_SESSION_TOKEN, each on one line; or "
+                  "AZURE_SAS_TOKEN; or GCP_SERVICE_ACCOUNT_KEY.");
+    }
+    access.*key->field = value;
+    cloud = key->cloud;
+  }
+  TRY(access.CheckFits(cloud));
+  return access;
+}
+
 Status UseStorageAccess(const CommandContext& context, const std::optional<StorageAccess>& access,
-                        std::string location) {
+                        const std::string& location, Use use) {
   if (!access) return {};
   if (!IsUrl(location)) {
     return context.source.FailAt(
@@ -72,17 +72,18 @@ Status UseStorageAccess(const CommandContext& context, const std::optional<Stora
         access->encryption.empty() ? "COPY_INTO_CREDENTIALS_NOT_ALLOWED_ON" : "COPY_INTO_ENCRYPTION_NOT_ALLOWED_ON",
         "A local path takes no credential and no encryption key.");
   }
-  if (access->credential_name) {
-    return context.source.FailAt(access->span, "STORAGE_CREDENTIAL_DOES_NOT_EXIST",
-                                 "There is no storage credential of that name. Give the keys.");
-  }
-  const Cloud cloud = CloudUrl::Of(location).cloud;
-  CloudAccess keys;
-  TRY(context.source.At(access->span, SetCredential(access->credential, cloud, keys)));
-  TRY(context.source.At(access->span, SetEncryption(access->encryption, cloud, keys)));
-  while (Glob::HasWildcards(location)) location = ParentPath(location);
-  context.storage.UseAccess(location, std::move(keys));
-  return {};
+  const auto permit = [&]() -> Status {
+    const Cloud cloud = CloudUrl::Of(location).cloud;
+    CloudAccess keys = access->credential.empty() ? CloudAccess() : TRY(KeysOf(access->credential));
+    if (keys.HasKeys()) TRY(keys.CheckFits(cloud));
+    TRY(SetEncryption(access->encryption, cloud, keys));
+    const Resolver& resolver = context.resolver;
+    std::optional<FullName> credential;
+    if (access->credential_name)
+      credential = TRY(resolver.Get(ObjectKind::kCredential, {{access->credential_name->text}})).name;
+    return resolver.authority().PermitKeys(resolver.principal(), location, use, std::move(keys), credential);
+  };
+  return context.source.At(access->span, permit());
 }
 
 }  // namespace lakeload

@@ -6,6 +6,9 @@ namespace lakeload {
 
 /// Makes what `WITH (...)` gives, if anything, hold at a canonical location or glob until the statement ends.
 Status UseStorageAccess(const CommandContext& context, const std::optional<StorageAccess>& access,
-                        std::string location);
+                        const std::string& location, Use use);
+
+/// Of one cloud, whichever it is.
+Result<CloudAccess> KeysOf(std::span<const SqlOption> options);
 
 }  // namespace lakeload

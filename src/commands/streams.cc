@@ -22,7 +22,7 @@ namespace {
 Status SetWriterOption(const CommandContext& context, StreamRequest& request, const std::string& name,
                        const std::string& value) {
   if (EqualsIgnoreCase(name, "checkpointLocation")) {
-    request.checkpoint = TRY(context.resolver.ResolvePath(value)).path;
+    request.checkpoint = TRY(context.resolver.ResolvePath(value, Use::kWrite)).path;
   } else if (EqualsIgnoreCase(name, "mergeSchema")) {
     request.merge_schema = TRY(ParseFlag(name, value));
   } else if (!EqualsIgnoreCase(name, "optimizeWrite") && !EqualsIgnoreCase(name, "queryName")) {
@@ -34,7 +34,7 @@ Status SetWriterOption(const CommandContext& context, StreamRequest& request, co
 
 Result<Snapshot> OpenSink(const CommandContext& context, const QualifiedName& name, const StreamJob& job) {
   TRY(Run(context, CreateTableStatement{.name = name, .if_not_exists = true}));
-  const OpenedTable table = TRY(OpenTable(context, name));
+  const OpenedTable table = TRY(OpenTable(context, name, Use::kWrite));
   const std::vector<std::string>& partitions = table.snapshot.metadata().partition_columns;
   TRY(RefuseIfRefreshed(context, name, table.snapshot.metadata(), "writeStream"));
   if (!job.partition_by.empty() && !table.snapshot.schema().empty() &&

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "catalog/authority.h"
 #include "commands/commands.h"
 #include "commands/definition.h"
 #include "commands/open_table.h"
@@ -133,14 +134,15 @@ class TableCreator {
 
   Status Locate() {
     std::optional<std::string> given;
-    if (statement_.location) given = TRY(context_.ResolvePath(*statement_.location)).path;
+    if (statement_.location) given = TRY(context_.ResolvePath(*statement_.location, Use::kNone)).path;
     return At(Locate(given));
   }
 
   Status Locate(const std::optional<std::string>& given) {
     const Resolver& resolver = context_.resolver;
     if (TRY(resolver.IsDeltaPath(statement_.name))) {
-      const ResolvedTable table = TRY(resolver.ResolveTable(statement_.name));
+      const ResolvedTable table =
+          TRY(resolver.ResolveTable(statement_.name, statement_.or_replace ? Use::kManage : Use::kWrite));
       location_ = table.location;
       shown_ = table.shown;
     } else {
@@ -148,15 +150,27 @@ class TableCreator {
       shown_ = SpellName(name);
       object_ = TRY(catalog_.Find(ObjectKind::kTable, name));
       exists_ = object_.has_value();
+      TRY(resolver.authority().RequireParents(resolver.principal(), name));
       if (exists_ && !statement_.or_replace) return {};
       if (object_ && object_->view)
         return Fail("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "{} is a view. Drop it first.", shown_);
-      if (!object_) {
+      if (object_) {
+        TRY(resolver.ResolveTable(statement_.name, Use::kManage));
+        TRY(resolver.ResolveTable(statement_.name, Use::kWrite));
+      } else {
+        const bool is_view = std::ranges::any_of(statement_.properties, [](const SqlOption& property) {
+          return property.key.text == "lakeload.definition.kind" &&
+                 property.value.text == KindWords(RefreshedKind::kMaterializedView);
+        });
+        TRY(resolver.RequireToCreate(name, is_view ? "CREATE MATERIALIZED VIEW" : "CREATE TABLE"));
+        if (given) TRY(resolver.ResolvePath(*given, Use::kCreateTable));
         // Create checks these too, but only once the rows are written.
         TRY(catalog_.Get(ObjectKind::kSchema, {name[0], name[1]}));
         if (given) TRY(catalog_.CheckExternalLocation(*given));
         object_ = {ObjectKind::kTable, name, given.value_or(catalog_.NewManagedFolder(ObjectKind::kTable)),
                    given.has_value()};
+        object_->owner = resolver.principal();
+        TRY(resolver.authority().OpenNewTable(*object_, TRY(env_.storage.Canonical(object_->location))));
       }
       location_ = TRY(env_.storage.Canonical(object_->location));
     }
@@ -266,7 +280,7 @@ Result<CommandResult> Run(const CommandContext& context, const CreateTableStatem
 }
 
 Result<CommandResult> Run(const CommandContext& context, const TruncateStatement& statement) {
-  const Snapshot table = TRY(OpenTable(context, statement.table)).snapshot;
+  const Snapshot table = TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot;
   TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "TRUNCATE"));
   TRY(TruncateTable(table));
   return CommandResult();

@@ -57,10 +57,18 @@ Status Store(const Resolver& resolver, const CreateViewStatement& statement, con
     return statement.if_not_exists ? Status() : NameTaken(view);
   }
   Catalog& catalog = resolver.catalog();
-  CatalogObject object{.kind = ObjectKind::kTable, .name = view.name, .comment = statement.comment, .view = view};
-  if (TRY(catalog.Create(object)) || statement.if_not_exists) return {};
+  CatalogObject object{.kind = ObjectKind::kTable,
+                       .name = view.name,
+                       .comment = statement.comment,
+                       .view = view,
+                       .owner = resolver.principal()};
+  if (!statement.alters) TRY(resolver.RequireToCreate(view.name, "CREATE TABLE"));
+  if ((!statement.alters && TRY(catalog.Create(object))) || statement.if_not_exists) return {};
   const CatalogObject held = TRY(catalog.Get(ObjectKind::kTable, view.name));
   if (!replaces || !held.view) return NameTaken(view);
+  // Its query runs with the owner's rights.
+  TRY(resolver.Require(ObjectKind::kTable, view.name, "OWNERSHIP"));
+  object.owner = held.owner;
   if (statement.alters) object.comment = held.comment;
   return catalog.Update(view.name, object);
 }
@@ -75,7 +83,7 @@ Result<FullName> NameOf(const Resolver& resolver, const CreateViewStatement& sta
   if (!statement.alters) return resolver.Qualify(ObjectKind::kTable, statement.name);
   if (const std::optional<ViewDefinition> view = TRY(resolver.FindView(statement.name))) return view->name;
   return Fail("EXPECT_VIEW_NOT_TABLE.NO_ALTERNATIVE", "{} is a table.",
-              TRY(resolver.ResolveTable(statement.name)).shown);
+              TRY(resolver.ResolveTable(statement.name, Use::kDescribe)).shown);
 }
 
 Status Rename(const Resolver& resolver, const RenameStatement& statement) {
@@ -87,10 +95,11 @@ Status Rename(const Resolver& resolver, const RenameStatement& statement) {
   }
   if (TRY(resolver.IsDeltaPath(statement.name)))
     return Fail("UNSUPPORTED_FEATURE", "A table given by its path has no name to change.");
-  CatalogObject object = TRY(resolver.Get(ObjectKind::kTable, statement.name));
+  CatalogObject object = TRY(resolver.GetManaged(ObjectKind::kTable, statement.name));
   // What the new name leaves out stays as it is.
   const FullName name = TRY(resolver.InsideView({.schema = {object.name[0], object.name[1]}})
                                 .Qualify(ObjectKind::kTable, statement.new_name));
+  if (name[0] != object.name[0] || name[1] != object.name[1]) TRY(resolver.RequireToCreate(name, "CREATE TABLE"));
   const FullName old_name = std::exchange(object.name, name);
   return resolver.catalog().Update(old_name, object);
 }

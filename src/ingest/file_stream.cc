@@ -157,6 +157,8 @@ Result<std::unique_ptr<StreamSource>> OpenFileStream(const StreamContext& contex
   const PlanContext planning = relation.In(context.planning);
   const SourceSpan span = call.read.path.span;
   const ResolvedPath root = TRY(relation.source.At(span, relation.resolver.ResolvePath(call.read.path.text)));
+  if (call.stream.clean != CleanMode::kOff)
+    TRY(relation.source.At(span, relation.resolver.ResolvePath(call.read.path.text, Use::kWrite)));
   std::vector<SqlOption> options = call.read.options;
   const std::optional<FileFormat> format = TRY(TakeFormat(relation.source, options));
   OptionBinder bind_options = [&context, relation, call](FileFormat known) {

@@ -38,7 +38,10 @@ Status FindEntries(const Ledger& ledger, const Viewpoint& viewpoint, const LoadI
 
 // Whether the path has lost the file that was loaded from it. Another file may have taken its name since.
 Result<bool> IsGone(Storage& storage, const std::string& path, const LedgerEntry& entry) {
-  const std::optional<FileInfo> now = TRY(storage.Stat(path));
+  Result<std::optional<FileInfo>> found = storage.Stat(path);
+  // What the principal may not look at counts as still there.
+  if (!found && found.error().error_class == "PERMISSION_DENIED") return false;
+  const std::optional<FileInfo> now = TRY(std::move(found));
   if (!now || now->size != entry.size || now->modified_micros != entry.modified_micros) return true;
   // A link may have been left in its place.
   return TRY(storage.Canonical(path)) != path;

@@ -29,6 +29,7 @@ class StreamRunner {
       : request_(context.request),
         clock_(context.planning.env.clock),
         monitor_(context.planning.monitor),
+        resolver_(context.planning.resolver),
         source_(source),
         table_(std::move(table)) {}
 
@@ -37,6 +38,7 @@ class StreamRunner {
     int64_t started = clock_.NowMicros();
     TRY(Discover());
     if (request_.listener.on_start) request_.listener.on_start(request_.id);
+    resolver_.RecordLineage(started, monitor_);
     TRY(AfterBatch());
     if (trigger.kind == Trigger::Kind::kOnce || request_.starts_over) return Batch(false).transform([](bool) {});
     while (true) {
@@ -93,6 +95,7 @@ class StreamRunner {
   const StreamRequest& request_;
   Clock& clock_;
   Monitor& monitor_;
+  const Resolver& resolver_;
   StreamSource& source_;
   Snapshot table_;
   int64_t discovery_micros_ = 0;

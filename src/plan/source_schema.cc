@@ -133,8 +133,8 @@ Result<ReadOptions> BindReadOptions(const PlanContext& context, const SqlSource&
       TRY(source.At(option.value.span, ParseHints(option.value.text)));
     if (!EqualsIgnoreCase(option.key.text, "badRecordsPath")) continue;
     const std::string now = TRY(DatetimePattern::Compile("yyyyMMdd'T'HHmmss")).Print(context.session.now_micros, {});
-    bound.faults.bad_records_path =
-        JoinPath(TRY(source.At(option.value.span, context.resolver.ResolvePath(option.value.text))).path, now);
+    bound.faults.bad_records_path = JoinPath(
+        TRY(source.At(option.value.span, context.resolver.ResolvePath(option.value.text, Use::kWrite))).path, now);
   }
   if (bound.schema.rescues == true && !bound.faults.rescued_column) bound.faults.rescued_column = kRescuedData;
   TRY(source.At(span, CheckReadOptions(bound)));

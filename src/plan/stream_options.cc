@@ -31,12 +31,13 @@ struct Setting {
   }
 
   Status Path(std::optional<std::string>& target) const {
-    target = TRY(context.resolver.ResolvePath(value)).path;
+    target = TRY(context.resolver.ResolvePath(value, Use::kWrite)).path;
     return {};
   }
 
   // It may be a secret, so no error shows it.
   Status Text(std::string& target) const {
+    TRY(context.resolver.RequireAdministrator("name a queue or its credentials; use useManagedFileEvents"));
     if (value.empty()) return Fail(kInvalid, "The option {} is empty.", name);
     target = value;
     return {};

@@ -9,6 +9,7 @@
 
 #include "sql/changes.h"
 #include "sql/expr.h"
+#include "sql/governance.h"
 #include "sql/object_kind.h"
 #include "sql/query.h"
 #include "sql/source.h"
@@ -17,12 +18,6 @@ namespace lakeload {
 
 inline constexpr size_t kMaxStatementBytes = size_t{16} << 20;
 inline constexpr size_t kMaxCopyFiles = 1000;
-
-/// `key = value`. A number or a truth value is given as its text. No key occurs twice in a list.
-struct SqlOption {
-  StringLiteral key;
-  StringLiteral value;
-};
 
 /// `WITH (CREDENTIAL ... ENCRYPTION (...))`. The options' values are secrets.
 struct StorageAccess {
@@ -326,6 +321,7 @@ using Statement =
                  TruncateStatement, ListStatement, PutStatement, GetStatement, RemoveStatement, SetTimeZoneStatement,
                  CreateViewStatement, AlterTableStatement, RenameStatement, CommentStatement, InsertStatement,
                  DeleteStatement, UpdateStatement, MergeStatement, RestoreStatement, OptimizeStatement, VacuumStatement,
-                 SetStatement, CreateRefreshedStatement, RefreshStatement, AlterScheduleStatement, QueryStatement>;
+                 SetStatement, CreateRefreshedStatement, RefreshStatement, AlterScheduleStatement, GovernanceStatement,
+                 QueryStatement>;
 
 }  // namespace lakeload

@@ -63,6 +63,9 @@ Status ParseTimeTravel(TokenCursor& in, Relation::Table& table);
 /// After LATERAL VIEW.
 Result<LateralView> ParseLateralView(TokenCursor& in);
 
+// parse_governance.cc. Takes nothing if the statement is of another kind.
+std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in);
+
 // parse_expr.cc
 Result<Expr> ParseExpr(TokenCursor& in);
 /// Stops before IN, IS, AND and the like.

@@ -138,7 +138,7 @@ Result<Statement> ParseCreate(TokenCursor& in) {
     if (in.Accept("CATALOG")) return ParseCreateObject(in, ObjectKind::kCatalog, false);
     if (in.Accept("SCHEMA") || in.AcceptUnlisted("DATABASE")) return ParseCreateObject(in, ObjectKind::kSchema, false);
   }
-  TRY(in.Refuse({"GLOBAL", "TEMP", "TEMPORARY", "FUNCTION", "LOCATION"}));
+  TRY(in.Refuse({"GLOBAL", "TEMP", "TEMPORARY", "FUNCTION"}));
   return in.Unexpected();
 }
 

@@ -49,6 +49,10 @@ Result<Statement> ParseDrop(TokenCursor& in) {
     drop.kind = *kind;
   } else if (in.Accept("VOLUME")) {
     drop.kind = ObjectKind::kVolume;
+  } else if (in.Accept("EXTERNAL LOCATION")) {
+    drop.kind = ObjectKind::kLocation;
+  } else if (in.Accept("STORAGE CREDENTIAL")) {
+    drop.kind = ObjectKind::kCredential;
   } else if (in.Accept("VIEW")) {
     drop.is_view = true;
   } else {
@@ -223,6 +227,7 @@ Result<Statement> ParseVacuum(TokenCursor& in) {
 
 Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.PeekIs(0, {"SELECT", "WITH", "VALUES", "TABLE", "("})) return QueryStatement{TRY(ParseQuery(in))};
+  if (std::optional<Result<Statement>> governance = AcceptGovernance(in)) return *std::move(governance);
   if (in.Accept("COPY INTO")) return ParseCopyInto(in);
   if (in.Accept("EXPLAIN COPY INTO")) {
     Statement copy = TRY(ParseCopyInto(in));
@@ -256,7 +261,7 @@ Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.Accept("SET")) return ParseSet(in, /*resets=*/false);
   if (in.Accept("RESET")) return ParseSet(in, /*resets=*/true);
   if (in.Accept("REFRESH")) return ParseRefresh(in);
-  TRY(in.Refuse({"EXPLAIN", "GRANT", "REPLACE", "REVOKE"}));
+  TRY(in.Refuse({"EXPLAIN", "REPLACE"}));
   return in.Unexpected("SELECT");
 }
 

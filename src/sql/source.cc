@@ -30,7 +30,7 @@ bool StartsWithLogin(std::string_view rest) {
 size_t FindSecret(std::string_view text) {
   static constexpr auto kKeyNames = std::to_array<std::string_view>(
       {"aws_access", "aws_secret", "aws_session", "sas_token", "master_key", "awsaccesskey", "awssecretkey",
-       "roleexternalid", "connectionstring", "clientsecret", "privatekey"});
+       "roleexternalid", "connectionstring", "clientsecret", "privatekey", "private_key", "gcp_service"});
   static constexpr auto kLabels = std::to_array<std::string_view>(
       {"credential", "encryption", "secret", "password", "token", "signature", "apikey", "api_key", "accesskey"});
   for (size_t at = 0; at < text.size();) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "catalog/authority.h"
+#include "catalog/principals.h"
 #include "plan/bind/frame.h"
 #include "plan/expr_walk.h"
 #include "types/value_text.h"
@@ -249,6 +251,17 @@ Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& c
   }
   if (call.name == "input_file_name" && call.children.empty()) {
     return BindColumn(frame, scope, {.kind = ExprKind::kColumn, .span = call.span, .path = {"_metadata", "file_path"}});
+  }
+  const Resolver& resolver = frame.context.resolver;
+  // Inside a view too, these are about whoever reads it.
+  if ((call.name == "current_user" || call.name == "user") && call.children.empty() &&
+      resolver.authority().user() != kAdministrator)
+    return Constant(resolver.authority().user(), TypeKind::kString);
+  if (call.name == "is_account_group_member" && call.children.size() == 1) {
+    const Value group = TRY(BindConstant(frame, call.children[0], TypeKind::kString));
+    Authority& authority = resolver.authority();
+    return Constant(!group.is_null() && TRY(authority.IdentitiesOf(authority.user()))->contains(ToLower(group.text())),
+                    TypeKind::kBoolean);
   }
   return CallBinder(frame, scope, call).Bind();
 }

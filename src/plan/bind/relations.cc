@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "delta/time_travel.h"
 #include "plan/bind/frame.h"
+#include "plan/information_schema.h"
 #include "plan/read_files.h"
 #include "plan/stream_schema.h"
 #include "plan/table_source.h"
@@ -25,6 +26,8 @@ Result<BoundQuery> BindCommonTable(const Frame& frame, const CommonTableLink& li
 }
 
 Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const ViewDefinition& view) {
+  if (view.name.size() > 1)
+    TRY(frame.At(name.span, frame.context.resolver.Require(ObjectKind::kTable, view.name, "SELECT")));
   const Resolver resolver = frame.context.resolver.InsideView(view);
   const PlanContext& around = frame.context;
   const PlanContext context{around.env, resolver, around.monitor, around.session, around.run, around.shared};
@@ -79,6 +82,8 @@ Result<BoundQuery> BindTable(const Frame& frame, const Relation::Table& table) {
   }
   const bool names_a_path = name.parts.size() == 2 && name.parts[1].find_first_of("/.") != std::string::npos;
   if (names_a_path && !travels && ParseFileFormat(name.parts[0])) return BindFiles(frame, name);
+  if (std::optional<BoundQuery> facts = TRY(frame.At(name.span, BindInformationSchema(frame.context, name))))
+    return *std::move(facts);
   if (const std::optional<ViewDefinition> view = TRY(frame.At(name.span, frame.context.resolver.FindView(name)))) {
     if (travels) return frame.source.FailAt(name.span, "UNSUPPORTED_FEATURE.TIME_TRAVEL", "A view has no versions.");
     return BindView(frame, name, *view);

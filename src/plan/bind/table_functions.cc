@@ -97,7 +97,8 @@ Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   const std::optional<StreamCheckpoint> checkpoint = TRY(ReadCheckpoint(context.env.storage, folder.path));
   if (!checkpoint || checkpoint->table.empty())
     return frame.source.FailAt(arg.span, kPathNotFound, "{} is no stream's checkpoint.", folder.shown);
-  const Snapshot table = TRY(context.LatestOf(context.resolver.catalog().PathOf(checkpoint->table)));
+  const QualifiedName name{{"delta", context.resolver.catalog().PathOf(checkpoint->table)}};
+  const Snapshot table = TRY(context.LatestOf(TRY(frame.At(arg.span, context.resolver.ResolveTable(name))).location));
   return ScanOf(context, TRY(OpenStreamFiles(table, checkpoint->id)));
 }
 

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "catalog/gate.h"
+#include "catalog/resolver.h"
+#include "cloud/cloud_storage.h"
+
+namespace lakeload {
+
+inline constexpr std::string_view kPermissionDenied = "PERMISSION_DENIED";
+
+/// The privileges that can be granted on this kind of object, for it or for what it holds.
+std::vector<std::string> PrivilegesOn(ObjectKind kind);
+
+/// One edge of lineage.
+struct Feed {
+  /// TABLE, VOLUME, EXTERNAL LOCATION or PATH.
+  std::string source_type;
+  /// As NameKey gives them, or a path.
+  std::string source;
+  std::string target;
+  int64_t last_micros = 0;
+};
+
+/// The one check of privileges. What it permits it also opens in the session's storage, with the keys that belong
+/// there, until the statement ends.
+class Authority {
+ public:
+  /// `user` is the session's principal. The others outlive this.
+  Authority(Catalog& catalog, CloudStorage& storage, std::string user)
+      : catalog_(catalog), storage_(storage), gate_(storage), user_(std::move(user)) {}
+
+  /// For the session's statements.
+  Storage& storage();
+  [[nodiscard]] const std::string& user() const { return user_; }
+  /// Between statements: forgets what was opened, and what is known of the grants.
+  void Reset();
+
+  Result<const std::set<std::string>*> IdentitiesOf(const std::string& who);
+  Result<bool> IsAdministrator(const std::string& who);
+  /// `action` completes "Only an administrator may ...".
+  Status RequireAdministrator(const std::string& who, std::string_view action);
+  /// With USE CATALOG and USE SCHEMA on what holds the object. `OWNERSHIP` is a privilege too. The object need not
+  /// exist.
+  Status Require(const std::string& who, ObjectKind kind, const FullName& name, std::string_view privilege);
+  /// Only those two.
+  Status RequireParents(const std::string& who, const FullName& name);
+  Result<bool> Has(const std::string& who, ObjectKind kind, const FullName& name, std::string_view privilege);
+  /// Whether listings show the object.
+  Result<bool> Sees(const std::string& who, ObjectKind kind, const FullName& name);
+
+  /// For a table, a view or a volume, whose folder it opens.
+  Status Permit(const std::string& who, const CatalogObject& object, Use use);
+  /// For a canonical path or glob. With `as_table` it is delta.`path`.
+  Status PermitPath(const std::string& who, const std::string& path, Use use, bool as_table);
+  /// For the folder of a managed table that is being created.
+  Status OpenNewTable(const CatalogObject& table, const std::string& folder);
+  /// Keys that a statement gives for a URL, itself or by a credential's name. They need no other authority.
+  Status PermitKeys(const std::string& who, const std::string& url, Use use, CloudAccess keys,
+                    const std::optional<FullName>& credential);
+
+  Result<std::optional<ExternalLocation>> LocationOf(const std::string& path);
+
+  /// Stores that what the statement has read so far feeds the tables that it writes.
+  Status RecordLineage(int64_t now_micros);
+  Result<std::vector<Feed>> Lineage();
+
+ private:
+  struct Rights {
+    std::set<std::string> identities;
+    // Kind, object and privilege.
+    std::set<std::tuple<ObjectKind, std::string, std::string>> grants;
+  };
+
+  Result<const Rights*> RightsOf(const std::string& who);
+  Result<bool> Owns(const Rights& rights, ObjectKind kind, const FullName& name);
+  Status Demand(const std::string& who, ObjectKind kind, const FullName& name, std::string_view privilege);
+  Status CheckHoldsNoObject(const std::string& who, const std::string& folder, Use use);
+  Status Open(const std::string& folder, bool writes);
+
+  Catalog& catalog_;
+  CloudStorage& storage_;
+  Gate gate_;
+  std::string user_;
+
+  // Of the running statement.
+  std::map<std::string, Rights> rights_;
+  std::map<std::pair<ObjectKind, FullName>, std::string> owners_;
+  // The folders that it gave keys for, and whether those may write.
+  std::map<std::string, bool> keyed_;
+  std::set<std::pair<std::string, std::string>> sources_;
+  std::set<std::string> targets_;
+};
+
+}  // namespace lakeload

@@ -1,0 +1,50 @@
+#include "catalog/secrets.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "catalog/database.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+Result<std::unique_ptr<Database>> OpenSecrets(const std::string& warehouse) {
+  // SQLite gives its journal the file's permissions, and reports a file that cannot be opened. Closing a descriptor
+  // of one that exists would drop the locks of this process's other sessions.
+  const std::string path = JoinPath(warehouse, "secrets.sqlite");
+  if (const int created = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600); created >= 0) close(created);
+  std::unique_ptr<Database> database = TRY(Database::Open(path));
+  TRY(database->Run("PRAGMA secure_delete = ON"));
+  TRY(database->Run(
+      "CREATE TABLE IF NOT EXISTS keys_v1 (id TEXT PRIMARY KEY, aws_access_key TEXT, aws_secret_key TEXT, "
+      "aws_session_token TEXT, azure_sas_token TEXT, gcp_key TEXT) STRICT"));
+  return database;
+}
+
+}  // namespace
+
+Status StoreSecret(const std::string& warehouse, const std::string& id, const CloudAccess& keys) {
+  TRY(TRY(OpenSecrets(warehouse))
+          ->Run("INSERT OR REPLACE INTO keys_v1 VALUES (?, ?, ?, ?, ?, ?)",
+                {id, keys.aws_access_key, keys.aws_secret_key, keys.aws_session_token, keys.azure_sas_token,
+                 keys.gcp_key}));
+  return {};
+}
+
+Result<CloudAccess> ReadSecret(const std::string& warehouse, const std::string& id) {
+  const std::vector<Row> rows = TRY(TRY(OpenSecrets(warehouse))->Run("SELECT * FROM keys_v1 WHERE id = ?", {id}));
+  if (rows.empty()) {
+    return Fail("STORAGE_CREDENTIAL_DOES_NOT_EXIST",
+                "secrets.sqlite in the warehouse lacks a credential's keys. Give them with ALTER STORAGE CREDENTIAL.");
+  }
+  const Row& row = rows[0];
+  return CloudAccess{row[1].text(), row[2].text(), row[3].text(), row[4].text(), row[5].text()};
+}
+
+Status DeleteSecret(const std::string& warehouse, const std::string& id) {
+  TRY(TRY(OpenSecrets(warehouse))->Run("DELETE FROM keys_v1 WHERE id = ?", {id}));
+  return {};
+}
+
+}  // namespace lakeload

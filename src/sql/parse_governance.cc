@@ -1,0 +1,163 @@
+#include <array>
+
+#include "base/text.h"
+#include "sql/grammar.h"
+
+namespace lakeload {
+namespace {
+
+using Governance = GovernanceStatement;
+using Action = Governance::ChangePrincipal::Action;
+
+constexpr auto kSecurables = std::to_array<std::pair<std::string_view, ObjectKind>>({
+    {"CATALOG", ObjectKind::kCatalog},
+    {"SCHEMA", ObjectKind::kSchema},
+    {"DATABASE", ObjectKind::kSchema},
+    {"TABLE", ObjectKind::kTable},
+    {"VIEW", ObjectKind::kTable},
+    {"MATERIALIZED VIEW", ObjectKind::kTable},
+    {"STREAMING TABLE", ObjectKind::kTable},
+    {"VOLUME", ObjectKind::kVolume},
+    {"EXTERNAL LOCATION", ObjectKind::kLocation},
+    {"STORAGE CREDENTIAL", ObjectKind::kCredential},
+    {"METASTORE", ObjectKind::kMetastore},
+});
+
+Status ParseSecurable(TokenCursor& in, Governance& statement) {
+  for (const auto& [phrase, kind] : kSecurables) {
+    if (!in.Accept(phrase)) continue;
+    statement.kind = kind;
+    break;
+  }
+  if (statement.kind != ObjectKind::kMetastore) statement.name = TRY(in.DottedName());
+  return {};
+}
+
+Result<Identifier> ParsePrincipal(TokenCursor& in) {
+  if (!in.AtString()) return in.Name();
+  const StringLiteral name = TRY(in.String());
+  return Identifier{name.text, name.span};
+}
+
+Result<Identifier> ParsePrivilege(TokenCursor& in) {
+  const uint32_t mark = in.Mark();
+  std::vector<std::string> words = {TRY(in.Name()).text};
+  while (in.AtName() && !in.PeekIs(0, {"ON"})) words.push_back(TRY(in.Name()).text);
+  return Identifier{ReplaceAll(ToUpper(Join(words, " ")), "_", " "), in.SpanFrom(mark)};
+}
+
+Result<Statement> ParseGrant(TokenCursor& in, bool revokes) {
+  Governance statement;
+  auto& grant = statement.form.emplace<Governance::Grant>(revokes, TRY(in.List(ParsePrivilege)));
+  TRY(in.Expect("ON"));
+  TRY(ParseSecurable(in, statement));
+  TRY(in.Expect(revokes ? "FROM" : "TO"));
+  grant.principals = TRY(in.List(ParsePrincipal));
+  return statement;
+}
+
+Result<Statement> ParseShowGrants(TokenCursor& in) {
+  Governance statement;
+  auto& show = statement.form.emplace<Governance::ShowGrants>();
+  if (!in.PeekIs(0, {"ON"})) show.principal = TRY(ParsePrincipal(in));
+  TRY(in.Expect("ON"));
+  TRY(ParseSecurable(in, statement));
+  return statement;
+}
+
+bool EndsInOwner(const TokenCursor& in) {
+  constexpr size_t kMostTokensBefore = 12;
+  for (size_t ahead = 3; ahead < kMostTokensBefore; ++ahead) {
+    if (in.PeekIs(ahead, {"OWNER"}) && in.PeekIs(ahead + 1, {"TO"})) return !in.PeekIs(ahead - 1, {"COLUMN", "."});
+  }
+  return false;
+}
+
+Result<Statement> ParseSetOwner(TokenCursor& in) {
+  Governance statement;
+  TRY(ParseSecurable(in, statement));
+  in.Accept("SET");
+  TRY(in.Expect("OWNER TO"));
+  statement.form = Governance::SetOwner{TRY(ParsePrincipal(in))};
+  return statement;
+}
+
+Result<Statement> ParsePrincipalChange(TokenCursor& in, Action action, bool is_group) {
+  Governance statement{.is_tolerant = in.Accept(action == Action::kCreate ? "IF NOT EXISTS" : "IF EXISTS")};
+  const Identifier name = TRY(ParsePrincipal(in));
+  statement.name = {{name.text}, name.span};
+  auto& change = statement.form.emplace<Governance::ChangePrincipal>(action, is_group);
+  if (action == Action::kAddMembers && !in.Accept("ADD")) {
+    if (!in.Accept("REMOVE") && !in.Accept("DROP")) return in.Unexpected();
+    change.action = Action::kRemoveMembers;
+  }
+  if (action == Action::kDrop || (action == Action::kCreate && !(is_group && in.Accept("WITH")))) return statement;
+  if (!in.PeekIs(0, {"USER", "GROUP"})) return in.Unexpected("USER or GROUP");
+  while (in.Accept("USER") || in.Accept("GROUP")) change.members.append_range(TRY(in.List(ParsePrincipal)));
+  return statement;
+}
+
+Result<std::string> ParseComment(TokenCursor& in) { return in.Accept("COMMENT") ? TRY(in.String()).text : ""; }
+
+Result<Statement> ParseCredential(TokenCursor& in, bool alters) {
+  Governance statement{.kind = ObjectKind::kCredential, .is_tolerant = !alters && in.Accept("IF NOT EXISTS")};
+  statement.name = TRY(in.DottedName());
+  TRY(in.Expect("WITH"));
+  auto& credential = statement.form.emplace<Governance::SetCredential>(alters, TRY(ParseSqlOptions(in)));
+  if (!alters) credential.comment = TRY(ParseComment(in));
+  return statement;
+}
+
+Result<Statement> ParseLocation(TokenCursor& in) {
+  Governance statement{.kind = ObjectKind::kLocation, .is_tolerant = in.Accept("IF NOT EXISTS")};
+  statement.name = TRY(in.DottedName());
+  TRY(in.Expect("URL"));
+  auto& location = statement.form.emplace<Governance::CreateLocation>(TRY(in.String()));
+  if (in.Accept("WITH (")) {
+    in.Accept("STORAGE");
+    TRY(in.Expect("CREDENTIAL"));
+    location.credential = TRY(in.Name());
+    TRY(in.Expect(")"));
+  }
+  if (in.Accept("FILE EVENTS QUEUE")) location.queue = TRY(in.String()).text;
+  location.comment = TRY(ParseComment(in));
+  return statement;
+}
+
+Result<Statement> ParseDescription(TokenCursor& in, ObjectKind kind) {
+  return Governance{.kind = kind, .name = TRY(in.DottedName()), .form = Governance::Show()};
+}
+
+}  // namespace
+
+std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
+  if (in.Accept("GRANT")) return ParseGrant(in, false);
+  if (in.Accept("REVOKE")) return ParseGrant(in, true);
+  if (in.PeekIs(0, {"ALTER"}) && EndsInOwner(in) && in.Accept("ALTER")) return ParseSetOwner(in);
+  // Only a whole phrase is taken, so that the other statements keep their own errors.
+  const auto accept = [&](std::string_view first, std::string_view second, std::string_view phrase) {
+    return in.PeekIs(0, {first}) && in.PeekIs(1, {second}) && in.AcceptUnlisted(phrase);
+  };
+  if (accept("SHOW", "GRANTS", "SHOW GRANTS") || accept("SHOW", "GRANT", "SHOW GRANT")) return ParseShowGrants(in);
+  if (accept("SHOW", "USERS", "SHOW USERS")) return Governance{.form = Governance::ShowPrincipals{false}};
+  if (accept("SHOW", "GROUPS", "SHOW GROUPS")) return Governance{.form = Governance::ShowPrincipals{true}};
+  if (accept("CREATE", "USER", "CREATE USER")) return ParsePrincipalChange(in, Action::kCreate, false);
+  if (accept("CREATE", "GROUP", "CREATE GROUP")) return ParsePrincipalChange(in, Action::kCreate, true);
+  if (accept("DROP", "USER", "DROP USER")) return ParsePrincipalChange(in, Action::kDrop, false);
+  if (accept("DROP", "GROUP", "DROP GROUP")) return ParsePrincipalChange(in, Action::kDrop, true);
+  if (accept("ALTER", "GROUP", "ALTER GROUP")) return ParsePrincipalChange(in, Action::kAddMembers, true);
+  if (accept("CREATE", "STORAGE", "CREATE STORAGE CREDENTIAL")) return ParseCredential(in, false);
+  if (accept("ALTER", "STORAGE", "ALTER STORAGE CREDENTIAL")) return ParseCredential(in, true);
+  if (in.PeekIs(2, {"LOCATION"}) && accept("CREATE", "EXTERNAL", "CREATE EXTERNAL LOCATION")) return ParseLocation(in);
+  if (accept("SHOW", "EXTERNAL", "SHOW EXTERNAL LOCATIONS"))
+    return Governance{.kind = ObjectKind::kLocation, .form = Governance::Show()};
+  if (accept("SHOW", "STORAGE", "SHOW STORAGE CREDENTIALS"))
+    return Governance{.kind = ObjectKind::kCredential, .form = Governance::Show()};
+  if (!in.PeekIs(0, {"DESCRIBE", "DESC"}) || !in.AtName(3)) return std::nullopt;
+  const bool is_location = in.PeekIs(1, {"EXTERNAL"}) && in.PeekIs(2, {"LOCATION"});
+  if (!is_location && !(in.PeekIs(1, {"STORAGE"}) && in.PeekIs(2, {"CREDENTIAL"}))) return std::nullopt;
+  for (int word = 0; word < 3; ++word) in.Take();
+  return ParseDescription(in, is_location ? ObjectKind::kLocation : ObjectKind::kCredential);
+}
+
+}  // namespace lakeload
