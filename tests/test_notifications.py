@@ -7,6 +7,7 @@ import http.server
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
@@ -16,6 +17,8 @@ import pytest
 from azure.storage.queue import QueueClient
 from conftest import PROGRAM
 from servers import AWS_KEY, AWS_SECRET, AZURE_ACCOUNT, new_name
+
+MANAGED = {"useManagedFileEvents": "true"}
 
 
 @contextlib.contextmanager
@@ -161,8 +164,15 @@ def queue(request):
         yield Sqs(request.getfixturevalue("moto"), request.param)
 
 
-def ids(lakeload):
-    return [row["id"] for row in lakeload.sql("SELECT id FROM t ORDER BY id")]
+def forward(queue, request, body):
+    with contextlib.closing(http.client.HTTPConnection(queue.host)) as connection:
+        connection.request(request.command, request.path, body or None, dict(request.headers))
+        reply = connection.getresponse()
+        return reply.status, {"Content-Type": reply.getheader("Content-Type", "text/plain")}, reply.read()
+
+
+def ids(lakeload, table="t"):
+    return [row["id"] for row in lakeload.sql(f"SELECT id FROM {table} ORDER BY id")]
 
 
 def until(condition):
@@ -179,9 +189,10 @@ def refresh(source, **options):
 
 
 @contextlib.contextmanager
-def watching(lakeload, queue, source, **options):
-    command = [PROGRAM, "--warehouse", lakeload.warehouse, "load", "t", source, "--watch"]
-    for name, value in [queue.option, ("backfillInterval", "1 day"), *options.items()]:
+def watching(lakeload, queue, source, table="t", **options):
+    command = [PROGRAM, "--warehouse", lakeload.warehouse, "load", table, source, "--watch"]
+    own = [] if "useManagedFileEvents" in options else [queue.option, ("backfillInterval", "1 day")]
+    for name, value in [*own, *options.items()]:
         command += ["--option", f"{name}={value}"]
     with subprocess.Popen(command, env=os.environ | queue.env(queue.host), stdout=subprocess.PIPE) as process:
         try:
@@ -223,10 +234,7 @@ def test_a_kill_between_commit_and_acknowledgement_does_no_harm(lakeload, queue)
             acknowledgements.append(request.path)
             process.kill()
             return 500, {}, b""
-        with contextlib.closing(http.client.HTTPConnection(queue.host)) as connection:
-            connection.request(request.command, request.path, body or None, dict(request.headers))
-            reply = connection.getresponse()
-            return reply.status, {"Content-Type": reply.getheader("Content-Type", "text/plain")}, reply.read()
+        return forward(queue, request, body)
 
     with serving(relay) as host:
         process = subprocess.Popen(lakeload.command(statement), env=os.environ | queue.env(host))
@@ -269,6 +277,84 @@ def test_a_missing_queue_is_an_error(lakeload, queue):
     assert "[CLOUD_QUEUE_NOT_FOUND]" in lakeload.error(statement, env=os.environ | queue.env(queue.host))
 
 
+def create_location(lakeload, queue):
+    credential = ""
+    if isinstance(queue, Sqs):
+        lakeload.sql("CREATE STORAGE CREDENTIAL k WITH (AWS_ACCESS_KEY = 'locationkey', AWS_SECRET_KEY = 'secret')")
+        credential = "WITH (STORAGE CREDENTIAL k)"
+    location = f"CREATE EXTERNAL LOCATION l URL '{queue.bucket}/in' {credential} FILE EVENTS QUEUE '{queue.option[1]}'"
+    lakeload.sql(location, env=os.environ | queue.env(queue.host))
+
+
+def event_log(lakeload, statement):
+    with contextlib.closing(sqlite3.connect(lakeload.warehouse / "file-events.sqlite", timeout=30)) as log, log:
+        return log.execute(statement).fetchall()
+
+
+@pytest.mark.parametrize("queue", ["direct", "azure", "pubsub"], indirect=True)
+def test_streams_share_the_queue_of_their_location(lakeload, queue):
+    create_location(lakeload, queue)
+    queue.land("in/part/0.json", b'{"id": 0}')
+    with (
+        watching(lakeload, queue, f"{queue.bucket}/in", "whole", **MANAGED),
+        watching(lakeload, queue, f"{queue.bucket}/in/part", "part", **MANAGED),
+    ):
+        for n in [*range(1, 13), 2]:
+            queue.land(f"in/{'other' if n % 2 else 'part'}/{n}.json", b'{"id": %d}' % n)
+        until(lambda: queue.size() == 0 and len(ids(lakeload, "whole")) >= 13 and len(ids(lakeload, "part")) >= 7)
+    assert (ids(lakeload, "whole"), ids(lakeload, "part")) == (list(range(13)), list(range(0, 13, 2)))
+
+
+@pytest.mark.parametrize("queue", ["pubsub"], indirect=True)
+def test_old_events_leave_the_log_and_a_stream_that_missed_some_lists(lakeload, queue):
+    create_location(lakeload, queue)
+    queue.land("in/0.json", b'{"id": 0}')
+    with watching(lakeload, queue, f"{queue.bucket}/in", **MANAGED):
+        until(lambda: queue.size() == 0)
+        event_log(lakeload, "UPDATE events SET received_micros = 0")
+        queue.store.put(f"{queue.bucket}/in/untold.json", b'{"id": 2}')
+        queue.land("in/1.json", b'{"id": 1}')
+        until(lambda: queue.size() == 0 and len(ids(lakeload)) > 1)
+        assert ids(lakeload) == [0, 1]
+        assert event_log(lakeload, "SELECT DISTINCT path FROM events") == [(f"{queue.bucket}/in/1.json",)]
+        event_log(lakeload, "UPDATE events SET id = id + 5")
+        until(lambda: ids(lakeload) == [0, 1, 2])
+
+
+def test_the_locations_keys_read_a_message_which_stays_until_the_log_holds_it(lakeload, moto):
+    queue = Sqs(moto)
+    create_location(lakeload, queue)
+    env = os.environ | queue.env(queue.host)
+    statement = refresh(f"{queue.bucket}/in", **MANAGED)
+    queue.land("in/a.json", b'{"id": 1}')
+    signers = set()
+
+    def relay(request, body):
+        signers.add(request.headers["Authorization"].split("Credential=")[1].split("/")[0])
+        return forward(queue, request, body)
+
+    with serving(relay) as host:
+        lakeload.sql(statement, env=os.environ | queue.env(host))
+    assert (ids(lakeload), queue.size(), signers) == ([1], 0, {"locationkey"})
+    queue.land("in/b.json", b'{"id": 2}')
+    event_log(lakeload, "CREATE TRIGGER broken BEFORE INSERT ON events BEGIN SELECT raise(FAIL, 'no room'); END")
+    assert "no room" in lakeload.error(statement, env=env)
+    assert queue.size() == 1
+    event_log(lakeload, "PRAGMA user_version = 2")
+    assert "Upgrade Lakeload" in lakeload.error(statement, env=env)
+    log = lakeload.write("warehouse/file-events.sqlite", "damaged" * 100)
+    assert "Delete it" in lakeload.error(statement, env=env)
+    log.unlink()
+    lakeload.sql(statement, env=env)
+    assert ids(lakeload) == [1, 2]
+
+
+def test_managed_events_need_a_location_with_a_queue(lakeload, moto):
+    bucket, env = moto.new_bucket(), os.environ | moto.env
+    lakeload.sql(f"CREATE EXTERNAL LOCATION l URL '{bucket}/in'", env=env)
+    assert "the external location l has none" in lakeload.error(refresh(f"{bucket}/in", **MANAGED), env=env)
+
+
 @pytest.mark.parametrize(
     ("source", "options", "error"),
     [
@@ -277,6 +363,11 @@ def test_a_missing_queue_is_an_error(lakeload, queue):
         ("s3://b/in", {"queueUrl": "a", "queueName": "b"}, "only one"),
         ("s3://b/in", {"queueName": "b"}, "No event of this queue"),
         ("s3://b/in", {"pathRewrites": "[]"}, "must be JSON"),
+        ("s3://b/in", MANAGED | {"useNotifications": "true"}, "Leave out useNotifications"),
+        ("s3://b/in", MANAGED | {"backfillInterval": "1 day"}, "Leave out backfillInterval"),
+        ("s3://b/in", MANAGED | {"queueUrl": "a"}, "Leave out queueUrl"),
+        ("s3://b/in", MANAGED, "s3://b/in is in none"),
+        ("in", MANAGED, "is in none"),
         ("in", {"awsSecretKey": "hush"}, "SECRET_IN_DEFINITION"),
         ("in", {"connectionString": "AccountKey=hush"}, "SECRET_IN_DEFINITION"),
         ("in", {"privateKey": "hush"}, "SECRET_IN_DEFINITION"),

@@ -129,7 +129,7 @@ Result<AzureAccount> AccountOf(const QueueSettings& settings, std::string_view h
   } else if (host.empty()) {
     return Fail(kInvalid, "the source is not on Azure, so connectionString has to name the queue's account.");
   } else {
-    account = FindAzureAccount(host, {});
+    account = FindAzureAccount(host, {.azure_sas_token = settings.azure_sas_token});
   }
   if (settings.client_secret.empty()) return account;
   return AzureAccount{.queue_url = account.queue_url,

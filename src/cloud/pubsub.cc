@@ -20,6 +20,8 @@ std::unique_ptr<rest::RestClient> Connect(const QueueSettings& settings) {
   std::shared_ptr<google::cloud::Credentials> credentials;
   if (!emulator.empty()) {
     credentials = google::cloud::MakeInsecureCredentials();
+  } else if (!settings.gcp_key.empty()) {
+    credentials = google::cloud::MakeServiceAccountCredentials(settings.gcp_key);
   } else if (settings.private_key.empty()) {
     credentials = google::cloud::MakeGoogleDefaultCredentials();
   } else {

@@ -78,7 +78,8 @@ class QueueEvents final : public FileEvents {
     std::string message = Format("Cannot {} the queue {}{}{}: {}", action, settings_.queue_url, settings_.queue_name,
                                  settings_.subscription, result.error().message);
     for (const std::string* secret : {&settings_.aws_access_key, &settings_.aws_secret_key, &settings_.role_external_id,
-                                      &settings_.connection_string, &settings_.client_secret, &settings_.private_key}) {
+                                      &settings_.connection_string, &settings_.client_secret, &settings_.private_key,
+                                      &settings_.aws_session_token, &settings_.azure_sas_token, &settings_.gcp_key}) {
       if (!secret->empty()) message = ReplaceAll(message, *secret, "***");
     }
     const std::string_view name = result.error().error_class;

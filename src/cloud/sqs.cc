@@ -69,8 +69,9 @@ class SqsQueue final : public MessageQueue {
  private:
   Status Connect() {
     if (client_ && clock_.NowMicros() < renewal_micros_) return {};
-    auto credentials =
-        AwsCredentials({.aws_access_key = settings_.aws_access_key, .aws_secret_key = settings_.aws_secret_key});
+    auto credentials = AwsCredentials({.aws_access_key = settings_.aws_access_key,
+                                       .aws_secret_key = settings_.aws_secret_key,
+                                       .aws_session_token = settings_.aws_session_token});
     if (!settings_.role_arn.empty()) credentials = AwsCredentials(TRY(AssumeRole(credentials)));
     client_ = std::make_unique<Aws::SQS::SQSClient>(credentials, configuration_);
     return {};

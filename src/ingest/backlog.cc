@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "cloud/queue.h"
+#include "ingest/shared_events.h"
 #include "storage/path.h"
 #include "types/calendar.h"
 
@@ -27,7 +28,9 @@ Backlog::Backlog(const PlanContext& context, const LoadRequest& request, const F
 Status Backlog::Start() {
   if (!options_.is_notified) return {};
   const std::string& root = request_.selection.root;
-  if (options_.queue.CountNames() > 0) {
+  if (options_.has_managed_events) {
+    events_ = TRY(SharedFileEvents(context_, root, /*drains=*/!waits_));
+  } else if (options_.queue.CountNames() > 0) {
     events_ = TRY(QueueFileEvents(options_.queue, root, /*drains=*/!waits_, context_.env.clock, context_.monitor));
   } else if (!IsUrl(root)) {
     if (waits_) events_ = TRY(LocalFileEvents());

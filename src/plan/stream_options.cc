@@ -101,6 +101,11 @@ constexpr auto kOptions = std::to_array<Option>({
     {"cleanSource.retentionDuration", APPLY(Duration(o.retention_micros, 0, "a time such as '30 days'"))},
     {"cleanSource.moveDestination", APPLY(Path(o.move_destination))},
     {"useNotifications", APPLY(Flag(o.is_notified))},
+    {"useManagedFileEvents", APPLY(Flag(o.has_managed_events))},
+    {"useIncrementalListing"},
+    {"fetchParallelism"},
+    {"validateOptions"},
+    // From here on, those that managed file events exclude.
     {"backfillInterval", APPLY(Duration(o.backfill_micros, 1, "a time such as '1 day'"))},
     {"queueUrl", APPLY(Text(o.queue.queue_url))},
     {"queueName", APPLY(Text(o.queue.queue_name))},
@@ -122,9 +127,6 @@ constexpr auto kOptions = std::to_array<Option>({
     {"clientEmail", APPLY(Text(o.queue.client_email))},
     {"privateKey", APPLY(Text(o.queue.private_key))},
     {"privateKeyId", APPLY(Text(o.queue.private_key_id))},
-    {"useIncrementalListing"},
-    {"fetchParallelism"},
-    {"validateOptions"},
 });
 #undef APPLY
 // clang-format on
@@ -151,6 +153,21 @@ Status CheckReaderOption(const SqlOption& option, bool has_prefix) {
   for (const Option& known : kOptions) names.emplace_back(known.name);
   return Fail(has_prefix ? "CF_UNKNOWN_OPTION_KEYS_ERROR" : "INVALID_OPTIONS.UNKNOWN_OPTION",
               "{} is no option that a stream of files has here.{}", Quoted(name), Suggestion(name, names));
+}
+
+Status UseManagedEvents(const SqlSource& source, std::span<const SqlOption> given, FileStreamOptions& stream) {
+  const SqlOption* excluded = stream.is_notified ? FindOption(given, "useNotifications") : nullptr;
+  for (const Option& own : std::span(std::ranges::find(kOptions, "backfillInterval", &Option::name), kOptions.end())) {
+    if (excluded == nullptr) excluded = FindOption(given, own.name);
+  }
+  if (excluded != nullptr) {
+    return source.FailAt(excluded->key.span, "CF_INVALID_MANAGED_FILE_EVENTS_OPTION_KEYS",
+                         "With useManagedFileEvents, the external location gives the queue and its keys. Leave out {}.",
+                         excluded->key.text);
+  }
+  stream.is_notified = true;
+  stream.backfill_micros = kMicrosPerDay;
+  return {};
 }
 
 Result<StringLiteral> ConstantText(const Binder& binder, const SqlSource& source, const Expr& expr) {
@@ -202,6 +219,7 @@ Result<FileStreamOptions> TakeStreamOptions(const PlanContext& context, const Sq
   }
   if (stream.clean == CleanMode::kMove && !stream.move_destination)
     return Fail(kInvalid, "cleanSource MOVE needs the option cleanSource.moveDestination.");
+  if (stream.has_managed_events) TRY(UseManagedEvents(source, all, stream));
   if (stream.queue.CountNames() > 1) return Fail(kInvalid, "Give only one of queueUrl, queueName and subscription.");
   if (stream.queue.aws_access_key.empty() != stream.queue.aws_secret_key.empty())
     return Fail(kInvalid, "Give both awsAccessKey and awsSecretKey, or neither.");

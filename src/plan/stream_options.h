@@ -31,6 +31,8 @@ struct FileStreamOptions {
   int64_t retention_micros = 30 * kMicrosPerDay;
   std::optional<std::string> move_destination;
   bool is_notified = false;
+  /// By the queue of the source's external location.
+  bool has_managed_events = false;
   QueueSettings queue;
   std::optional<int64_t> backfill_micros;
 };

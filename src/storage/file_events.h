@@ -33,7 +33,7 @@ class FileEvents {
   virtual Status Acknowledge(const std::function<bool(const std::string&)>& /*is_owed*/) { return {}; }
 };
 
-/// A queue that gets a bucket's events. The fields are Auto Loader's options, and empty where not given.
+/// A queue that gets a bucket's events. The fields are Auto Loader's options or a location's keys, or empty.
 struct QueueSettings {
   /// At most one of these three is set.
   std::string queue_url;
@@ -45,17 +45,21 @@ struct QueueSettings {
   std::string region;
   std::string aws_access_key;
   std::string aws_secret_key;
+  std::string aws_session_token;
   std::string role_arn;
   std::string role_external_id;
   std::string role_session_name;
   std::string sts_endpoint;
 
   std::string connection_string;
+  std::string azure_sas_token;
   std::string tenant_id;
   std::string client_id;
   std::string client_secret;
 
   std::string project_id;
+  /// The JSON of a service account.
+  std::string gcp_key;
   std::string client_email;
   std::string private_key;
   std::string private_key_id;
