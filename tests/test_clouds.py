@@ -106,7 +106,7 @@ def test_source_table_and_volume(lakeload, store, bucket):
     store.put(f"{bucket}/in/day=2/b.csv", rows(10, 10))
     store.put(f"{bucket}/in/_hidden/c.csv", rows(0, 10))
     lakeload.sql(
-        f"CREATE EXTERNAL VOLUME v LOCATION '{bucket}/in'; CREATE TABLE t (id INT, text STRING) PARTITIONED BY (text) LOCATION '{bucket}/t'"
+        f"CREATE EXTERNAL LOCATION l URL '{bucket}'; CREATE EXTERNAL VOLUME v LOCATION '{bucket}/in'; CREATE TABLE t (id INT, text STRING) PARTITIONED BY (text) LOCATION '{bucket}/t'"
     )
     assert inserted(lakeload, copy(f"{bucket}/in/")) == 20
     lakeload.write("new.csv", rows(20, 5))

@@ -22,9 +22,25 @@ int64_t MicrosOf(const Azure::DateTime& time) {
 // A listing has it without the quotes that a header has.
 std::string VersionOf(const Azure::ETag& tag) { return ReplaceAll(tag.ToString(), "\"", ""); }
 
-Azure::Core::IO::MemoryBodyStream BodyOf(std::string_view bytes) {
-  return Azure::Core::IO::MemoryBodyStream(reinterpret_cast<const uint8_t*>(bytes.begin()), bytes.size());
-}
+// When a pooled connection breaks, the SDK sends the request again without rewinding its body, and then waits a minute
+// for an answer. So this one starts over after its end.
+class Body final : public Azure::Core::IO::BodyStream {
+ public:
+  explicit Body(std::string_view bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] int64_t Length() const override { return std::ssize(bytes_); }
+  void Rewind() override { sent_ = 0; }
+
+ private:
+  size_t OnRead(uint8_t* buffer, size_t count, const Azure::Core::Context& /*context*/) override {
+    count = bytes_.copy(reinterpret_cast<char*>(buffer), count, sent_);
+    sent_ = count == 0 ? 0 : sent_ + count;
+    return count;
+  }
+
+  std::string_view bytes_;
+  size_t sent_ = 0;
+};
 
 // An account with a hierarchical namespace has an empty blob for each folder.
 bool IsFolder(const Azure::Storage::Metadata& metadata) { return metadata.contains("hdi_isfolder"); }
@@ -36,7 +52,7 @@ class BlockUpload final : public Upload {
 
   Status Send(size_t part, std::string_view bytes) override {
     return CallingAzure([&]() -> Status {
-      auto body = BodyOf(bytes);
+      Body body(bytes);
       blob_.StageBlock(IdOf(part), body);
       return {};
     });
@@ -132,7 +148,7 @@ class AzureStore final : public ObjectStore {
     blobs::UploadBlockBlobOptions options;
     if (if_absent) options.AccessConditions.IfNoneMatch = Azure::ETag::Any();
     return CallingAzure([&]() -> Status {
-      auto body = BodyOf(bytes);
+      Body body(bytes);
       container_.GetBlockBlobClient(key).Upload(body, options);
       return {};
     });
