@@ -52,7 +52,7 @@ async function call(method, path, { body, token } = {}) {
 
 export const userName = async (token) => (await call("GET", "/api/2.0/preview/scim/v2/Me", { token })).userName;
 
-/** Runs one statement. `schema` is the current one, as [catalog, schema], and `signal` cancels the statement. */
+/** Runs a statement or a script. `schema` is the current one, as [catalog, schema], and `signal` cancels the statement. */
 export async function sql(statement, parameters = {}, { schema, signal } = {}) {
   const body = {
     statement,

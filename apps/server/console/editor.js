@@ -3,7 +3,7 @@ import { allSchemas, announceChange, link } from "./catalog.js";
 import { empty, fill, h, heading, icon, notices, problem, setChoices, spinner } from "./dom.js";
 import { plural } from "./format.js";
 import { limitNote, resultGrid } from "./grid.js";
-import { splitStatements, tokens } from "./sql-text.js";
+import { tokens } from "./sql-text.js";
 
 const DRAFT = "lakeload.draft";
 const MOST_COLOURED = 100_000;
@@ -29,7 +29,10 @@ const cancelButton = h(
 );
 const output = h(
   "div.stack",
-  h("div.card", empty("sql", "Results show here", "Run the selection, or else all statements in turn.")),
+  h(
+    "div.card",
+    empty("sql", "Results show here", "Run the selection, or else all of the text. A script shows its last result."),
+  ),
 );
 let running;
 
@@ -56,43 +59,34 @@ function onkeydown(event) {
   run();
 }
 
-function resultCard(result, statement, millis) {
+function resultCard(result, millis) {
   const hasRows = result.columns.length > 0;
   const took = millis < 1000 ? `${Math.round(millis)} ms` : `${(millis / 1000).toFixed(1)} s`;
   const summary = h(
     "header",
     icon("check"),
     h("h2", hasRows ? plural(result.rows.length, "row") : "Done"),
-    h("code.value", statement.slice(0, 200)),
     h("span.note", took),
   );
   return h("section.card.result", summary, hasRows && resultGrid(result), result.isTruncated && limitNote(result.rows));
 }
 
 async function run() {
-  const statements = splitStatements(input.value.slice(input.selectionStart, input.selectionEnd).trim() || input.value);
-  if (running || statements.length === 0) return;
+  const script = input.value.slice(input.selectionStart, input.selectionEnd).trim() || input.value;
+  if (running || !script.trim()) return;
   const { signal } = (running = new AbortController());
-  const waiting = h("div.card", spinner("Running"));
-  fill(output, waiting);
+  const started = performance.now();
+  fill(output, h("div.card", spinner("Running")));
   [runButton.disabled, cancelButton.hidden] = [true, false];
   try {
-    for (const statement of statements) {
-      if (signal.aborted) break;
-      const started = performance.now();
-      const result = await sql(statement, {}, { schema: schema.value ? schema.value.split(".") : undefined, signal });
-      waiting.before(...notices(result.notices), resultCard(result, statement, performance.now() - started));
-      if (result.columns.length === 0 || /\b(create|drop)\b/i.test(statement)) announceChange();
-    }
+    const result = await sql(script, {}, { schema: schema.value ? schema.value.split(".") : undefined, signal });
+    fill(output, notices(result.notices), resultCard(result, performance.now() - started));
   } catch (error) {
-    waiting.before(
-      ...notices(error.notices),
-      ...(error.code === "CANCELLED" ? notices([error.message]) : [problem(error)]),
-    );
+    fill(output, notices(error.notices), error.code === "CANCELLED" ? notices([error.message]) : problem(error));
   }
-  waiting.remove();
   [runButton.disabled, cancelButton.hidden] = [false, true];
   running = undefined;
+  if (/\b(create|drop|alter|grant|revoke)\b/i.test(script)) announceChange();
 }
 
 async function listSchemas() {
@@ -101,7 +95,7 @@ async function listSchemas() {
 
 /** Adds a statement to the draft, and runs it. */
 export function openInEditor(statement) {
-  const draft = splitStatements(input.value).length > 0 ? `${input.value.replace(/[;\s]+$/, "")};\n\n` : "";
+  const draft = input.value.trim() ? `${input.value.replace(/[;\s]+$/, "")};\n\n` : "";
   input.value = draft + statement;
   input.setSelectionRange(draft.length, input.value.length);
   location.hash = link("sql");
@@ -116,7 +110,7 @@ export async function editorPage() {
     heading({
       kind: "sql",
       title: "SQL editor",
-      note: "Databricks SQL. Each statement runs on its own, in the chosen schema.",
+      note: "Databricks SQL. Each run is a new session, which starts in the chosen schema.",
     }),
     h("div.card", h("div.toolbar", runButton, cancelButton, schema), h("div.editor", colours, input)),
     output,

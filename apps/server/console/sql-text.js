@@ -1,4 +1,4 @@
-// As much of SQL's grammar as it takes to colour a script and to cut it into statements.
+// As much of SQL's grammar as it takes to colour a script.
 
 const KEYWORDS = new Set(
   `all alter and as asc between by case cast catalog copy copy_options create cross delete desc describe distinct drop
@@ -41,13 +41,4 @@ export function tokens(text) {
   const found = [];
   for (let start = 0; start < text.length; start += found.at(-1).text.length) found.push(tokenAt(text, start));
   return found;
-}
-
-export function splitStatements(script) {
-  const statements = [""];
-  for (const { kind, text } of tokens(script)) {
-    if (text === ";") statements.push("");
-    else if (statements.at(-1) || (kind !== "comment" && text.trim())) statements[statements.length - 1] += text;
-  }
-  return statements.filter(Boolean).map((statement) => statement.trim());
 }

@@ -82,7 +82,6 @@ async function overview({ table, columns, facts, isView }) {
     loads.then(({ earliest, latest }) => loadChart(table, Number(earliest), Number(latest))),
   );
   const shown = [
-    "Owner",
     "Created Time",
     facts.Type === "EXTERNAL" && "Location",
     "Refresh Schedule",
@@ -111,9 +110,9 @@ async function sample({ table, columns }) {
   return result.rows?.length > 0 ? resultGrid(result) : empty("table", "No rows");
 }
 
-/** A map's cell is JSON, or `{key -> value, ...}`. */
+/** A map's cell is `{key -> value, ...}`. */
 function metrics(text) {
-  const pairs = [...(text ?? "").matchAll(/(\w+)(?:":"?| -> )(\d+)/g)].filter(([, , value]) => value !== "0");
+  const pairs = [...(text ?? "").matchAll(/(\w+) -> (\d+)/g)].filter(([, , value]) => value !== "0");
   const words = (name) =>
     name
       .replace(/^num/, "")
