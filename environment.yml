@@ -36,6 +36,7 @@ dependencies:
   - libxml2-devel=2.15
   - libarchive=3.8
   - cli11=2.7
+  - cpp-httplib=0.43.2
   - nanobind=2.12
   - gtest=1.17
   - rapidcheck=2023.4.13

@@ -33,14 +33,14 @@ void AddBindingOption(CLI::App& app, const std::string& name, std::map<std::stri
       ->option_text("NAME=VALUE");
 }
 
-std::chrono::milliseconds ParsePeriod(const std::string& text) {
+std::chrono::milliseconds ParsePeriod(const std::string& option, const std::string& text) {
   const std::map<std::string_view, int64_t> units = {
       {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
   constexpr int64_t kYearMillis = 366 * int64_t{86'400'000};
   int64_t count = 0;
   const auto unit = units.find(std::from_chars(text.data(), text.data() + text.size(), count).ptr);
   if (unit == units.end() || count < 1 || count > kYearMillis / unit->second)
-    throw CLI::ValidationError("--every", "write a period of at most a year, such as 30s, 15m, 1h or 7d");
+    throw CLI::ValidationError(option, "write a period of at most a year, such as 30s, 15m, 1h or 7d");
   return std::chrono::milliseconds(count * unit->second);
 }
 
@@ -54,7 +54,7 @@ CLI::App& AddRunCommand(CLI::App& app, std::string& file, JobOptions& job) {
           ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })
           ->option_text("PATH");
   run.add_option_function<std::string>(
-         "--every", [&job](const std::string& text) { job.period = ParsePeriod(text); },
+         "--every", [&job](const std::string& text) { job.period = ParsePeriod("--every", text); },
          "Run now and then once in each period, such as 30s, 15m, 1h or 7d")
       ->excludes(arrival)
       ->option_text("PERIOD");
@@ -62,6 +62,53 @@ CLI::App& AddRunCommand(CLI::App& app, std::string& file, JobOptions& job) {
       ->check(CLI::Range(-1, 1'000'000))
       ->option_text("N");
   return run;
+}
+
+std::string RefuseEmpty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
+
+CLI::App& AddServeCommand(CLI::App& app, ServerOptions& server) {
+  CLI::App& serve = *app.add_subcommand("serve", "Serve the REST API and the web console, and run scheduled refreshes");
+  serve.fallthrough();
+  serve.footer("Example:\n  lakeload token create admin\n  lakeload serve --port 8080");
+  serve
+      .add_option("--host", server.host,
+                  "The address to listen on; any but loopback needs TLS. Default: " + server.host)
+      ->check(RefuseEmpty)
+      ->option_text("HOST");
+  serve.add_option("--port", server.port, "0 takes any that is free. Default: " + std::to_string(server.port))
+      ->check(CLI::Range(0, 65535))
+      ->option_text("N");
+  CLI::Option* certificate = serve.add_option("--tls-cert", server.tls_certificate, "The certificate chain, as PEM");
+  CLI::Option* key = serve.add_option("--tls-key", server.tls_key, "Its private key, as PEM");
+  certificate->check(CLI::ExistingFile)->needs(key)->option_text("FILE");
+  key->check(CLI::ExistingFile)->needs(certificate)->option_text("FILE");
+  return serve;
+}
+
+CLI::App& AddTokenCommand(CLI::App& app, TokenCommand& command) {
+  CLI::App& token = *app.add_subcommand("token", "Create, list and revoke the tokens that the server accepts");
+  token.fallthrough()->require_subcommand(1);
+  token.footer("Example:\n  lakeload token create ana");
+  CLI::App& create = *token.add_subcommand("create", "Print a new token, creating the user if need be");
+  create.footer("Example:\n  lakeload token create ana --lifetime 90d");
+  create.add_option("PRINCIPAL", command.principal, "A user, or admin")
+      ->required()
+      ->check(RefuseEmpty)
+      ->option_text(" ");
+  const auto set_lifetime = [&command](const std::string& text) {
+    command.lifetime_micros = std::chrono::microseconds(ParsePeriod("--lifetime", text)).count();
+  };
+  create
+      .add_option_function<std::string>("--lifetime", set_lifetime, "Such as 12h or 90d. Default: until it is revoked")
+      ->option_text("PERIOD");
+  token.add_subcommand("list", "Show the tokens' ids, principals and times")->footer("Example:\n  lakeload token list");
+  CLI::App& revoke = *token.add_subcommand("revoke", "End a token, also for a server that is running");
+  revoke.footer("Example:\n  lakeload token revoke 3f9c2a7d41b8e605");
+  revoke.add_option("ID", command.revoked_id, "As `token list` shows it")
+      ->required()
+      ->check(RefuseEmpty)
+      ->option_text(" ");
+  return token;
 }
 
 // CLI11's own message repeats the arguments, and those of an unquoted statement may hold a secret.
@@ -89,6 +136,10 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
          "The folder of the catalog and its tables. Default: $LAKELOAD_WAREHOUSE, else ./" + arguments.warehouse)
       ->envname("LAKELOAD_WAREHOUSE")
       ->option_text("DIR");
+  CLI::Option* principal =
+      app.add_option("--as", arguments.principal, "Run with the privileges of this user. Default: admin")
+          ->check(RefuseEmpty)
+          ->option_text("PRINCIPAL");
   app.require_subcommand(1);
 
   CLI::App& sql = *app.add_subcommand("sql", "Run SQL from the argument, a file, standard input or a prompt");
@@ -103,7 +154,11 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   std::string job_file;
   JobOptions job;
   CLI::App& run = AddRunCommand(app, job_file, job);
-  for (CLI::App* command : {&sql, &load, &run}) {
+  ServerOptions server;
+  const CLI::App& serve = AddServeCommand(app, server);
+  TokenCommand token_command;
+  const CLI::App& token = AddTokenCommand(app, token_command);
+  for (CLI::App* command : {&sql, &load, &run, token.get_subcommand("list")}) {
     command->add_option("--format", format, "How results are printed. Default: table")
         ->check(CLI::IsMember(formats))
         ->option_text("table|csv|jsonl");
@@ -126,12 +181,16 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+    if (serve.parsed() && principal->count() > 0)
+      throw CLI::ValidationError("--as", "a server runs each request as the principal of its token");
   } catch (const CLI::ParseError& error) {
     if (app.exit(error) != 0) return std::unexpected(kExitUsage);
     return std::unexpected(std::cout.flush() ? 0 : kExitFailed);
   }
   arguments.format = formats.at(format);
   if (load.parsed()) arguments.load = std::move(folder_load);
+  if (serve.parsed()) arguments.server = server;
+  if (token.parsed()) arguments.token = token_command;
   if (run.parsed()) {
     arguments.job = job;
     arguments.file = job_file;

@@ -7,6 +7,7 @@
 
 #include "lakeload/session.h"
 #include "output.h"
+#include "server.h"
 
 namespace lakeload {
 
@@ -23,14 +24,24 @@ struct JobOptions {
   [[nodiscard]] bool repeats() const { return arrival_path || period; }
 };
 
+/// `lakeload token`: creates one for a principal, revokes one, or else lists them.
+struct TokenCommand {
+  std::optional<std::string> principal;
+  std::optional<int64_t> lifetime_micros;
+  std::optional<std::string> revoked_id;
+};
+
 struct Arguments {
   std::string warehouse = SessionOptions().warehouse;
+  std::string principal;
   OutputFormat format = OutputFormat::kTable;
   Bindings bindings;
   /// Set for `lakeload load`.
   std::optional<FolderLoad> load;
   /// Set for `lakeload run`, whose script is in `file`.
   std::optional<JobOptions> job;
+  std::optional<ServerOptions> server;
+  std::optional<TokenCommand> token;
   /// At most one of these two is given.
   std::optional<std::string> text;
   std::optional<std::string> file;

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "administration.h"
 #include "arguments.h"
 #include "job.h"
 #include "lakeload/session.h"
@@ -103,8 +104,8 @@ int RunSql(const Arguments& arguments) {
     return kExitUsage;
   }
   const auto open = [&] {
-    Result<Session> session =
-        Session::Open({arguments.warehouse, [&](const std::string& notice) { status.Print(notice); }});
+    Result<Session> session = Session::Open(
+        {arguments.warehouse, [&](const std::string& notice) { status.Print(notice); }, arguments.principal});
     if (!session) status.Print(session.error().ToString());
     return session;
   };
@@ -132,5 +133,8 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
   const std::expected<lakeload::Arguments, int> arguments = lakeload::ParseArguments(argc, argv);
-  return arguments ? lakeload::RunSql(*arguments) : arguments.error();
+  if (!arguments) return arguments.error();
+  if (arguments->server) return lakeload::RunServer(*arguments, *arguments->server);
+  if (arguments->token) return lakeload::RunTokenCommand(*arguments, *arguments->token);
+  return lakeload::RunSql(*arguments);
 }

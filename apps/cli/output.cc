@@ -7,6 +7,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "lakeload/csv_field.h"
 #include "terminal_text.h"
 
 namespace lakeload {
@@ -30,15 +31,6 @@ Status ForEachRow(ResultSet& result, const std::function<Status()>& visit) {
     if (!*has_row) return {};
     if (Status visited = visit(); !visited) return visited;
   }
-}
-
-// RFC 4180. NULL is an empty field and the empty string is "", which is how COPY INTO reads them.
-std::string CsvField(const std::optional<std::string>& text) {
-  if (!text) return {};
-  if (!text->empty() && text->find_first_of(",\"\r\n") == std::string::npos) return *text;
-  std::string quoted = "\"";
-  for (const char c : *text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
 }
 
 Status PrintCsv(ResultSet& result) {

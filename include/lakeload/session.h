@@ -16,6 +16,10 @@
 
 namespace lakeload {
 
+struct CommandContext;
+struct VolumeEntry;
+struct VolumeFile;
+
 struct SessionOptions {
   /// The folder of the catalog and of managed tables and volumes. It is created if need be.
   std::string warehouse = "lakeload-warehouse";
@@ -64,6 +68,15 @@ struct QueryDescription {
   bool is_stream = false;
 };
 
+/// A streaming table or materialized view whose schedule calls for a REFRESH.
+struct DueRefresh {
+  /// As SQL spells it.
+  std::string table;
+  std::string owner;
+  /// It has TRIGGER ON UPDATE, and so is due only if it HasUpdates.
+  bool awaits_update = false;
+};
+
 /// Runs Databricks SQL on a warehouse, and keeps the current schema and time zone between statements.
 /// One thread at a time may call Execute. Any number of sessions and processes may share a warehouse.
 class Session {
@@ -105,6 +118,26 @@ class Session {
   /// The token's principal. Nothing if it is unknown, revoked or expired.
   Result<std::optional<std::string>> Authenticate(std::string_view token);
 
+  /// For administrators. A table's period counts from its last commit, or from its entry in `refreshed_micros` if that
+  /// is later. A table that cannot be read gives a notice.
+  Result<std::vector<DueRefresh>> DueRefreshes(const std::map<std::string, int64_t>& refreshed_micros);
+  /// Whether the tables or the streamed files that a table is refreshed from have changed. `seen` is as for
+  /// HasArrivals.
+  Result<bool> HasUpdates(const std::string& table, std::set<std::string>& seen);
+
+  /// These six take `/Volumes/...` paths, and follow no link out of the volume. See lakeload/volume_files.h.
+  Result<VolumeFile> OpenVolumeFile(const std::string& path);
+  using ByteSink = std::function<Status(std::string_view)>;
+  /// The file appears whole and durably, and only if `write` succeeds.
+  Status WriteVolumeFile(const std::string& path, bool overwrite, const std::function<Status(const ByteSink&)>& write);
+  Status DeleteVolumeFile(const std::string& path);
+  /// Sorted by name, starting at the name `from`.
+  Result<std::vector<VolumeEntry>> ListVolumeFolder(const std::string& path, const std::string& from, size_t most);
+  /// With its parents.
+  Status CreateVolumeFolder(const std::string& path);
+  /// It must be empty.
+  Status DeleteVolumeFolder(const std::string& path);
+
   /// Makes the running Execute, or else the next, fail with CANCELLED. A statement that has committed by then still
   /// succeeds. Safe from any thread and from a signal handler.
   void Cancel() noexcept;
@@ -114,6 +147,7 @@ class Session {
  private:
   struct State;
   explicit Session(std::unique_ptr<State> state);
+  Status AsStatement(const std::function<Status(const CommandContext&)>& body);
 
   std::unique_ptr<State> state_;
 };

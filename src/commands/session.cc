@@ -180,13 +180,19 @@ Status Session::Load(const FolderLoad& load, const ResultHandler& on_result) {
   return state_->Guarded([&] { return state_->RunCommand(SqlSource(), run, on_result); });
 }
 
+Status Session::AsStatement(const std::function<Status(const CommandContext&)>& body) {
+  const auto run = [&](const CommandContext& context) {
+    return body(context).transform([] { return CommandResult{.feeds_tables = false}; });
+  };
+  return state_->Guarded([&] { return state_->RunCommand(SqlSource(), run, {}); });
+}
+
 Result<bool> Session::HasArrivals(const std::string& path, std::set<std::string>& seen) {
   bool has_arrivals = false;
-  const auto look = [&](const CommandContext& context) -> Result<CommandResult> {
+  TRY(AsStatement([&](const CommandContext& context) -> Status {
     has_arrivals = TRY(lakeload::HasArrivals(context, path, seen));
-    return CommandResult();
-  };
-  TRY(state_->Guarded([&] { return state_->RunCommand(SqlSource(), look, {}); }));
+    return {};
+  }));
   return has_arrivals;
 }
 
