@@ -79,6 +79,16 @@ def spark(tmp_path, monkeypatch):
         yield session
 
 
+@pytest.fixture
+def server(lakeload):
+    """`lakeload serve` on the test's warehouse."""
+    # Imported here, as the SDK is slow to import.
+    from served import Server  # noqa: PLC0415
+
+    with Server(PROGRAM, lakeload.warehouse) as started:
+        yield started
+
+
 def server_fixture(name):
     @pytest.fixture(scope="session", name=name)
     def server(tmp_path_factory):
