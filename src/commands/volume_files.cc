@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "commands/context.h"
 #include "lakeload/session.h"
 #include "storage/path.h"
@@ -11,6 +12,8 @@ namespace {
 
 constexpr std::string_view kNotInVolume = "INVALID_VOLUME_PATH";
 constexpr std::string_view kBadPath = "INVALID_PATH";
+constexpr size_t kLongestName = 255;
+constexpr size_t kLongestPath = 2048;
 
 struct Place : ResolvedPath {
   // Nothing if it does not exist.
@@ -26,6 +29,9 @@ struct Place : ResolvedPath {
 Result<Place> Locate(const CommandContext& context, const std::string& text, Use use) {
   if (!text.starts_with("/Volumes/"))
     return Fail(kNotInVolume, "This must be a path in a volume: /Volumes/catalog/schema/volume/name.");
+  if (text.size() > kLongestPath ||
+      std::ranges::max(Split(text, '/'), {}, &std::string_view::size).size() > kLongestName)
+    return Fail(kBadPath, "A path may have {} bytes, and a name in it {}.", kLongestPath, kLongestName);
   Place place{TRY(context.ResolvePath({text}, use))};
   if (!place.volume_location || !IsWithin(place.path, *place.volume_location))
     return Fail(kNotInVolume, "{} is a link that leaves the volume.", place.shown);
@@ -40,11 +46,7 @@ Result<std::string> OwnPath(const CommandContext& context, const Place& place) {
 
 // The usual error would be one of the disk, and blame the server.
 Status CheckCanCreate(const CommandContext& context, const Place& place) {
-  constexpr size_t kLongestName = 255;
-  constexpr size_t kLongestPath = 2048;
-  if (place.shown.size() > kLongestPath) return Fail(kBadPath, "A path may have {} bytes.", kLongestPath);
   for (std::string path = place.path; path != place.volume_location; path = ParentPath(path)) {
-    if (FileName(path).size() > kLongestName) return Fail(kBadPath, "A name may have {} bytes.", kLongestName);
     const std::optional<FileInfo> info = path == place.path ? std::nullopt : TRY(context.env.storage.Stat(path));
     if (!info) continue;
     if (info->is_folder) break;
