@@ -142,7 +142,8 @@ def large_history(count: int, scratch: Path, runs: int) -> list[list[str]]:
     files = f"STREAM read_files({backslash_literal(source)}, format => 'json', maxFilesPerTrigger => 50000)"
     statements = {
         "refresh": f"CREATE OR REFRESH STREAMING TABLE refreshed AS SELECT * FROM {files}",
-        "COPY INTO": f"CREATE TABLE IF NOT EXISTS t (id INT); COPY INTO t FROM {backslash_literal(source)} FILEFORMAT = JSON",
+        "COPY INTO": "CREATE TABLE IF NOT EXISTS t (id INT);"
+        f"COPY INTO t FROM {backslash_literal(source)} FILEFORMAT = JSON",
     }
     for name, statement in statements.items():
         command: list[str | Path] = [LAKELOAD, "--warehouse", warehouse, "sql", statement]

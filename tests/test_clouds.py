@@ -106,7 +106,8 @@ def test_source_table_and_volume(lakeload, store, bucket):
     store.put(f"{bucket}/in/day=2/b.csv", rows(10, 10))
     store.put(f"{bucket}/in/_hidden/c.csv", rows(0, 10))
     lakeload.sql(
-        f"CREATE EXTERNAL LOCATION l URL '{bucket}'; CREATE EXTERNAL VOLUME v LOCATION '{bucket}/in'; CREATE TABLE t (id INT, text STRING) PARTITIONED BY (text) LOCATION '{bucket}/t'"
+        f"CREATE EXTERNAL LOCATION l URL '{bucket}'; CREATE EXTERNAL VOLUME v LOCATION '{bucket}/in';"
+        f"CREATE TABLE t (id INT, text STRING) PARTITIONED BY (text) LOCATION '{bucket}/t'"
     )
     assert inserted(lakeload, copy(f"{bucket}/in/")) == 20
     lakeload.write("new.csv", rows(20, 5))
@@ -139,9 +140,11 @@ def test_racing_loads(lakeload, store, bucket):
 def test_a_stream_with_its_checkpoint_and_archive_in_a_bucket(lakeload, store, bucket):
     script = f"""
 from lakeload.spark import spark
-options = {{"format": "csv", "cleanSource": "MOVE", "cleanSource.retentionDuration": "0 days", "cleanSource.moveDestination": "{bucket}/done"}}
-frame = spark.readStream.format("cloudFiles").options(**{{f"cloudFiles.{{k}}": v for k, v in options.items()}}).load("{bucket}/in")
-frame.writeStream.option("checkpointLocation", "{bucket}/checkpoint").trigger(availableNow=True).start("{bucket}/t").awaitTermination()
+options = {{"format": "csv", "cleanSource": "MOVE", "cleanSource.retentionDuration": "0 days",
+    "cleanSource.moveDestination": "{bucket}/done"}}
+reader = spark.readStream.format("cloudFiles").options(**{{f"cloudFiles.{{k}}": v for k, v in options.items()}})
+writer = reader.load("{bucket}/in").writeStream.option("checkpointLocation", "{bucket}/checkpoint")
+writer.trigger(availableNow=True).start("{bucket}/t").awaitTermination()
 """
     env = os.environ | {"PYTHONPATH": str(ROOT / "python")}
     for name in ("0", "1", None):

@@ -318,7 +318,8 @@ def test_the_routes_to_a_bucket(team, minio, monkeypatch):
     keys = f"(AWS_ACCESS_KEY = '{servers.AWS_KEY}', AWS_SECRET_KEY = '{servers.AWS_SECRET}')"
     assert "external location" in team.admin.error(f"CREATE EXTERNAL VOLUME c.s.x LOCATION '{bucket}/a'")
     team.admin.sql(
-        f"""ALTER STORAGE CREDENTIAL k WITH {keys}; CREATE EXTERNAL LOCATION b URL '{bucket}' WITH (STORAGE CREDENTIAL k);
+        f"""ALTER STORAGE CREDENTIAL k WITH {keys};
+        CREATE EXTERNAL LOCATION b URL '{bucket}' WITH (STORAGE CREDENTIAL k);
         CREATE EXTERNAL VOLUME c.s.x LOCATION '{bucket}/a'; CREATE TABLE c.s.e (id INT) LOCATION '{bucket}/e'"""
     )
     assert "OVERLAP" in team.admin.error(f"CREATE EXTERNAL LOCATION inner URL '{bucket}/b'")
@@ -353,7 +354,8 @@ def test_the_routes_to_a_bucket(team, minio, monkeypatch):
 
 def test_lineage(team):
     team.admin.sql(
-        f"""COPY INTO c.s.t FROM '{VOLUME}' {CSV}; EXPLAIN COPY INTO c.s.u FROM 'drop/in' {CSV}; COPY INTO c.s.t FROM 'drop/in' {CSV};
+        f"""COPY INTO c.s.t FROM '{VOLUME}' {CSV}; EXPLAIN COPY INTO c.s.u FROM 'drop/in' {CSV};
+        COPY INTO c.s.t FROM 'drop/in' {CSV};
         INSERT INTO c.s.t SELECT * FROM c.s.view; CREATE STREAMING TABLE c.s.n AS SELECT * FROM STREAM(c.s.t);
         ALTER TABLE c.s.t RENAME TO r; DROP MATERIALIZED VIEW c.s.mv"""
     )
@@ -373,8 +375,9 @@ def test_a_catalog_of_version_1_opens_whole(lakeload):
     (lakeload.warehouse / "catalog.sqlite").unlink()
     with sqlite3.connect(lakeload.warehouse / "catalog.sqlite") as catalog:
         catalog.executescript(
-            """CREATE TABLE objects (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL, location TEXT NOT NULL,
-                external INTEGER NOT NULL, comment TEXT NOT NULL, created_millis INTEGER NOT NULL, view_sql TEXT NOT NULL,
+            """CREATE TABLE objects (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL,
+                location TEXT NOT NULL, external INTEGER NOT NULL, comment TEXT NOT NULL,
+                created_millis INTEGER NOT NULL, view_sql TEXT NOT NULL,
                 view_schema TEXT NOT NULL, view_columns TEXT NOT NULL, PRIMARY KEY (kind, parent, name)) STRICT;
             CREATE TABLE trash (location TEXT PRIMARY KEY) STRICT;
             INSERT INTO objects VALUES ('catalog', '', 'main', '', 0, '', 1, '', '', ''),

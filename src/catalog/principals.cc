@@ -119,7 +119,7 @@ Result<std::string> Principals::CreateToken(const std::string& principal, int64_
   std::string random(32, '\0');
   if (RAND_bytes(reinterpret_cast<uint8_t*>(random.data()), static_cast<int>(random.size())) != 1)
     return Fail("INTERNAL_ERROR", "The system gives no random numbers.");
-  const std::string token = "lake" + ToHex(random);
+  std::string token = "lake" + ToHex(random);
   const std::string hash = HashOf(token);
   TRY(catalog_.database().Run(
       "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",

@@ -21,7 +21,7 @@ bool IsPlainName(std::string_view name) {
 Result<std::string> AzureAuthority(std::string_view authority) {
   static constexpr std::array<std::string_view, 4> kDomains = {"core.windows.net", "core.chinacloudapi.cn",
                                                                "core.usgovcloudapi.net", "fabric.microsoft.com"};
-  const std::string text = ReplaceAll(ToLower(authority), ".blob.", ".dfs.");
+  std::string text = ReplaceAll(ToLower(authority), ".blob.", ".dfs.");
   const size_t at = text.find('@');
   const size_t dot = text.find('.', at);
   if (dot != std::string::npos && IsPlainName(text.substr(0, at)) && IsPlainName(text.substr(at + 1)) &&

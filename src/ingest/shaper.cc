@@ -17,7 +17,8 @@ Result<Shaper> Shaper::Open(const LoadPlan& plan, Engine& engine) {
     if (plan.whole || plan.read.columns[i].origin != ColumnOrigin::kMetadata) varying.insert(plan.inputs[i].id);
   }
   Shaper shaper(plan);
-  for (const TypedExpr& filter : plan.filters) shaper.filters_.push_back(TRY(engine.NewProjector(plan.inputs, {filter})));
+  for (const TypedExpr& filter : plan.filters)
+    shaper.filters_.push_back(TRY(engine.NewProjector(plan.inputs, {filter})));
   TypedExprs per_file;
   TypedExprs per_row;
   bool is_identity = plan.inputs.size() == plan.outputs.size();

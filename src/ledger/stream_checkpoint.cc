@@ -73,7 +73,8 @@ Result<std::optional<StoredSchema>> ReadLatestSchema(Storage& storage, const std
   const std::string path = SchemaPath(location, *version);
   const std::string text = TRY(ReadWholeFile(storage, path));
   if (!text.starts_with(kSchemaHeader))
-    return Fail(kDamaged, "{} is damaged, or a newer Lakeload wrote it. Delete it to go back to the schema before.", path);
+    return Fail(kDamaged, "{} is damaged, or a newer Lakeload wrote it. Delete it to go back to the schema before.",
+                path);
   return Catching(kDamaged, path + " is damaged", [&]() -> Result<std::optional<StoredSchema>> {
     const Json json = Json::parse(text.substr(kSchemaHeader.size()));
     return StoredSchema{*version, TRY(SchemaFromJson(json.at("dataSchemaJson").get<std::string>())),

@@ -107,17 +107,18 @@ Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table) {
                    {"rows_rejected", TypeKind::kLong},
                    {"version", TypeKind::kLong},
                    {"loaded_at", TypeKind::kTimestamp}};
-  return std::make_shared<LedgerSource>(std::move(schema), 1, CountEntries(ledger), [ledger](size_t) -> Result<RowReader> {
-    return [cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries())),
-            newest = TRY(NewestLoads::Of(ledger))](std::vector<Row>& rows) -> Result<bool> {
-      if (!TRY(cursor->NextFile())) return false;
-      if (const LedgerEntry* entry = newest.Among(cursor->entries())) {
-        rows.push_back({entry->file_path, entry->size, entry->modified_micros, entry->rows_loaded, entry->rows_rejected,
-                        entry->version, entry->loaded_micros});
-      }
-      return true;
-    };
-  });
+  return std::make_shared<LedgerSource>(
+      std::move(schema), 1, CountEntries(ledger), [ledger](size_t) -> Result<RowReader> {
+        return [cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries())),
+                newest = TRY(NewestLoads::Of(ledger))](std::vector<Row>& rows) -> Result<bool> {
+          if (!TRY(cursor->NextFile())) return false;
+          if (const LedgerEntry* entry = newest.Among(cursor->entries())) {
+            rows.push_back({entry->file_path, entry->size, entry->modified_micros, entry->rows_loaded,
+                            entry->rows_rejected, entry->version, entry->loaded_micros});
+          }
+          return true;
+        };
+      });
 }
 
 Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const std::optional<std::string>& stream_id) {
@@ -129,12 +130,14 @@ Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const 
     schema.push_back({name, TypeKind::kString});
   const std::string source = StreamSourceName(stream_id.value_or(""));
   return std::make_shared<LedgerSource>(std::move(schema), 1, CountEntries(ledger), [=](size_t) -> Result<RowReader> {
-    return [source, cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries()))](std::vector<Row>& rows) -> Result<bool> {
+    return [source,
+            cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries()))](std::vector<Row>& rows) -> Result<bool> {
       if (!TRY(cursor->NextFile())) return false;
       for (const LedgerEntry& entry : cursor->entries()) {
         if (!entry.source.starts_with(source) || entry.is_repeat || entry.marked) continue;
         const int64_t time = entry.loaded_micros;
-        rows.push_back({entry.file_path, entry.size, entry.modified_micros, time, time, time, {}, {}, {}, "0", {}, "INGESTED"});
+        rows.push_back(
+            {entry.file_path, entry.size, entry.modified_micros, time, time, time, {}, {}, {}, "0", {}, "INGESTED"});
       }
       return true;
     };

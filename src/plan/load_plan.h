@@ -54,8 +54,8 @@ struct LoadPlan {
   /// The columns of `whole`'s result, or else those that are read.
   std::vector<BoundColumn> inputs;
   /// Over the inputs: only rows that meet them all, tested in this order, go on.
-TypedExprs filters;
-/// The table's, with any new columns at its end.
+  TypedExprs filters;
+  /// The table's, with any new columns at its end.
   Schema schema;
   /// For each of those, over the inputs. Its type can be stored in the column's.
   TypedExprs outputs;

@@ -61,7 +61,8 @@ Result<StreamRelation> FindStreamRelation(const PlanContext& context, const SqlS
                        "The query reads no stream. Write STREAM before its source, or use a materialized view.");
 }
 
-Result<BoundQuery> BindOverStream(const PlanContext& context, const SqlSource& source, const Query& query, BoundQuery rows) {
+Result<BoundQuery> BindOverStream(const PlanContext& context, const SqlSource& source, const Query& query,
+                                  BoundQuery rows) {
   PlanContext::Shared& shared = *context.shared;
   shared.has_stream = false;
   shared.bind_stream = [&](const PlanContext&, const SqlSource&, const Relation&) { return rows; };

@@ -22,7 +22,8 @@ struct StreamRelation {
 Result<StreamRelation> FindStreamRelation(const PlanContext& context, const SqlSource& source, const Query& query);
 
 /// With `rows` as what its STREAM relation gives.
-Result<BoundQuery> BindOverStream(const PlanContext& context, const SqlSource& source, const Query& query, BoundQuery rows);
+Result<BoundQuery> BindOverStream(const PlanContext& context, const SqlSource& source, const Query& query,
+                                  BoundQuery rows);
 
 /// Sets what is schema drift in a plan's read. That follows from the stream's schema, whatever its query selects.
 Status SettleStreamRead(const PlanContext& context, const SourceSchema& source, LoadPlan& plan);

@@ -35,8 +35,8 @@ DataType Grown(const DataType& known, const DataType& shown, bool widens, const 
     const size_t slot = FindField(children, field.name).value_or(children.size());
     if (slot == children.size() && WithoutVoid(field.type).Is(TypeKind::kNull)) continue;
     if (slot == children.size()) children.push_back({field.name});
-    children[slot].type =
-        Grown(children[slot].type, field.type, widens, (path.empty() ? "" : path + ".") + QuoteName(field.name), changes);
+    children[slot].type = Grown(children[slot].type, field.type, widens,
+                                (path.empty() ? "" : path + ".") + QuoteName(field.name), changes);
   }
   return known.WithChildren(std::move(children));
 }
@@ -108,14 +108,16 @@ Status StreamSchema::Evolve(std::span<const SourceFile* const> files, const Read
     const std::optional<size_t> slot = FindField(before.children(), field.name);
     if (!slot) return false;
     const ReadColumn& column = source.columns[*slot];
-    return column.origin != ColumnOrigin::kContent || (column.conversion == Conversion::kExact && !request.options.schema.given);
+    return column.origin != ColumnOrigin::kContent ||
+           (column.conversion == Conversion::kExact && !request.options.schema.given);
   });
   const bool widens = options_.evolution == EvolutionMode::kWidenTypes;
   std::vector<std::string> changes;
   const DataType after = Grown(before, DataType::Struct(shown), widens, "", changes);
   if (changes.empty()) return {};
   const std::string found = Join(changes, ", ");
-  const std::string place = files.size() == 1 ? files[0]->shown : Format("the {} files from {} on", files.size(), files[0]->shown);
+  const std::string place =
+      files.size() == 1 ? files[0]->shown : Format("the {} files from {} on", files.size(), files[0]->shown);
   if (!MayGainColumns()) {
     return Fail("UNKNOWN_FIELD_EXCEPTION.NEW_FIELDS_IN_FILE",
                 "The stream's schema lacks {}, of {}, and its schemaEvolutionMode is failOnNewColumns. A restart does "
@@ -172,9 +174,10 @@ Result<SourceSchema> StreamSchema::ForBatch(std::span<const SourceFile* const> f
   source.may_gain_columns = is_draft || watches_columns;
   source.may_change_types = is_draft || options_.evolution == EvolutionMode::kWidenTypes || VoidAsString(all) != all;
   // A column that a draft has seen no value of was only assumed to be STRING.
-  const bool is_assumed = is_draft && request.options.infer_types && !HasOwnTypes(request.options.format) &&
-                          std::ranges::any_of(TRY(SurveyFiles(env_, files, request, depth, monitor_)).columns,
-                                              [](const ReadColumn& column) { return VoidAsString(column.type) != column.type; });
+  const bool is_assumed =
+      is_draft && request.options.infer_types && !HasOwnTypes(request.options.format) &&
+      std::ranges::any_of(TRY(SurveyFiles(env_, files, request, depth, monitor_)).columns,
+                          [](const ReadColumn& column) { return VoidAsString(column.type) != column.type; });
   if (is_assumed) return Fail(kSchemaDrift, "The sample shows no value of a column.");
   return source;
 }
@@ -185,13 +188,16 @@ Result<BoundQuery> DescribeFileStream(const PlanContext& context, const SqlSourc
   TRY(schema.Refresh());
   std::vector<SqlOption> options = call.read.options;
   std::optional<FileFormat> format = TRY(TakeFormat(source, options));
-  const ReadOptions listing = TRY(BindStreamReadOptions(context, source, call, format.value_or(FileFormat::kBinaryFile)));
+  const ReadOptions listing =
+      TRY(BindStreamReadOptions(context, source, call, format.value_or(FileFormat::kBinaryFile)));
   std::vector<SourceFile> files;
   if (!schema.is_known() || !format) {
     const ResolvedPath root = TRY(source.At(span, context.resolver.ResolvePath(call.read.path.text)));
-    const SourceSelection selection{.root = root.path, .shown_root = root.shown, .excluded = ExcludedFolders(context, listing)};
+    const SourceSelection selection{
+        .root = root.path, .shown_root = root.shown, .excluded = ExcludedFolders(context, listing)};
     Result<std::vector<SourceFile>> found = Discover(context.env.storage, selection, listing, context.monitor);
-    if (found || found.error().error_class != kPathNotFound || !listing.schema.given) files = TRY(source.At(span, std::move(found)));
+    if (found || found.error().error_class != kPathNotFound || !listing.schema.given)
+      files = TRY(source.At(span, std::move(found)));
     std::ranges::stable_sort(files, {}, &SourceFile::modified_micros);
   }
   if (!format) format = TRY(source.At(span, DetectFormat(context.env.storage, files)));

@@ -25,7 +25,8 @@ class StreamSchema {
 
   /// For planning a batch of these files. With kSample, reading fails with kSchemaDrift where they call for a change;
   /// kWhole then makes it, or fails as the mode says. A first schema is only a draft until Confirm.
-  Result<SourceSchema> ForBatch(std::span<const SourceFile* const> files, const ReadRequest& request, SurveyDepth depth);
+  Result<SourceSchema> ForBatch(std::span<const SourceFile* const> files, const ReadRequest& request,
+                                SurveyDepth depth);
   /// Stores the draft. Fails with kSchemaRace if another process was first.
   Status Confirm();
 

@@ -53,7 +53,7 @@ Sieve::Sieve(const ReadRequest& request, RejectSink reject)
           std::ranges::contains(request.columns, ColumnOrigin::kCorruptRecord, &ReadColumn::origin)) {
   if (mode_ != ParserMode::kUnstated) return;
   if (request.options.faults.rejects_by_default) mode_ = ParserMode::kDropMalformed;
-if (keeps_corrupt_records_) mode_ = ParserMode::kPermissive;
+  if (keeps_corrupt_records_) mode_ = ParserMode::kPermissive;
   if (request.options.faults.bad_records_path) mode_ = ParserMode::kDropMalformed;
 }
 
