@@ -298,6 +298,7 @@ def test_cancel(server):
     time.sleep(0.2)
     api.cancel_execution(statement)
     eventually(lambda: api.get_statement(statement).status.state == StatementState.CANCELED)
+    assert server.execute(ENDLESS, wait_timeout="5s", on_wait_timeout="CANCEL")["status"]["state"] == "CANCELED"
 
 
 def test_a_busy_principal_gets_429_and_others_go_on(server):
@@ -339,6 +340,7 @@ def test_the_audit_log_and_the_metrics(lakeload, server, sdk):
     upload(sdk, "a.csv", b"id\n1\n")
     server.execute("SELECT :p", parameters=[{"name": "p", "value": "hunter2", "type": "INT"}])
     server.execute("SELEC * FROM x WITH (CREDENTIAL (AWS_SECRET_KEY = 'hunter2'))")
+    server.execute(f"SELECT '{server.token}'")
     server.request("GET", "/hunter2", "hunter2")
     log = lakeload.warehouse / "audit.jsonl"
     assert log.stat().st_mode & 0o777 == 0o600
@@ -351,6 +353,8 @@ def test_the_audit_log_and_the_metrics(lakeload, server, sdk):
         ("admin", "statement", "CAST_INVALID_INPUT"),
         ("admin", "statement", "STARTED"),
         ("admin", "statement", "PARSE_SYNTAX_ERROR"),
+        ("admin", "statement", "STARTED"),
+        ("admin", "statement", "SUCCEEDED"),
         (None, "authenticate", "UNAUTHENTICATED"),
     ]
     assert (events[2]["subject"], events[3]["sql"]) == (f"{VOLUME}/a.csv", "SELECT :p")
@@ -385,6 +389,9 @@ def test_triggers_catch_up_and_other_schedules_wait(lakeload):
         CREATE MATERIALIZED VIEW viewed TRIGGER ON UPDATE AS SELECT * FROM t;
         CREATE STREAMING TABLE streamed TRIGGER ON UPDATE AS SELECT * FROM STREAM t;
         CREATE STREAMING TABLE loaded TRIGGER ON UPDATE AS SELECT * FROM STREAM read_files('in');
+        CREATE GROUP team;
+        GRANT ALL PRIVILEGES ON CATALOG main TO team;
+        ALTER TABLE viewed OWNER TO team;
         INSERT INTO t VALUES (2)""")
     lakeload.write("in/b.csv", "id\n2\n")
     with Server(PROGRAM, lakeload.warehouse) as server:

@@ -103,7 +103,7 @@ CLI::App& AddTokenCommand(CLI::App& app, TokenCommand& command) {
       ->option_text("PERIOD");
   token.add_subcommand("list", "Show the tokens' ids, principals and times")->footer("Example:\n  lakeload token list");
   CLI::App& revoke = *token.add_subcommand("revoke", "End a token, also for a server that is running");
-  revoke.footer("Example:\n  lakeload token revoke 3f9c2a7d41b8e605");
+  revoke.footer("Example:\n  lakeload token revoke 3f9c2a7d41b8");
   revoke.add_option("ID", command.revoked_id, "As `token list` shows it")
       ->required()
       ->check(RefuseEmpty)

@@ -32,8 +32,18 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"scheduled_refreshes_total", "Scheduled refreshes ended, by state."},
 });
 
+// One of ours is `lake` and 64 hex digits.
+bool HoldsToken(std::string_view text) {
+  for (size_t at = text.find("lake"); at < kLongestAuditedText; at = text.find("lake", at + 1)) {
+    const std::string_view digits = text.substr(at + 4, 64);
+    if (digits.size() == 64 && digits.find_first_not_of("0123456789abcdef") == std::string_view::npos) return true;
+  }
+  return false;
+}
+
 std::string_view Auditable(std::string_view text) {
-  return MayHoldSecret(text) ? "(not shown, as it may hold a credential)" : text.substr(0, kLongestAuditedText);
+  return MayHoldSecret(text) || HoldsToken(text) ? "(not shown, as it may hold a credential)"
+                                                 : text.substr(0, kLongestAuditedText);
 }
 
 }  // namespace
