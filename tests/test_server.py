@@ -20,7 +20,7 @@ from conftest import PROGRAM
 from databricks.sdk import errors
 from databricks.sdk.service.sql import Disposition, Format, StatementParameterListItem, StatementState
 from served import STATEMENTS, Server, rows
-from servers import CACHE
+from servers import AWS_KEY, AWS_SECRET, CACHE
 
 VOLUME = "/Volumes/main/default/landing"
 FILES = f"/api/2.0/fs/files{VOLUME}"
@@ -460,3 +460,23 @@ def test_a_server_that_cannot_start_says_why(lakeload, server):
         )
         assert done.returncode != 0
         assert expected in done.stderr
+
+
+def test_a_volume_in_a_bucket(lakeload, minio, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", minio.endpoint)
+    bucket = minio.new_bucket()
+    lakeload.sql(
+        f"""CREATE STORAGE CREDENTIAL k WITH (AWS_ACCESS_KEY = '{AWS_KEY}', AWS_SECRET_KEY = '{AWS_SECRET}');
+        CREATE EXTERNAL LOCATION l URL '{bucket}' WITH (STORAGE CREDENTIAL k);
+        CREATE EXTERNAL VOLUME landing LOCATION '{bucket}/in'; GRANT ALL PRIVILEGES ON CATALOG main TO ana"""
+    )
+    content = random.Random(1).randbytes(20 << 20)
+    with Server(PROGRAM, lakeload.warehouse) as server:
+        ana = server.sdk(server.new_token("ana"))
+        assert names(ana) == []
+        upload(ana, "d/a", content)
+        ana.files.create_directory(f"{VOLUME}/d")
+        assert (names(ana), names(ana, "/d")) == (["d"], ["a"])
+        assert ana.files.download(f"{VOLUME}/d/a").contents.read() == content
+        ana.files.delete(f"{VOLUME}/d/a")
+        assert names(ana) == []

@@ -50,7 +50,7 @@ class Router {
       outcome = std::unexpected(Error{"INTERNAL_ERROR", thrown.what()});
     }
     HttpReply reply = outcome ? *std::move(outcome) : ErrorReply(outcome.error());
-    if (reply.status == 500) records_.Tell("A request failed: " + outcome.error().ToString());
+    if (reply.status == 500) records_.Tell("A request failed: " + reply.body);
     records_.Count("http_requests_total", 1, "status=\"" + std::to_string(reply.status) + "\"");
     return reply;
   }

@@ -72,7 +72,7 @@ Statements::Statements(std::string warehouse, Records& records) : warehouse_(std
 Statements::~Statements() { Stop(); }
 
 Result<Statements::Handle> Statements::Submit(StatementRequest request) {
-  const auto entry = std::make_shared<Entry>(std::move(request));
+  auto entry = std::make_shared<Entry>(std::move(request));
   entry->status = {.id = RandomId(), .asked = entry->request.result};
   const std::scoped_lock lock(mutex_);
   if (is_stopping_) return std::unexpected(Error{"TEMPORARILY_UNAVAILABLE", "The server is stopping."});

@@ -29,7 +29,7 @@ Result<std::optional<DueRefresh>> RefreshIfDue(const CommandContext& context, co
   const std::optional<Schedule> schedule =
       TRY(ReadDefinition(table.snapshot.metadata(), table.shown)).statement.schedule;
   if (!schedule) return std::nullopt;
-  const DueRefresh refresh{SpellName(object.name), object.owner, schedule->kind == Schedule::Kind::kOnUpdate};
+  DueRefresh refresh{SpellName(object.name), object.owner, schedule->kind == Schedule::Kind::kOnUpdate};
   const auto known = refreshed_micros.find(refresh.table);
   const int64_t last = known == refreshed_micros.end() ? 0 : known->second;
   const std::optional<int64_t> due = refresh.awaits_update
