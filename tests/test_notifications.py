@@ -333,8 +333,11 @@ def test_the_locations_keys_read_a_message_which_stays_until_the_log_holds_it(la
         signers.add(request.headers["Authorization"].split("Credential=")[1].split("/")[0])
         return forward(queue, request, body)
 
+    lakeload.sql("""CREATE USER ada; GRANT ALL PRIVILEGES ON CATALOG main TO ada;
+        GRANT READ FILES ON EXTERNAL LOCATION l TO ada""")
     with serving(relay) as host:
-        lakeload.sql(statement, env=os.environ | queue.env(host))
+        as_ada = [PROGRAM, "--warehouse", lakeload.warehouse, "--as", "ada", "sql", statement]
+        subprocess.run(as_ada, env=os.environ | queue.env(host), check=True, timeout=60)
     assert (ids(lakeload), queue.size(), signers) == ([1], 0, {"locationkey"})
     queue.land("in/b.json", b'{"id": 2}')
     event_log(lakeload, "CREATE TRIGGER broken BEFORE INSERT ON events BEGIN SELECT raise(FAIL, 'no room'); END")

@@ -6,8 +6,10 @@ export const MOST_ROWS = 1000;
 
 class ApiError extends Error {
   constructor(code, message, status) {
-    super(message.replace(`[${code}] `, ""));
-    this.code = code;
+    // The class in a message's brackets says more than the API's code.
+    const [prefix = "", errorClass = code] = /^\[([\w.]+)\] /.exec(message) ?? [];
+    super(message.slice(prefix.length));
+    this.code = errorClass;
     this.status = status;
   }
 }
@@ -52,8 +54,11 @@ async function call(method, path, { body, token } = {}) {
 
 export const userName = async (token) => (await call("GET", "/api/2.0/preview/scim/v2/Me", { token })).userName;
 
-/** Runs a statement or a script. `schema` is the current one, as [catalog, schema], and `signal` cancels the statement. */
-export async function sql(statement, parameters = {}, { schema, signal } = {}) {
+/**
+ * Runs a statement or a script. `schema` is the current one, as [catalog, schema], and `signal` cancels it. An error
+ * points into the SQL only if that `isTyped` by the user.
+ */
+export async function sql(statement, parameters = {}, { schema, signal, isTyped } = {}) {
   const body = {
     statement,
     warehouse_id: "console",
@@ -75,7 +80,8 @@ export async function sql(statement, parameters = {}, { schema, signal } = {}) {
   if (state !== "SUCCEEDED") {
     const [code, message] =
       state === "CANCELED" ? ["CANCELLED", "The statement was cancelled."] : [error?.error_code, error?.message];
-    throw Object.assign(new StatementError(code ?? state, message ?? ""), { notices });
+    const shown = isTyped ? message : message?.replace(/\nAt line \d+, column \d+:\n.*/s, "");
+    throw Object.assign(new StatementError(code ?? state, shown ?? ""), { notices });
   }
   let chunk = reply.result ?? {};
   const rows = chunk.data_array ?? [];

@@ -79,7 +79,11 @@ async function run() {
   fill(output, h("div.card", spinner("Running")));
   [runButton.disabled, cancelButton.hidden] = [true, false];
   try {
-    const result = await sql(script, {}, { schema: schema.value ? schema.value.split(".") : undefined, signal });
+    const result = await sql(
+      script,
+      {},
+      { schema: schema.value ? schema.value.split(".") : undefined, signal, isTyped: true },
+    );
     fill(output, notices(result.notices), resultCard(result, performance.now() - started));
   } catch (error) {
     fill(output, notices(error.notices), error.code === "CANCELLED" ? notices([error.message]) : problem(error));

@@ -40,18 +40,18 @@ function readerControls(file, onchange) {
   );
   const select = (...choices) => setChoices(h("select"), choices);
   const controls = [
-    ["header", "First row", ["CSV", "EXCEL"], select(["true", "Column names"], ["false", "Data"])],
+    ["header", "First row", ["CSV", "EXCEL"], select(["true", "Header"], ["false", "Data"])],
     [
       "sep",
       "Separator",
       ["CSV"],
       select(["", "Detect"], [",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"]),
     ],
-    ["rowTag", "Row element", ["XML"], h("input", { placeholder: "row" })],
+    ["rowTag", "Row element", ["XML"], h("input", { placeholder: "Required" })],
     ["encoding", "Encoding", ["CSV", "JSON", "XML", "TEXT"], h("input", { placeholder: "UTF-8" })],
     ["nullValue", "Text for NULL", ["CSV", "XML", "EXCEL"], h("input", { placeholder: "None" })],
     ["dateFormat", "Date format", ["CSV", "JSON", "XML"], h("input", { placeholder: "yyyy-MM-dd" })],
-    ["mode", "Bad rows", formats, select(["", "Stop the load"], ["DROPMALFORMED", "Keep as rejects"])],
+    ["mode", "Bad rows", formats, select(["", "Fail"], ["DROPMALFORMED", "Set aside"])],
   ].map(([name, label, suits, control]) => ({ name, suits, control, element: field(label, control) }));
   const showSuitable = () => controls.forEach(({ element, suits }) => (element.hidden = !suits.includes(format.value)));
   format.addEventListener("change", showSuitable);
