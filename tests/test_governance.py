@@ -371,20 +371,27 @@ def test_lineage(team):
 
 
 def test_a_catalog_of_version_1_opens_whole(lakeload):
-    lakeload.sql("CREATE TABLE delta.`warehouse/tables/one` AS SELECT 1 AS id")
+    """It was moved too, and holds the old absolute path of its table."""
+    table = "tables/00000000-0000-4000-8000-000000000000"
+    lakeload.sql(f"CREATE TABLE delta.`warehouse/{table}` AS SELECT 1 AS id")
     (lakeload.warehouse / "catalog.sqlite").unlink()
     with sqlite3.connect(lakeload.warehouse / "catalog.sqlite") as catalog:
         catalog.executescript(
-            """CREATE TABLE objects (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL,
+            f"""CREATE TABLE objects (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL,
                 location TEXT NOT NULL, external INTEGER NOT NULL, comment TEXT NOT NULL,
                 created_millis INTEGER NOT NULL, view_sql TEXT NOT NULL,
                 view_schema TEXT NOT NULL, view_columns TEXT NOT NULL, PRIMARY KEY (kind, parent, name)) STRICT;
             CREATE TABLE trash (location TEXT PRIMARY KEY) STRICT;
             INSERT INTO objects VALUES ('catalog', '', 'main', '', 0, '', 1, '', '', ''),
                 ('schema', 'main', 'default', '', 0, '', 1, '', '', ''),
-                ('table', 'main.default', 't', 'tables/one', 0, '', 1, '', '', ''),
+                ('table', 'main.default', 't', '/old/{table}', 0, '', 1, '', '', ''),
                 ('table', 'main.default', 'v', '', 0, '', 1, 'SELECT id FROM t', 'main,default', 'n');
             PRAGMA user_version = 1"""
         )
     assert lakeload.sql("SELECT * FROM v") == [{"n": 1}]
     assert lakeload.sql("SELECT DISTINCT table_owner FROM information_schema.tables") == [{"table_owner": "admin"}]
+
+
+def test_a_copied_warehouse_has_its_own_tables(team, template):
+    team.admin.sql("INSERT INTO c.s.u VALUES (8); DROP TABLE c.s.t")
+    assert Lakeload(template).sql("SELECT * FROM c.s.u UNION ALL SELECT * FROM c.s.t") == [{"id": 7}]

@@ -18,7 +18,7 @@ constexpr std::string_view kDeleteObject = "DELETE FROM objects WHERE kind = ? A
 constexpr std::string_view kDeleteTrash = "DELETE FROM trash WHERE location = ?";
 constexpr std::string_view kOverlap = "INVALID_PARAMETER_VALUE.LOCATION_OVERLAP";
 
-// `parent` is a full name with dots between its parts, which hold none. `location` is a KeyOf.
+// `parent` is a full name with dots between its parts, which hold none. `location` is as Stored gives it.
 // The trash holds the managed folders of dropped objects until they are deleted, so that a kill strands none.
 constexpr std::array kTables = {
     "CREATE TABLE objects (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL, location TEXT NOT NULL, "
@@ -29,6 +29,9 @@ constexpr std::array kTables = {
 
 // From version 1 to 2. A new catalog goes the same way. `object`, `target` and a `source` that is no path are NameKeys.
 constexpr std::array kGovernance = {
+    // Version 1 has the absolute paths of managed tables, which end in a UUID.
+    "UPDATE objects SET location = 'tables/' || substr(location, -36) WHERE NOT external AND location LIKE '/%'",
+    "UPDATE OR REPLACE trash SET location = 'tables/' || substr(location, -36) WHERE location LIKE '/%'",
     "ALTER TABLE objects ADD COLUMN owner TEXT NOT NULL DEFAULT 'admin'",
     "ALTER TABLE objects ADD COLUMN credential TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE objects ADD COLUMN queue TEXT NOT NULL DEFAULT ''",
@@ -79,6 +82,12 @@ FullName ParentOf(const FullName& name) { return {name.begin(), name.end() - 1};
 // The primary key.
 std::vector<std::string> RowKey(ObjectKind kind, const FullName& name) {
   return {std::string(KindName(kind)), Join(ParentOf(name), "."), name.back()};
+}
+
+// What is managed is relative to the warehouse, so that one that is moved or copied has its own tables.
+std::string Stored(std::string_view warehouse, std::string_view path) {
+  const std::string_view relative = IsWithin(path, warehouse) ? RelativePath(path, warehouse) : path;
+  return std::string(relative.starts_with("volumes/") || relative.starts_with("tables/") ? relative : path);
 }
 
 bool Overlap(std::string_view one, std::string_view other) { return IsWithin(one, other) || IsWithin(other, one); }
@@ -188,7 +197,7 @@ Status Catalog::Insert(const CatalogObject& object) {
   std::vector<std::string> values = RowKey(object.kind, object.name);
   const ViewDefinition view = object.view.value_or(ViewDefinition());
   values.insert(values.end(),
-                {KeyOf(object.location), object.external ? "1" : "0", object.comment,
+                {Stored(warehouse_, object.location), object.external ? "1" : "0", object.comment,
                  std::to_string(object.created_millis != 0 ? object.created_millis : env_.clock.NowMillis()), view.sql,
                  EncodeList(view.schema), EncodeList(view.columns), object.owner, object.credential, object.queue});
   TRY(database_->Run("INSERT INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values));
@@ -237,7 +246,7 @@ Result<std::vector<CatalogObject>> Catalog::ExternalObjects() {
 Result<std::vector<CatalogObject>> Catalog::Holding(const std::string& path) {
   std::vector<std::string> keys;
   for (std::string_view folder = path; folder.size() > 1 && keys.size() < 1000; folder = ParentPath(folder))
-    keys.push_back(KeyOf(folder));
+    keys.push_back(Stored(warehouse_, folder));
   return Select(Format("location IN ({}) AND kind IN ('table', 'volume')",
                        Join(std::vector<std::string>(keys.size(), "?"), ", ")),
                 keys);
@@ -286,7 +295,7 @@ Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(co
                                                : CheckExternalLocation(object.location));
     if (prepare) TRY(prepare(TRY(env_.storage.Canonical(object.location))));
     created = true;
-    TRY(database_->Run(kDeleteTrash, {KeyOf(object.location)}));
+    TRY(database_->Run(kDeleteTrash, {Stored(warehouse_, object.location)}));
     return Insert(object);
   }));
   return created;
@@ -366,7 +375,7 @@ Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade) 
 }
 
 Status Catalog::Trash(const std::string& location) {
-  TRY(database_->Run("INSERT INTO trash VALUES (?)", {KeyOf(location)}));
+  TRY(database_->Run("INSERT INTO trash VALUES (?)", {Stored(warehouse_, location)}));
   return {};
 }
 

@@ -46,10 +46,10 @@ class Governor {
   }
 
   Result<CommandResult> operator()(const Governance::ShowGrants& show) {
-    const CatalogObject object = TRY(Object());
+    const CatalogObject object = TRY(show.principal && ToLower(show.principal->text) != who_ ? Managed() : Object());
     std::optional<std::set<std::string>> wanted;
     if (show.principal) wanted = TRY(principals_.Identities(ToLower(show.principal->text)));
-    if (show.principal && ToLower(show.principal->text) != who_) TRY(Managed());
+
     CommandResult result = TextResult("Principal ActionType ObjectType ObjectKey");
     for (const GrantRecord& grant : TRY(ShownGrants(resolver_, object))) {
       if (!wanted || wanted->contains(grant.principal))
