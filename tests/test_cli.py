@@ -231,3 +231,9 @@ def test_a_kill_leaves_every_name_with_its_table(lakeload):
             process.kill()
         for row in lakeload.sql("SHOW TABLES"):
             assert lakeload.location(row["tableName"]).is_dir()
+
+
+def test_a_parameter_that_looks_like_a_variable_stays_text(lakeload):
+    lakeload.write("a.csv", "${n}\n1\n")
+    query = "SELECT * FROM read_files('a.csv', header => true, schema => :schema)"
+    assert lakeload.sql(query, "--param", "schema=`${n}` INT") == [{"${n}": 1}]

@@ -395,3 +395,8 @@ def test_a_catalog_of_version_1_opens_whole(lakeload):
 def test_a_copied_warehouse_has_its_own_tables(team, template):
     team.admin.sql("INSERT INTO c.s.u VALUES (8); DROP TABLE c.s.t")
     assert Lakeload(template).sql("SELECT * FROM c.s.u UNION ALL SELECT * FROM c.s.t") == [{"id": 7}]
+
+
+def test_two_locations_cannot_share_a_queue(lakeload):
+    create = "CREATE EXTERNAL LOCATION {0} URL 's3://{0}' FILE EVENTS QUEUE 'http://127.0.0.1:1/queue';".format
+    assert "has that queue" in lakeload.error(create("one") + create("two"))

@@ -252,9 +252,13 @@ Result<std::vector<CatalogObject>> Catalog::Holding(const std::string& path) {
                 keys);
 }
 
-Status Catalog::CheckNewLocation(const std::string& url) {
+Status Catalog::CheckNewLocation(const CatalogObject& location) {
+  const std::string& url = location.location;
   if (Overlap(url, warehouse_)) return Fail(kOverlap, "{} overlaps the warehouse. Choose another folder.", url);
   for (const CatalogObject& other : TRY(List(ObjectKind::kLocation, {}))) {
+    if (!location.queue.empty() && location.queue == other.queue)
+      return Fail(kOverlap, "The external location {} has that queue, and would take its messages.",
+                  SpellName(other.name));
     if (Overlap(url, other.location))
       return Fail(kOverlap, "{} overlaps the external location {}. Choose another.", url, SpellName(other.name));
   }
@@ -291,8 +295,7 @@ Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(co
     TRY(CheckContainer(ParentOf(object.name)));
     if (TRY(Find(object.kind, object.name))) return {};
     if (object.external)
-      TRY(object.kind == ObjectKind::kLocation ? CheckNewLocation(object.location)
-                                               : CheckExternalLocation(object.location));
+      TRY(object.kind == ObjectKind::kLocation ? CheckNewLocation(object) : CheckExternalLocation(object.location));
     if (prepare) TRY(prepare(TRY(env_.storage.Canonical(object.location))));
     created = true;
     TRY(database_->Run(kDeleteTrash, {Stored(warehouse_, object.location)}));

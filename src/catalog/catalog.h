@@ -118,7 +118,7 @@ class Catalog {
   Status Insert(const CatalogObject& object);
   Status CheckContainer(const FullName& name);
   Status SetUp();
-  Status CheckNewLocation(const std::string& url);
+  Status CheckNewLocation(const CatalogObject& location);
   Status ForgetName(const CatalogObject& object);
 
   Env env_;

@@ -207,12 +207,6 @@ Status CheckToken(const SqlSource& source, Token token) {
   if (const std::optional<size_t> invalid = FindInvalidUtf8(text)) {
     return source.FailAt(part(*invalid, 1), "PARSE_SYNTAX_ERROR", "The SQL is not UTF-8 text. Save it as UTF-8.");
   }
-  for (size_t at = text.find('$'); at != std::string_view::npos; at = text.find('$', at + 1)) {
-    if (const size_t length = VariableLength(text.substr(at)); length > 0) {
-      return source.FailAt(part(at, length), "UNRESOLVED_VARIABLE",
-                           "The variable {} has no value. Give it one with --var NAME=VALUE.", text.substr(at, length));
-    }
-  }
   if (token.kind == TokenKind::kStray) return StrayFailure(source, token);
   return {};
 }

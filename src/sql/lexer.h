@@ -57,7 +57,7 @@ class Lexer {
   size_t at_ = 0;
 };
 
-/// Fails for an unclosed or stray token, bytes that are not UTF-8, and a `${name}` that was given no value.
+/// Fails for an unclosed or stray token, and for bytes that are not UTF-8.
 Status CheckToken(const SqlSource& source, Token token);
 
 /// The length of the `${name}` that `text` starts with, or 0.

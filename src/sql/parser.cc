@@ -56,6 +56,24 @@ Result<Schema> ParseColumnsOrStruct(TokenCursor& in) {
   return MakeSchema(in.source(), TRY(in.List([](TokenCursor& at) { return ParseColumn(at, /*in_table=*/false); })));
 }
 
+// Only a script has variables. In a schema or a stored query, `${name}` is text.
+Status CheckVariables(const SqlSource& source) {
+  if (!source.text().contains("${")) return {};
+  Lexer lexer(source.text());
+  for (Token token = lexer.Next(); token.kind != TokenKind::kEnd && token.kind != TokenKind::kUnclosed;
+       token = lexer.Next()) {
+    const std::string_view text = source.TextOf(token.span);
+    for (size_t at = text.find('$'); at != std::string_view::npos; at = text.find('$', at + 1)) {
+      const size_t length = VariableLength(text.substr(at));
+      if (length == 0) continue;
+      const auto begin = static_cast<uint32_t>(token.span.begin + at);
+      return source.FailAt({begin, static_cast<uint32_t>(begin + length)}, "UNRESOLVED_VARIABLE",
+                           "The variable {} has no value. Give it one with --var NAME=VALUE.", text.substr(at, length));
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 ScriptParser::ScriptParser(std::string_view script, const SqlBindings& variables, SqlBindings parameters)
@@ -74,7 +92,8 @@ Result<std::optional<ParsedStatement>> ScriptParser::Next() {
     if (extent.statement.empty()) continue;
 
     SqlSource source(std::string(extent.statement), start);
-    Result<Statement> statement = ParseWhole(source, parameters_, ParseStatement);
+    Result<Statement> statement =
+        CheckVariables(source).and_then([&] { return ParseWhole(source, parameters_, ParseStatement); });
     if (!statement) offset_ = script_.size();
     return ParsedStatement{std::move(source), TRY(std::move(statement))};
   }
