@@ -29,8 +29,10 @@ Result<Ledger> Ledger::Open(const Snapshot& table) {
   Manifest& manifest = ledger.manifest_ = std::move(restored.manifest);
 
   // A REPLACE gives the table a new id, and keeps the `txn`.
-  if (!manifest.table_id.empty() && manifest.table_id != table.metadata().id) {
-    if (TRY(table.Files()).empty()) {
+  const bool is_replaced = !manifest.table_id.empty() && manifest.table_id != table.metadata().id;
+  const bool starts_empty = is_replaced && TRY(table.Files()).empty();
+  if (is_replaced) {
+    if (starts_empty) {
       manifest = {.restored_at = manifest.restored_at, .adopted = manifest.adopted};
     } else if (!manifest.segments.empty() || manifest.sources != "{}") {
       ledger.doubt_ = Fail(kHistoryUnknown,
@@ -39,7 +41,9 @@ Result<Ledger> Ledger::Open(const Snapshot& table) {
                            location, kForceOrMark)
                           .error();
     }
-  } else if (restored.unclear_restore) {
+  }
+  // A RESTORE can change the id too, and bring back rows that the manifest does not know.
+  if (restored.unclear_restore && !starts_empty) {
     ledger.doubt_ = Fail(kHistoryUnknown,
                          "The log of the table at {} does not tell which loads the RESTORE of version {} undid. "
                          "RESTORE again by version. Or: {}",

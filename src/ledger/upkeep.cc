@@ -8,6 +8,7 @@
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "ledger/ledger.h"
+#include "ledger/restore.h"
 #include "storage/path.h"
 #include "types/calendar.h"
 
@@ -109,6 +110,10 @@ Result<std::vector<FileInfo>> ListIfThere(Storage& storage, const std::string& f
 
 Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vector<FileInfo> files) {
   if (files.empty()) return files;
+  // Until a manifest accounts for a RESTORE, the next one may take up any earlier segment.
+  const std::optional<int64_t> newest = CurrentManifestId(table);
+  if (newest && TRY(FollowRestores(table)).manifest.restored_at > VersionOfManifest(*newest))
+    return std::vector<FileInfo>();
   const int64_t first = FirstVersion(TRY(LogNames(table)));
   std::set<int64_t> manifests;
   std::set<std::string, std::less<>> parts;

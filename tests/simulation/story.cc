@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/random.h"
-#include "cloud/cloud_storage.h"
 #include "commands/commands.h"
 #include "commands/copy_into.h"
 #include "commands/streams.h"
@@ -64,7 +63,7 @@ class Story {
     const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}};
     machine_.Log("runs", source.text());
     Result<CommandResult> result = Catching("INTERNAL_ERROR", "It threw", [&] {
-      return command({env, resolver, zone, monitor, source, engine, planning, settings, no_cloud_});
+      return command({env, resolver, zone, monitor, source, engine, planning, settings});
     });
     machine_.Log("ends", result ? "" : result.error().ToString());
     if (!result)
@@ -445,7 +444,7 @@ class Story {
   Machine::State& state_;
   Catalog& catalog_;
   Oracle oracle_{machine_};
-  CloudStorage no_cloud_{machine_, machine_};
+
   bool has_streams_ = OneIn(2);
   bool restores_ = !OneIn(3);
   int actors_ = 0;

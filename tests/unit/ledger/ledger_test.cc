@@ -4,8 +4,10 @@
 #include <thread>
 
 #include "base/random.h"
+#include "delta/checkpoint.h"
 #include "delta/data_files.h"
 #include "ledger/replace_table.h"
+#include "ledger/upkeep.h"
 #include "support/table_fixture.h"
 
 namespace lakeload {
@@ -182,6 +184,28 @@ TEST_F(LedgerTest, AnUnclearRestoreStopsLoads) {
   ForeignRestore(2);
   EXPECT_EQ(ErrorOf(Load({"b"})), "no error");
   EXPECT_EQ(Held(abc), (Strings{"a", "b"}));
+}
+
+TEST_F(LedgerTest, AnUnclearRestoreAcrossAReplaceStopsLoads) {
+  Must(Load({"a"}));
+  Must(Load({"b"}));
+  Must(TruncateTable(Latest()));
+  ForeignRestore(1);
+  ForeignReplace({});
+  Must(WriteCheckpoint(Latest()));
+  Must(TryCommit(Latest(), {.operation = "COPY INTO", .txns = {Must(Open().Record({}, LoadKind::kNewFiles))}}));
+  ForeignRestore(1, Properties{{"version", ""}, {"timestamp", "2020-01-01 10:00:00.0"}});
+  DeleteCommitsBefore(5);
+  EXPECT_TRUE(Contains(ErrorOf(Load(abc)), "which loads the RESTORE of version 7 undid"));
+}
+
+TEST_F(LedgerTest, KeepsTheSegmentsThatARestoreBringsBack) {
+  for (const char* key : {"a", "b", "c", "d", "e"}) Must(Load({key}));
+  ForeignRestore(3);
+  DeleteCommitsBefore(5);
+  for (const FileInfo& file : Must(UnusedLedgerFiles(Latest(), Must(storage.List(LedgerPath(location, ""))))))
+    Must(storage.Delete(file.path));
+  EXPECT_EQ(Held({"a", "b", "c", "d", "e"}), abc);
 }
 
 TEST_F(LedgerTest, TheTimeOfARestoreDecidesBetweenEqualVersions) {
