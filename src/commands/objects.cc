@@ -67,7 +67,10 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
       return CommandResult();
   }
   const std::optional<CatalogObject> object = TRY(catalog.Find(statement.kind, name));
-  if (!object && statement.if_exists) return CommandResult();
+  if (!object && statement.if_exists) {
+    EmptyTrash(context);
+    return CommandResult();
+  }
   TRY(context.source.At(span, context.resolver.GetManaged(statement.kind, statement.name)));
   if (object && statement.kind == ObjectKind::kTable) TRY(CheckDroppedKind(context, statement, *object));
   // Get gives the error, unless another process has just created the object.
