@@ -201,3 +201,17 @@ def test_the_examples_of_the_page(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.MULTILINE | re.DOTALL)
     assert "|source_file|" in finish(start(tmp_path, "\n".join(blocks)))[0].replace(" ", "")
+
+
+def test_regular_expressions_after_pyarrow_has_loaded_its_own(tmp_path):
+    script = """
+import ctypes, sys
+ctypes.CDLL(f"{sys.base_prefix}/lib/libstdc++.so.6")
+import pyarrow.compute
+import lakeload
+print(lakeload.connect("warehouse").sql("SELECT regexp_replace('Ann', 'n+', 'x')")[0][0])
+print(pyarrow.compute.replace_substring_regex("Ann", "n+", "y"))
+"""
+    env = os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True, timeout=60)
+    assert output.split() == ["Ax", "Ay"]
