@@ -47,8 +47,8 @@ Result<Identifier> ParsePrivilege(TokenCursor& in) {
 }
 
 Result<Statement> ParseGrant(TokenCursor& in, bool revokes) {
-  Governance statement;
-  auto& grant = statement.form.emplace<Governance::Grant>(revokes, TRY(in.List(ParsePrivilege)));
+  Governance statement{.form = Governance::Grant{revokes, TRY(in.List(ParsePrivilege))}};
+  auto& grant = std::get<Governance::Grant>(statement.form);
   TRY(in.Expect("ON"));
   TRY(ParseSecurable(in, statement));
   TRY(in.Expect(revokes ? "FROM" : "TO"));
@@ -57,8 +57,8 @@ Result<Statement> ParseGrant(TokenCursor& in, bool revokes) {
 }
 
 Result<Statement> ParseShowGrants(TokenCursor& in) {
-  Governance statement;
-  auto& show = statement.form.emplace<Governance::ShowGrants>();
+  Governance statement{.form = Governance::ShowGrants{}};
+  auto& show = std::get<Governance::ShowGrants>(statement.form);
   if (!in.PeekIs(0, {"ON"})) show.principal = TRY(ParsePrincipal(in));
   TRY(in.Expect("ON"));
   TRY(ParseSecurable(in, statement));
@@ -74,7 +74,7 @@ bool EndsInOwner(const TokenCursor& in) {
 }
 
 Result<Statement> ParseSetOwner(TokenCursor& in) {
-  Governance statement;
+  Governance statement{.form = Governance::SetOwner{}};
   TRY(ParseSecurable(in, statement));
   in.Accept("SET");
   TRY(in.Expect("OWNER TO"));
@@ -83,10 +83,11 @@ Result<Statement> ParseSetOwner(TokenCursor& in) {
 }
 
 Result<Statement> ParsePrincipalChange(TokenCursor& in, Action action, bool is_group) {
-  Governance statement{.is_tolerant = in.Accept(action == Action::kCreate ? "IF NOT EXISTS" : "IF EXISTS")};
+  Governance statement{.is_tolerant = in.Accept(action == Action::kCreate ? "IF NOT EXISTS" : "IF EXISTS"),
+                       .form = Governance::ChangePrincipal{action, is_group}};
   const Identifier name = TRY(ParsePrincipal(in));
   statement.name = {{name.text}, name.span};
-  auto& change = statement.form.emplace<Governance::ChangePrincipal>(action, is_group);
+  auto& change = std::get<Governance::ChangePrincipal>(statement.form);
   if (action == Action::kAddMembers && !in.Accept("ADD")) {
     if (!in.Accept("REMOVE") && !in.Accept("DROP")) return in.Unexpected();
     change.action = Action::kRemoveMembers;
@@ -100,7 +101,9 @@ Result<Statement> ParsePrincipalChange(TokenCursor& in, Action action, bool is_g
 Result<std::string> ParseComment(TokenCursor& in) { return in.Accept("COMMENT") ? TRY(in.String()).text : ""; }
 
 Result<Statement> ParseCredential(TokenCursor& in, bool alters) {
-  Governance statement{.kind = ObjectKind::kCredential, .is_tolerant = !alters && in.Accept("IF NOT EXISTS")};
+  Governance statement{.kind = ObjectKind::kCredential,
+                       .is_tolerant = !alters && in.Accept("IF NOT EXISTS"),
+                       .form = Governance::SetCredential{}};
   statement.name = TRY(in.DottedName());
   TRY(in.Expect("WITH"));
   auto& credential = statement.form.emplace<Governance::SetCredential>(alters, TRY(ParseSqlOptions(in)));
@@ -109,7 +112,8 @@ Result<Statement> ParseCredential(TokenCursor& in, bool alters) {
 }
 
 Result<Statement> ParseLocation(TokenCursor& in) {
-  Governance statement{.kind = ObjectKind::kLocation, .is_tolerant = in.Accept("IF NOT EXISTS")};
+  Governance statement{
+      .kind = ObjectKind::kLocation, .is_tolerant = in.Accept("IF NOT EXISTS"), .form = Governance::CreateLocation{}};
   statement.name = TRY(in.DottedName());
   TRY(in.Expect("URL"));
   auto& location = statement.form.emplace<Governance::CreateLocation>(TRY(in.String()));
