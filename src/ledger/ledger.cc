@@ -19,6 +19,12 @@ constexpr std::string_view kForceOrMark =
     "Load the files whose rows are missing with COPY_OPTIONS ('force' = 'true'), or, if the table has the rows of all "
     "files, run once with COPY_OPTIONS ('markLoaded' = 'true').";
 
+Result<bool> GaveTableItsId(const Snapshot& table, std::optional<int64_t> version) {
+  if (!version) return false;
+  const Actions commit = TRY(ReadCommit(table.env().storage, table.location(), *version, ActionScope::kTableState));
+  return commit.metadata && commit.metadata->id == table.metadata().id;
+}
+
 }  // namespace
 
 Result<Ledger> Ledger::Open(const Snapshot& table) {
@@ -30,7 +36,8 @@ Result<Ledger> Ledger::Open(const Snapshot& table) {
 
   // A REPLACE gives the table a new id, and keeps the `txn`.
   const bool is_replaced = !manifest.table_id.empty() && manifest.table_id != table.metadata().id;
-  const bool starts_empty = is_replaced && TRY(table.Files()).empty();
+  const bool is_restored = is_replaced && restored.unclear_restore && TRY(GaveTableItsId(table, manifest.restored_at));
+  const bool starts_empty = is_replaced && !is_restored && TRY(table.Files()).empty();
   if (is_replaced) {
     if (starts_empty) {
       manifest = {.restored_at = manifest.restored_at, .adopted = manifest.adopted};

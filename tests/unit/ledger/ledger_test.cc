@@ -197,6 +197,11 @@ TEST_F(LedgerTest, AnUnclearRestoreAcrossAReplaceStopsLoads) {
   ForeignRestore(1, Properties{{"version", ""}, {"timestamp", "2020-01-01 10:00:00.0"}});
   DeleteCommitsBefore(5);
   EXPECT_TRUE(Contains(ErrorOf(Load(abc)), "which loads the RESTORE of version 7 undid"));
+
+  // Without rows, the table must not pass for a replaced one.
+  Must(TryCommit(Latest(), {.operation = "TRUNCATE", .removes = {MakeRemoveFile(Must(Latest().Files()).at(0), 0)}}));
+  ASSERT_TRUE(Must(Latest().Files()).empty());
+  EXPECT_TRUE(Contains(ErrorOf(Load(abc)), "which loads the RESTORE of version 7 undid"));
 }
 
 TEST_F(LedgerTest, KeepsTheSegmentsThatARestoreBringsBack) {
