@@ -154,8 +154,9 @@ Status Catalog::SetUp() {
       // Another process may have been first.
       const int64_t found = TRY(version());
       if (found >= kFormatVersion) return {};
-      for (const std::string_view table : std::span(kTables).first(found == 0 ? kTables.size() : 0))
-        TRY(database_->Run(table));
+      if (found == 0) {
+        for (const std::string_view table : kTables) TRY(database_->Run(table));
+      }
       for (const std::string_view change : kGovernance) TRY(database_->Run(change));
       TRY(database_->Run(Format("PRAGMA user_version = {}", kFormatVersion)));
       return found == 0 ? Insert({.kind = ObjectKind::kCatalog, .name = {"main"}}) : Status();

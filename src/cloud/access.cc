@@ -108,4 +108,6 @@ std::string EnvironmentVariable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+std::string FormDecode(std::string_view key) { return PercentDecode(ReplaceAll(key, "+", " ")); }
+
 }  // namespace lakeload

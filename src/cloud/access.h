@@ -48,4 +48,7 @@ Result<std::string> CanonicalUrl(std::string_view url);
 /// Empty if it is not set.
 std::string EnvironmentVariable(const char* name);
 
+/// A key as S3's listings and events spell it.
+std::string FormDecode(std::string_view key);
+
 }  // namespace lakeload

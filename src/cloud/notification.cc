@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cloud/access.h"
 #include "cloud/queue.h"
 
 namespace lakeload {
@@ -31,8 +32,6 @@ void Add(std::string_view bucket, std::string_view key, Notification& out) {
       (out.objects.empty() || out.objects.back() != object))
     out.objects.push_back(std::move(object));
 }
-
-std::string FormDecode(std::string_view key) { return PercentDecode(ReplaceAll(key, "+", " ")); }
 
 void ReadEventGrid(const Json& event, Notification& out) {
   const bool is_cloud_event = event.contains("specversion");

@@ -83,7 +83,7 @@ class S3Store final : public ObjectStore {
       request.SetStartAfter(wanted.from.substr(0, wanted.from.size() - 1));
     const auto listed = TRY(Call(&Aws::S3::S3Client::ListObjectsV2, request));
     const auto decoded = [&](const std::string& key) {
-      return listed.GetEncodingType() == model::EncodingType::url ? PercentDecode(ReplaceAll(key, "+", " ")) : key;
+      return listed.GetEncodingType() == model::EncodingType::url ? FormDecode(key) : key;
     };
     ObjectPage page{.token = listed.GetIsTruncated() ? listed.GetNextContinuationToken() : ""};
     for (const model::Object& object : listed.GetContents()) {

@@ -59,6 +59,7 @@ Result<CommandResult> Run(const CommandContext& context, const ShowPropertiesSta
 Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableStatement& statement);
 
 // describe.cc
+Schema TextColumns(std::initializer_list<const char*> names);
 Result<CommandResult> Run(const CommandContext& context, const DescribeObjectStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const DescribeTableStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const DescribeDetailStatement& statement);

@@ -147,7 +147,7 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
   set("version", kVersion);
   set("kind", KindWords(statement.kind));
   set("query", TRY(QueryKeeper(context.resolver, statement.query_sql).Keep()));
-  set("schema", Join(context.resolver.current_schema(), "."));
+  set("schema", NameKey(context.resolver.current_schema()));
   set("timeZone", context.zone.name());
   set("columns", statement.columns_sql);
   set("layout", partitions.empty() ? statement.clustering_sql : Format("PARTITIONED BY ({})", Join(partitions, ", ")));
@@ -196,14 +196,21 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
   return Join(lines, "\n");
 }
 
+PlanContext Definition::Planning(const CommandContext& context, const Resolver& resolver) const {
+  return {context.env,
+          resolver,
+          context.monitor,
+          {zone, context.env.clock.NowMicros(), schema[0], schema[1]},
+          context.planning.run};
+}
+
 Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view name) {
   std::optional<ParsedStatement> parsed = TRY(ScriptParser(TRY(DefinitionText(metadata, name))).Next());
   auto* statement = parsed ? std::get_if<CreateRefreshedStatement>(&parsed->statement) : nullptr;
-  const std::string schema = PartOf(metadata, "schema");
-  const std::vector<std::string_view> parts = Split(schema, '.');
-  if (statement == nullptr || parts.size() != 2 || !metadata.configuration.contains(std::string(kStreamIdProperty)))
+  FullName schema = NameOfKey(PartOf(metadata, "schema"));
+  if (statement == nullptr || schema.size() != 2 || !metadata.configuration.contains(std::string(kStreamIdProperty)))
     return Fail("DELTA_INVALID_TABLE_PROPERTY", "The definition in the properties of {} is damaged. Replace it.", name);
-  return Definition{std::move(parsed->source), std::move(*statement), FullName(parts.begin(), parts.end()),
+  return Definition{std::move(parsed->source), std::move(*statement), std::move(schema),
                     TRY(TimeZone::Named(PartOf(metadata, "timeZone")))};
 }
 

@@ -35,6 +35,9 @@ struct Definition {
   /// What was current when the table was defined.
   FullName schema;
   TimeZone zone;
+
+  /// For its query, in that schema and zone. The resolver must outlive the result.
+  [[nodiscard]] PlanContext Planning(const CommandContext& context, const Resolver& resolver) const;
 };
 
 Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view name);

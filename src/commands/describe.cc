@@ -30,12 +30,6 @@ Value MapOf(const Properties& properties) {
   return Value(std::move(items));
 }
 
-Schema TextColumns(std::initializer_list<const char*> names) {
-  Schema schema;
-  for (const char* name : names) schema.push_back({name, kString});
-  return schema;
-}
-
 std::string_view Ownership(const CatalogObject& object) { return object.external ? "EXTERNAL" : "MANAGED"; }
 
 Row ColumnRow(const Field& column) { return {column.name, DeclaredType(column), OrNull(CommentOf(column))}; }
@@ -179,6 +173,12 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeHistorySt
                            OrNull(info.user_metadata), OrNull(info.engine_info)});
   }
   return result;
+}
+
+Schema TextColumns(std::initializer_list<const char*> names) {
+  Schema schema;
+  for (const char* name : names) schema.push_back({name, kString});
+  return schema;
 }
 
 }  // namespace lakeload

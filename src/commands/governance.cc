@@ -16,13 +16,6 @@ namespace {
 
 using Governance = GovernanceStatement;
 
-CommandResult TextResult(std::string_view columns) {
-  CommandResult result;
-  for (const std::string_view name : Split(columns, ' '))
-    result.schema.push_back({std::string(name), TypeKind::kString});
-  return result;
-}
-
 class Governor {
  public:
   Governor(const CommandContext& context, const Governance& statement) : context_(context), statement_(statement) {}
@@ -50,7 +43,7 @@ class Governor {
     std::optional<std::set<std::string>> wanted;
     if (show.principal) wanted = TRY(principals_.Identities(ToLower(show.principal->text)));
 
-    CommandResult result = TextResult("Principal ActionType ObjectType ObjectKey");
+    CommandResult result{TextColumns({"Principal", "ActionType", "ObjectType", "ObjectKey"})};
     for (const GrantRecord& grant : TRY(ShownGrants(resolver_, object))) {
       if (!wanted || wanted->contains(grant.principal))
         result.rows.push_back({grant.principal, grant.privilege, ToUpper(KindName(grant.kind)), grant.object});
@@ -93,7 +86,7 @@ class Governor {
   }
 
   Result<CommandResult> operator()(const Governance::ShowPrincipals& show) {
-    CommandResult result = TextResult("name");
+    CommandResult result{TextColumns({"name"})};
     for (const std::string& name : TRY(principals_.List(show.groups))) result.rows.push_back({name});
     return result;
   }
@@ -137,8 +130,9 @@ class Governor {
 
   Result<CommandResult> operator()(const Governance::Show& /*show*/) {
     const bool is_location = statement_.kind == ObjectKind::kLocation;
-    CommandResult result =
-        TextResult(is_location ? "name url credential_name file_events_queue owner comment" : "name owner comment");
+    CommandResult result{is_location
+                             ? TextColumns({"name", "url", "credential_name", "file_events_queue", "owner", "comment"})
+                             : TextColumns({"name", "owner", "comment"})};
     for (const CatalogObject& object :
          statement_.name.parts.empty() ? TRY(resolver_.List(statement_.kind, {})) : std::vector{TRY(Object())}) {
       result.rows.push_back(is_location ? Row{object.name[0], object.location, object.credential, object.queue,

@@ -105,7 +105,7 @@ class Refresher {
       const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
       const CreateTableStatement& declared = definition.statement.table;
       const Resolver resolver = ResolverOf(definition);
-      const PlanContext planning = Planning(definition, resolver);
+      const PlanContext planning = definition.Planning(context_, resolver);
       BoundQuery query = TRY(Binder(planning, definition.source).BindQuery(*declared.query));
       if (planning.shared->has_stream) {
         return Fail("MATERIALIZED_VIEW_OPERATION_NOT_ALLOWED.STREAMING_QUERY",
@@ -161,14 +161,6 @@ class Refresher {
         {.schema = definition.schema, .owner = table_.object ? table_.object->owner : ""});
   }
 
-  [[nodiscard]] PlanContext Planning(const Definition& definition, const Resolver& resolver) const {
-    return {context_.env,
-            resolver,
-            context_.monitor,
-            {definition.zone, context_.env.clock.NowMicros(), definition.schema[0], definition.schema[1]},
-            context_.planning.run};
-  }
-
   Status Stream(const Snapshot& table, const Metadata& metadata, bool starts_over) const {
     const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
     const CreateTableStatement& declared = definition.statement.table;
@@ -186,7 +178,7 @@ class Refresher {
       };
     }
     const Resolver resolver = ResolverOf(definition);
-    return RunStream(Planning(definition, resolver), context_.engine, table, request);
+    return RunStream(definition.Planning(context_, resolver), context_.engine, table, request);
   }
 
   const CommandContext& context_;

@@ -44,12 +44,7 @@ Result<bool> SourcesChanged(const CommandContext& context, const QualifiedName& 
   const Definition definition = TRY(ReadDefinition(table.snapshot.metadata(), table.shown));
   const Query& query = *definition.statement.table.query;
   const Resolver resolver = context.resolver.InsideView({.schema = definition.schema});
-  const PlanContext planning{
-      context.env,
-      resolver,
-      context.monitor,
-      {definition.zone, context.env.clock.NowMicros(), definition.schema[0], definition.schema[1]},
-      context.planning.run};
+  const PlanContext planning = definition.Planning(context, resolver);
   if (definition.statement.kind == RefreshedKind::kStreamingTable) {
     const StreamRelation stream = TRY(FindStreamRelation(planning, definition.source, query));
     if (const std::optional<FileStreamCall> files =

@@ -50,7 +50,7 @@ Status HandOver(const CommandContext& context, const StreamJob& job, const std::
   const std::vector<AddFile> files = TRY(staged.Files());
   if (files.empty()) return {};
   const std::string query =
-      Format("SELECT * FROM delta.`{}` VERSION AS OF {}", ReplaceAll(staged.location(), "`", "``"), staged.version());
+      Format("SELECT * FROM delta.{} VERSION AS OF {}", QuoteName(staged.location()), staged.version());
   TRY(job.for_each_batch(TRY(CountBatches(staged, id)) - 1, query));
   const ChangeBuilder clear = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
     Changes changes{.operation = "DELETE", .reads_rows = true};

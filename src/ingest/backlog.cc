@@ -172,11 +172,13 @@ void Backlog::Forget(std::span<const SourceFile> batch) {
 void Backlog::Settle(std::span<const SourceFile> batch, const LoadResult& result) {
   const int64_t now = context_.env.clock.NowMicros();
   for (const SourceFile& file : batch) {
-    if (!result.unsettled.contains(file.path)) owed_.erase(file.path);
     if (result.unsettled.contains(file.path)) {
       if (events_) unsettled_.push_back(file.path);
       retry_micros_ = now + kRetryMicros;
-    } else if (result.passed_over.contains(file.path)) {
+      continue;
+    }
+    owed_.erase(file.path);
+    if (result.passed_over.contains(file.path)) {
       passed_over_.insert(Identity(file));
     } else {
       cleaner_.Note({file.path, file.size, file.modified_micros},

@@ -113,10 +113,7 @@ class FileStream final : public StreamSource {
     state["newestFile"] = newest_micros_;
     if (options_.others_loads != Standing::kForeign) state["adopts"] = options_.others_loads == Standing::kOwn;
     staged.states[request_.id] = state.dump();
-    changes.operation = "STREAMING UPDATE";
-    changes.parameters = {{"outputMode", load_.starts_over ? "Complete" : "Append"},
-                          {"queryId", request_.id},
-                          {"epochId", std::to_string(batch_id_)}};
+    NameAsBatch(changes, request_.id, batch_id_, load_.starts_over.has_value());
     return {};
   }
 

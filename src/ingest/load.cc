@@ -3,22 +3,19 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "delta/column_mapping.h"
 #include "delta/commit.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
-#include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
-#include "delta/validation.h"
 #include "formats/source/bad_records.h"
+#include "ingest/evolved_metadata.h"
 #include "ingest/replacement.h"
 #include "ingest/work.h"
 #include "ledger/load_index.h"
 #include "ledger/upkeep.h"
 #include "plan/source_schema.h"
 #include "query/table_target.h"
-#include "types/merge.h"
 
 namespace lakeload {
 namespace {
@@ -29,30 +26,6 @@ bool IsDueToTheSample(const Error& error, const ReadOptions& options) {
   const bool is_about_types =
       name.starts_with("DATATYPE_MISMATCH") || name.starts_with("INVALID_EXTRACT") || name == "FIELD_NOT_FOUND";
   return name == kSchemaDrift || name.starts_with("UNRESOLVED_COLUMN") || (is_about_types && options.infer_types);
-}
-
-Result<Metadata> EvolvedMetadata(Metadata metadata, const Schema& schema, const std::vector<std::string>& partition_by,
-                                 bool widens, Clock& clock) {
-  const Schema before = TRY(SchemaFromJson(metadata.schema_json));
-  if (schema == before) return metadata;
-  const std::string widening = "delta.enableTypeWidening";
-  if (before.empty()) {
-    metadata.partition_columns =
-        TRY(MetadataOf({.schema = schema, .partition_columns = partition_by}, clock)).partition_columns;
-    if (widens) metadata.configuration.emplace(widening, "true");
-  }
-  for (size_t i = 0; i < before.size(); ++i) {
-    if (Widened(before[i].type, schema[i].type) == before[i].type ||
-        BooleanProperty(metadata.configuration, widening) == true)
-      continue;
-    return Fail("DELTA_UNSUPPORTED_TYPE_CHANGE_IN_SCHEMA",
-                "The column {} has to become {}. Allow that with ALTER TABLE ... SET TBLPROPERTIES ('{}' = 'true'); "
-                "some readers then cannot open the table.",
-                QuoteName(schema[i].name), schema[i].type.ToSql(), widening);
-  }
-  TRY(ValidateSchema(schema, metadata.partition_columns));
-  metadata.schema_json = SchemaToJson(schema);
-  return metadata;
 }
 
 class Loader {
@@ -229,7 +202,6 @@ class Loader {
     LoadPlan plan = TRY(PlanLoad(context_, request_.shape, schema_, source));
     evolved_ =
         TRY(EvolvedMetadata(planned_for_, plan.schema, request_.partition_by, request_.shape.widens_types, env_.clock));
-    evolved_ = TRY(WithMappedColumns(std::move(evolved_)));
     target_ = TRY(MakeTarget(context_, engine_, table.location(), evolved_));
     work_.emplace(TaskContext{env_, engine_, std::move(plan), target_, validate_rows_}, monitor_);
     return {};

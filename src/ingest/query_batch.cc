@@ -4,11 +4,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "delta/column_mapping.h"
 #include "delta/features.h"
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
-#include "delta/validation.h"
+#include "ingest/evolved_metadata.h"
 #include "ledger/ledger.h"
 #include "ledger/upkeep.h"
 #include "plan/stream_query.h"
@@ -102,10 +101,7 @@ class PositionedBatch {
     progress_.batch_id = state.value("batches", int64_t{0});
     state["batches"] = progress_.batch_id + 1;
     next_state_ = state.dump();
-    changes_.operation = "STREAMING UPDATE";
-    changes_.parameters = {{"outputMode", request_.starts_over ? "Complete" : "Append"},
-                           {"queryId", request_.id},
-                           {"epochId", std::to_string(progress_.batch_id)}};
+    NameAsBatch(changes_, request_.id, progress_.batch_id, request_.starts_over.has_value());
     return true;
   }
 
@@ -126,17 +122,10 @@ class PositionedBatch {
 
 Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Snapshot& table, Metadata metadata,
                             const BoundQuery& query, const ColumnPolicy& policy, std::optional<NewFiles>& output) {
-  const Schema before = TRY(SchemaFromJson(metadata.schema_json));
   const Schema given = query.ToSchema();
-  const Schema schema = TRY(SchemaAfter(before, given, policy));
-  if (schema != before) metadata.schema_json = SchemaToJson(schema);
-  if (before.empty()) {
-    metadata.partition_columns =
-        TRY(MetadataOf({.schema = schema, .partition_columns = policy.partition_by}, context.env.clock))
-            .partition_columns;
-  }
-  TRY(ValidateSchema(schema, metadata.partition_columns));
-  metadata = TRY(WithMappedColumns(std::move(metadata)));
+  const Schema schema = TRY(SchemaAfter(TRY(SchemaFromJson(metadata.schema_json)), given, policy));
+  metadata =
+      TRY(EvolvedMetadata(std::move(metadata), schema, policy.partition_by, /*widens=*/false, context.env.clock));
   TypedExprs row;
   for (const Field& column : schema) {
     const std::optional<size_t> from = FindField(given, column.name);

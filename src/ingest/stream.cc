@@ -122,6 +122,13 @@ Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table) {
               table.location());
 }
 
+void NameAsBatch(Changes& changes, const std::string& stream_id, int64_t batch_id, bool starts_over) {
+  changes.operation = "STREAMING UPDATE";
+  changes.parameters = {{"outputMode", starts_over ? "Complete" : "Append"},
+                        {"queryId", stream_id},
+                        {"epochId", std::to_string(batch_id)}};
+}
+
 Result<int64_t> CountBatches(const Snapshot& table, const std::string& stream_id) {
   return nlohmann::json::parse(TRY(Ledger::Open(table)).StateOf(stream_id)).value("batches", int64_t{0});
 }

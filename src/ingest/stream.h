@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "delta/commit.h"
 #include "delta/snapshot.h"
 #include "lakeload/stream.h"
 #include "plan/binder.h"
@@ -67,6 +68,9 @@ struct StreamContext {
 
 /// Fails once a streaming table has been fully refreshed, and so belongs to another stream than this one.
 Status CheckStillCurrent(const StreamRequest& request, const Snapshot& table);
+/// Sets the operation and the parameters that the history shows.
+void NameAsBatch(Changes& changes, const std::string& stream_id, int64_t batch_id, bool starts_over);
+
 /// How many batches a stream has committed to the table.
 Result<int64_t> CountBatches(const Snapshot& table, const std::string& stream_id);
 

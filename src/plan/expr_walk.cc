@@ -11,4 +11,10 @@ void CollectColumns(const TypedExpr& expr, std::set<ColumnId>& columns) {
   for (const TypedExpr& arg : expr.args) CollectColumns(arg, columns);
 }
 
+int64_t CountNodes(const TypedExpr& expr) {
+  int64_t count = 1;
+  for (const TypedExpr& arg : expr.args) count += CountNodes(arg);
+  return count;
+}
+
 }  // namespace lakeload

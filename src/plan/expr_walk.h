@@ -12,4 +12,6 @@ bool IsVolatile(const TypedExpr& expr);
 /// Adds the columns that it uses.
 void CollectColumns(const TypedExpr& expr, std::set<ColumnId>& columns);
 
+int64_t CountNodes(const TypedExpr& expr);
+
 }  // namespace lakeload

@@ -10,12 +10,6 @@ namespace {
 // Writing a computed column into each of its uses can double an expression with each step.
 constexpr int64_t kMostCopiedNodes = 100'000;
 
-int64_t CountNodes(const TypedExpr& expr) {
-  int64_t count = 1;
-  for (const TypedExpr& arg : expr.args) count += CountNodes(arg);
-  return count;
-}
-
 class Flattener {
  public:
   std::optional<RowWiseQuery> Flatten(const BoundQuery& query) {

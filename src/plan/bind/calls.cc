@@ -11,13 +11,7 @@ namespace lakeload {
 namespace {
 
 // Aliases of aliases can double an expression with each use.
-constexpr size_t kMostExprNodes = 200'000;
-
-size_t CountNodes(const TypedExpr& expr) {
-  size_t count = 1;
-  for (const TypedExpr& arg : expr.args) count += CountNodes(arg);
-  return count;
-}
+constexpr int64_t kMostExprNodes = 200'000;
 
 // What follows an aggregate's parentheses: a form whose `$#` stand for its arguments in turn.
 struct Suffix {
