@@ -4,3 +4,4 @@ channels:
   - nodefaults
 dependencies:
   - minio-server=2025.01.20
+  - postgresql=18

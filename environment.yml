@@ -37,6 +37,8 @@ dependencies:
   - libarchive=3.8
   - cli11=2.7
   - cpp-httplib=0.43.2
+  - librdkafka=2.14
+  - libadbc-driver-manager=1.10
   - nanobind=2.12
   - gtest=1.17
   - rapidcheck=2023.4.13
