@@ -50,7 +50,9 @@ std::vector<std::string> PrivilegesOn(ObjectKind kind) {
     case ObjectKind::kVolume: list = volume; break;
     case ObjectKind::kLocation: list = files + ",CREATE EXTERNAL TABLE,CREATE EXTERNAL VOLUME,BROWSE"; break;
     case ObjectKind::kCredential: list = files + ",CREATE EXTERNAL LOCATION"; break;
-    case ObjectKind::kMetastore: return {"CREATE CATALOG", "CREATE EXTERNAL LOCATION", "CREATE STORAGE CREDENTIAL"};
+    case ObjectKind::kConnection: list = "USE CONNECTION"; break;
+    case ObjectKind::kMetastore:
+      return {"CREATE CATALOG", "CREATE CONNECTION", "CREATE EXTERNAL LOCATION", "CREATE STORAGE CREDENTIAL"};
   }
   list += ",ALL PRIVILEGES,MANAGE";
   const std::vector<std::string_view> names = Split(list, ',');
@@ -258,6 +260,12 @@ Status Authority::PermitKeys(const std::string& who, const std::string& url, Use
   keyed_[folder] |= Writes(use);
   gate_.Allow(folder, Writes(use));
   storage_.UseAccess(folder, std::move(keys));
+  return {};
+}
+
+Status Authority::PermitConnection(const std::string& who, const FullName& name) {
+  TRY(Demand(who, ObjectKind::kConnection, name, "USE CONNECTION"));
+  sources_.emplace("CONNECTION", NameKey(name));
   return {};
 }
 

@@ -21,7 +21,7 @@ std::vector<std::string> PrivilegesOn(ObjectKind kind);
 
 /// One edge of lineage.
 struct Feed {
-  /// TABLE, VOLUME, EXTERNAL LOCATION or PATH.
+  /// TABLE, VOLUME, EXTERNAL LOCATION, CONNECTION or PATH.
   std::string source_type;
   /// As NameKey gives them, or a path.
   std::string source;
@@ -65,6 +65,7 @@ class Authority {
   /// Keys that a statement gives for a URL, itself or by a credential's name. They need no other authority.
   Status PermitKeys(const std::string& who, const std::string& url, Use use, CloudAccess keys,
                     const std::optional<FullName>& credential);
+  Status PermitConnection(const std::string& who, const FullName& name);
 
   Result<std::optional<ExternalLocation>> LocationOf(const std::string& path);
 

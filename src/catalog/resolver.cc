@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "catalog/authority.h"
 #include "catalog/principals.h"
+#include "catalog/secrets.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -163,6 +164,18 @@ Result<ResolvedTable> Resolver::ResolveTable(const QualifiedName& name, Use use)
   CatalogObject table = TRY(Lookup(ObjectKind::kTable, TRY(Qualify(ObjectKind::kTable, name))));
   if (authority_ != nullptr) TRY(authority_->Permit(principal_, table, use));
   return ResolvedTable{TRY(catalog_.storage().Canonical(table.location)), SpellName(table.name), std::move(table)};
+}
+
+Result<Connection> Resolver::ResolveConnection(std::string_view name) const {
+  const CatalogObject object = TRY(Get(ObjectKind::kConnection, {{std::string(name)}}));
+  if (authority_ != nullptr) TRY(authority_->PermitConnection(principal_, object.name));
+  Connection connection = TRY(ReadConnection(catalog_.warehouse(), object));
+  if (const auto path = connection.options.find("path");
+      path != connection.options.end() && connection.type == "sqlite") {
+    const Resolver of_owner = InsideView({.schema = current_schema_, .owner = object.owner});
+    path->second = TRY(of_owner.ResolvePath(path->second, connection.is_trusted ? Use::kNone : Use::kRead)).path;
+  }
+  return connection;
 }
 
 Result<std::optional<ViewDefinition>> Resolver::FindView(const QualifiedName& name) const {

@@ -37,6 +37,16 @@ struct ExternalLocation {
   CloudAccess access;
 };
 
+/// The way to a database or to Kafka.
+struct Connection {
+  std::string name;
+  /// In lower case, as are the options' keys.
+  std::string type;
+  std::map<std::string, std::string> options;
+  /// An administrator gave the options. Otherwise they must not reach this machine's files, programs or identity.
+  bool is_trusted = false;
+};
+
 struct ResolvedPath {
   /// Canonical. It need not exist.
   std::string path;
@@ -96,6 +106,8 @@ class Resolver {
   [[nodiscard]] Result<ResolvedTable> ResolveTable(const QualifiedName& name, Use use = Use::kRead) const;
   /// `[dbfs:]/Volumes/c/s/v/...`, which `..` cannot leave, or any location of the storage. Glob characters are kept.
   [[nodiscard]] Result<ResolvedPath> ResolvePath(std::string_view text, Use use = Use::kRead) const;
+  /// Needs USE CONNECTION. The option `path` comes canonical, and its owner must be able to read it.
+  [[nodiscard]] Result<Connection> ResolveConnection(std::string_view name) const;
 
   /// A temporary view, or one of the catalog. Nothing for any other name.
   [[nodiscard]] Result<std::optional<ViewDefinition>> FindView(const QualifiedName& name) const;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "catalog/database.h"
 #include "storage/path.h"
 
@@ -19,6 +20,9 @@ Result<std::unique_ptr<Database>> OpenSecrets(const std::string& warehouse) {
   TRY(database->Run(
       "CREATE TABLE IF NOT EXISTS keys_v1 (id TEXT PRIMARY KEY, aws_access_key TEXT, aws_secret_key TEXT, "
       "aws_session_token TEXT, azure_sas_token TEXT, gcp_key TEXT) STRICT"));
+  TRY(database->Run(
+      "CREATE TABLE IF NOT EXISTS connections_v1 (id TEXT PRIMARY KEY, type TEXT, is_trusted INTEGER, options TEXT) "
+      "STRICT"));
   return database;
 }
 
@@ -42,8 +46,36 @@ Result<CloudAccess> ReadSecret(const std::string& warehouse, const std::string& 
   return CloudAccess{row[1].text(), row[2].text(), row[3].text(), row[4].text(), row[5].text()};
 }
 
+Status StoreConnection(const std::string& warehouse, const std::string& id, const Connection& connection) {
+  std::vector<std::string> pairs;
+  pairs.reserve(connection.options.size());
+  for (const auto& [key, value] : connection.options)
+    pairs.push_back(PercentEncode(key, "._") + "=" + PercentEncode(value, "._"));
+  TRY(TRY(OpenSecrets(warehouse))
+          ->Run("INSERT OR REPLACE INTO connections_v1 VALUES (?, ?, ?, ?)",
+                {id, connection.type, connection.is_trusted ? "1" : "0", Join(pairs, "&")}));
+  return {};
+}
+
+Result<Connection> ReadConnection(const std::string& warehouse, const CatalogObject& object) {
+  const std::vector<Row> rows =
+      TRY(TRY(OpenSecrets(warehouse))->Run("SELECT * FROM connections_v1 WHERE id = ?", {object.credential}));
+  if (rows.empty()) {
+    return Fail("CONNECTION_NOT_FOUND", "secrets.sqlite in the warehouse lacks the connection {}. Drop and create it.",
+                SpellName(object.name));
+  }
+  Connection connection{object.name[0], rows[0][1].text(), {}, rows[0][2].integer() != 0};
+  for (const std::string_view pair : Split(rows[0][3].text(), '&')) {
+    if (const size_t equals = pair.find('='); equals != std::string_view::npos)
+      connection.options.emplace(PercentDecode(pair.substr(0, equals)), PercentDecode(pair.substr(equals + 1)));
+  }
+  return connection;
+}
+
 Status DeleteSecret(const std::string& warehouse, const std::string& id) {
-  TRY(TRY(OpenSecrets(warehouse))->Run("DELETE FROM keys_v1 WHERE id = ?", {id}));
+  const std::unique_ptr<Database> database = TRY(OpenSecrets(warehouse));
+  TRY(database->Run("DELETE FROM keys_v1 WHERE id = ?", {id}));
+  TRY(database->Run("DELETE FROM connections_v1 WHERE id = ?", {id}));
   return {};
 }
 

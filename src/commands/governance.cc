@@ -6,6 +6,7 @@
 #include "catalog/principals.h"
 #include "catalog/secrets.h"
 #include "commands/commands.h"
+#include "commands/connections.h"
 #include "commands/definition.h"
 #include "commands/storage_access.h"
 #include "plan/information_schema.h"
@@ -100,12 +101,23 @@ class Governor {
         return CommandResult();
       });
     TRY(authority_.Require(who_, ObjectKind::kMetastore, {}, "CREATE STORAGE CREDENTIAL"));
-    CatalogObject object = TRY(New(credential.comment));
-    object.credential = NewUuid();
-    TRY(StoreSecret(catalog_.warehouse(), object.credential, keys));
-    const Result<bool> created = catalog_.Create(object);
-    if (created != true) TRY(DeleteSecret(catalog_.warehouse(), object.credential));
-    return Created(object, created);
+    return CreateWithSecret(credential.comment,
+                            [&](const std::string& id) { return StoreSecret(catalog_.warehouse(), id, keys); });
+  }
+
+  Result<CommandResult> operator()(const Governance::SetConnection& set) {
+    const auto store = [&](const std::string& id, std::string_view type) -> Status {
+      return StoreConnection(catalog_.warehouse(), id,
+                             TRY(context_.source.At(statement_.name.span, ConnectionOf(resolver_, type, set.options))));
+    };
+    if (set.type) {
+      TRY(authority_.Require(who_, ObjectKind::kMetastore, {}, "CREATE CONNECTION"));
+      return CreateWithSecret(set.comment, [&](const std::string& id) { return store(id, set.type->text); });
+    }
+    // No old option stays, or its password could be sent to a new host.
+    const CatalogObject object = TRY(Managed());
+    TRY(store(object.credential, TRY(ReadConnection(catalog_.warehouse(), object)).type));
+    return CommandResult();
   }
 
   Result<CommandResult> operator()(const Governance::CreateLocation& location) {
@@ -129,12 +141,14 @@ class Governor {
   }
 
   Result<CommandResult> operator()(const Governance::Show& /*show*/) {
+    const std::vector<CatalogObject> objects =
+        statement_.name.parts.empty() ? TRY(resolver_.List(statement_.kind, {})) : std::vector{TRY(Object())};
+    if (statement_.kind == ObjectKind::kConnection) return DescribeConnections(catalog_, objects);
     const bool is_location = statement_.kind == ObjectKind::kLocation;
     CommandResult result{is_location
                              ? TextColumns({"name", "url", "credential_name", "file_events_queue", "owner", "comment"})
                              : TextColumns({"name", "owner", "comment"})};
-    for (const CatalogObject& object :
-         statement_.name.parts.empty() ? TRY(resolver_.List(statement_.kind, {})) : std::vector{TRY(Object())}) {
+    for (const CatalogObject& object : objects) {
       result.rows.push_back(is_location ? Row{object.name[0], object.location, object.credential, object.queue,
                                               object.owner, object.comment}
                                         : Row{object.name[0], object.owner, object.comment});
@@ -178,6 +192,16 @@ class Governor {
         .name = TRY(context_.source.At(statement_.name.span, resolver_.Qualify(statement_.kind, statement_.name))),
         .comment = comment,
         .owner = who_};
+  }
+
+  Result<CommandResult> CreateWithSecret(const std::string& comment,
+                                         const std::function<Status(const std::string& id)>& store) {
+    CatalogObject object = TRY(New(comment));
+    object.credential = NewUuid();
+    TRY(store(object.credential));
+    const Result<bool> created = catalog_.Create(object);
+    if (created != true) TRY(DeleteSecret(catalog_.warehouse(), object.credential));
+    return Created(object, created);
   }
 
   [[nodiscard]] Result<CommandResult> Created(const CatalogObject& object, Result<bool> created) const {

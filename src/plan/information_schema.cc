@@ -94,6 +94,7 @@ constexpr auto kViews = std::to_array<View>({
      "external_location_owner comment", AddLocation},
     {"storage_credentials", ObjectKind::kCredential, "storage_credential_name storage_credential_owner comment created",
      AddContainer},
+    {"connections", ObjectKind::kConnection, "connection_name connection_owner comment created", AddContainer},
     {"table_lineage", ObjectKind::kTable, "source_type source_name target_name last_time", nullptr},
 });
 // clang-format on

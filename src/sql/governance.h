@@ -47,20 +47,28 @@ struct GovernanceStatement {
     std::vector<SqlOption> keys;
     std::string comment;
   };
+  /// CREATE or, without a type, ALTER. The values may be secrets.
+  struct SetConnection {
+    std::optional<Identifier> type;
+    std::vector<SqlOption> options;
+    std::string comment;
+  };
   struct CreateLocation {
     StringLiteral url;
     std::optional<Identifier> credential;
     std::string queue;
     std::string comment;
   };
-  /// SHOW or, with a name, DESCRIBE of locations or credentials.
+  /// SHOW or, with a name, DESCRIBE of locations, credentials or connections.
   struct Show {};
 
   ObjectKind kind = ObjectKind::kTable;
   QualifiedName name;
   /// IF EXISTS or IF NOT EXISTS.
   bool is_tolerant = false;
-  std::variant<Grant, ShowGrants, SetOwner, ChangePrincipal, ShowPrincipals, SetCredential, CreateLocation, Show> form;
+  std::variant<Grant, ShowGrants, SetOwner, ChangePrincipal, ShowPrincipals, SetCredential, SetConnection,
+               CreateLocation, Show>
+      form;
 };
 
 }  // namespace lakeload

@@ -20,6 +20,7 @@ constexpr auto kSecurables = std::to_array<std::pair<std::string_view, ObjectKin
     {"VOLUME", ObjectKind::kVolume},
     {"EXTERNAL LOCATION", ObjectKind::kLocation},
     {"STORAGE CREDENTIAL", ObjectKind::kCredential},
+    {"CONNECTION", ObjectKind::kConnection},
     {"METASTORE", ObjectKind::kMetastore},
 });
 
@@ -111,6 +112,22 @@ Result<Statement> ParseCredential(TokenCursor& in, bool alters) {
   return statement;
 }
 
+Result<Statement> ParseConnection(TokenCursor& in, bool alters) {
+  Governance statement{.kind = ObjectKind::kConnection,
+                       .is_tolerant = !alters && in.Accept("IF NOT EXISTS"),
+                       .form = Governance::SetConnection{}};
+  statement.name = TRY(in.DottedName());
+  auto& connection = std::get<Governance::SetConnection>(statement.form);
+  if (!alters) {
+    TRY(in.Expect("TYPE"));
+    connection.type = TRY(in.Name());
+  }
+  TRY(in.Expect("OPTIONS"));
+  connection.options = TRY(ParseSqlOptions(in));
+  if (!alters) connection.comment = TRY(ParseComment(in));
+  return statement;
+}
+
 Result<Statement> ParseLocation(TokenCursor& in) {
   Governance statement{
       .kind = ObjectKind::kLocation, .is_tolerant = in.Accept("IF NOT EXISTS"), .form = Governance::CreateLocation{}};
@@ -152,6 +169,13 @@ std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
   if (accept("ALTER", "GROUP", "ALTER GROUP")) return ParsePrincipalChange(in, Action::kAddMembers, true);
   if (accept("CREATE", "STORAGE", "CREATE STORAGE CREDENTIAL")) return ParseCredential(in, false);
   if (accept("ALTER", "STORAGE", "ALTER STORAGE CREDENTIAL")) return ParseCredential(in, true);
+  if (accept("CREATE", "CONNECTION", "CREATE CONNECTION")) return ParseConnection(in, false);
+  if (accept("ALTER", "CONNECTION", "ALTER CONNECTION")) return ParseConnection(in, true);
+  if (accept("SHOW", "CONNECTIONS", "SHOW CONNECTIONS"))
+    return Governance{.kind = ObjectKind::kConnection, .form = Governance::Show()};
+  if (in.AtName(2) &&
+      (accept("DESCRIBE", "CONNECTION", "DESCRIBE CONNECTION") || accept("DESC", "CONNECTION", "DESC CONNECTION")))
+    return ParseDescription(in, ObjectKind::kConnection);
   if (in.PeekIs(2, {"LOCATION"}) && accept("CREATE", "EXTERNAL", "CREATE EXTERNAL LOCATION")) return ParseLocation(in);
   if (accept("SHOW", "EXTERNAL", "SHOW EXTERNAL LOCATIONS"))
     return Governance{.kind = ObjectKind::kLocation, .form = Governance::Show()};

@@ -53,6 +53,8 @@ Result<Statement> ParseDrop(TokenCursor& in) {
     drop.kind = ObjectKind::kLocation;
   } else if (in.Accept("STORAGE CREDENTIAL")) {
     drop.kind = ObjectKind::kCredential;
+  } else if (in.Accept("CONNECTION")) {
+    drop.kind = ObjectKind::kConnection;
   } else if (in.Accept("VIEW")) {
     drop.is_view = true;
   } else {

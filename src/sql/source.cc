@@ -25,6 +25,13 @@ bool StartsWithLogin(std::string_view rest) {
   return at != kNone && (password[at] == '@' || password[at] == ':');
 }
 
+// Whether a word is followed by a value of its own, as in `password 'x'` and `'password' 'x'`.
+bool StartsWithString(std::string_view rest) {
+  if (rest.find_first_of("'\"`") == 0) rest.remove_prefix(1);
+  const size_t next = rest.find_first_not_of(" \t\r\n");
+  return next != kNone && next > 0 && (rest[next] == '\'' || rest[next] == '"');
+}
+
 // Where the first thing that looks like a credential starts. This reads raw text, not tokens, as it matters most
 // when a quote is missing or a keyword is misspelled.
 size_t FindSecret(std::string_view text) {
@@ -33,6 +40,7 @@ size_t FindSecret(std::string_view text) {
        "roleexternalid", "connectionstring", "clientsecret", "privatekey", "private_key", "gcp_service"});
   static constexpr auto kLabels = std::to_array<std::string_view>(
       {"credential", "encryption", "secret", "password", "token", "signature", "apikey", "api_key", "accesskey"});
+  bool is_about_connection = false;
   for (size_t at = 0; at < text.size();) {
     if (text.substr(at).starts_with("://") && StartsWithLogin(text.substr(at + 3))) return at + 3;
     const size_t start = at;
@@ -43,7 +51,11 @@ size_t FindSecret(std::string_view text) {
     }
     const std::string_view word = text.substr(start, at - start);
     const size_t next = text.find_first_not_of(" \t\r\n'\"`", at);
-    const bool is_label = next != kNone && (text[next] == '=' || text[next] == '(');
+    const bool is_label =
+        (next != kNone && (text[next] == '=' || text[next] == '(')) || StartsWithString(text.substr(at));
+    // Each driver has its own names for secrets.
+    is_about_connection |= EqualsIgnoreCase(word, "connection");
+    if (is_about_connection && EqualsIgnoreCase(word, "options")) return at;
     if (Mentions(word, kKeyNames) || (is_label && (word == "sig" || Mentions(word, kLabels)))) return at;
   }
   return kNone;

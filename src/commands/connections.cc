@@ -1,0 +1,105 @@
+#include "commands/connections.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/text.h"
+#include "catalog/secrets.h"
+#include "commands/commands.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+constexpr std::string_view kInvalid = "INVALID_OPTIONS";
+
+// Each list has spaces between its keys.
+struct ConnectionType {
+  std::string_view name;
+  std::string_view required;
+  // Empty if the client checks the others.
+  std::string_view optional;
+  std::string_view shown;
+};
+
+constexpr auto kTypes = std::to_array<ConnectionType>({
+    {"postgresql", "host database user", "port password sslmode sslrootcert sslcert sslkey sslpassword",
+     "host port database user sslmode"},
+    {"sqlite", "path", "path", "path"},
+    {"adbc", "driver", "", "driver entrypoint"},
+    {"kafka", "", "", "bootstrapservers kafka.bootstrap.servers kafka.security.protocol"},
+});
+
+Result<const ConnectionType*> TypeNamed(std::string_view name) {
+  for (const ConnectionType& type : kTypes) {
+    if (EqualsIgnoreCase(name, type.name)) return &type;
+  }
+  return Fail("CONNECTION_TYPE_NOT_SUPPORTED",
+              "A connection has the TYPE postgresql, sqlite, kafka or, for any other database's driver, adbc.");
+}
+
+std::vector<std::string> KeysIn(std::string_view list) {
+  std::vector<std::string> keys;
+  if (!list.empty())
+    keys.assign_range(Split(list, ' ') | std::views::transform([](auto key) { return std::string(key); }));
+  return keys;
+}
+
+// No message quotes an option, as a secret may stand in the place of its name.
+Status CheckKeys(const ConnectionType& type, const std::map<std::string, std::string>& options) {
+  std::vector<std::string> known = KeysIn(type.required);
+  if (type.optional != type.required) known.append_range(KeysIn(type.optional));
+  for (const auto& [key, value] : options) {
+    if (value.contains('\0')) return Fail(kInvalid, "An option cannot hold a NUL character.");
+    if (type.optional.empty() || std::ranges::contains(known, key)) continue;
+    return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "A {} connection has only the options {}.{}", type.name,
+                Join(known, ", "), Suggestion(key, known));
+  }
+  for (const std::string& key : KeysIn(type.required)) {
+    if (!options.contains(key) || options.at(key).empty())
+      return Fail(kInvalid, "A {} connection needs the option {}.", type.name, key);
+  }
+  return {};
+}
+
+// Whether PostgreSQL's client would use this machine's files, or log in as the account that Lakeload runs under.
+bool BorrowsFromMachine(const std::map<std::string, std::string>& options) {
+  const auto root = options.find("sslrootcert");
+  return options.at("host").find_first_of("/@,") != std::string::npos || !options.contains("password") ||
+         options.at("password").empty() || options.contains("sslcert") || options.contains("sslkey") ||
+         (root != options.end() && root->second != "system");
+}
+
+}  // namespace
+
+Result<Connection> ConnectionOf(const Resolver& resolver, std::string_view type, std::span<const SqlOption> options) {
+  const ConnectionType& facts = *TRY(TypeNamed(type));
+  Connection connection{.type = std::string(facts.name), .is_trusted = resolver.RequireAdministrator("").has_value()};
+  for (const auto& [key, value] : options) connection.options.emplace(ToLower(key.text), value.text);
+  TRY(CheckKeys(facts, connection.options));
+  if (connection.type == "adbc") TRY(resolver.RequireAdministrator("name a driver, which is a program"));
+  if (connection.type == "postgresql" && BorrowsFromMachine(connection.options))
+    TRY(resolver.RequireAdministrator("connect without a password, through a socket, or with this machine's files"));
+  if (connection.type == "sqlite") {
+    const ResolvedPath file = TRY(resolver.ResolvePath(connection.options["path"]));
+    if (IsUrl(file.path)) return Fail(kInvalid, "SQLite reads only a file on a disk.");
+    connection.options["path"] = file.shown;
+  }
+  return connection;
+}
+
+Result<CommandResult> DescribeConnections(const Catalog& catalog, std::span<const CatalogObject> objects) {
+  CommandResult result{TextColumns({"name", "connection_type", "options", "owner", "comment"})};
+  for (const CatalogObject& object : objects) {
+    const Connection connection = TRY(ReadConnection(catalog.warehouse(), object));
+    std::vector<std::string> shown;
+    for (const std::string& key : KeysIn(TRY(TypeNamed(connection.type))->shown)) {
+      if (connection.options.contains(key)) shown.push_back(key + "=" + connection.options.at(key));
+    }
+    result.rows.push_back({connection.name, ToUpper(connection.type), Join(shown, ", "), object.owner, object.comment});
+  }
+  return result;
+}
+
+}  // namespace lakeload
