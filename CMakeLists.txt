@@ -21,7 +21,7 @@ include(cmake/dependencies.cmake)
 include(cmake/duckdb_header.cmake)
 include(cmake/layers.cmake)
 
-foreach(layer base storage cloud types formats delta ledger sql catalog table plan query ingest commands)
+foreach(layer base storage cloud types kafka formats delta ledger sql catalog table plan query ingest commands)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(apps/server)

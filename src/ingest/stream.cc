@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "ingest/file_stream.h"
+#include "ingest/kafka_stream.h"
 #include "ingest/table_stream.h"
+#include "plan/read_kafka.h"
 
 namespace lakeload {
 namespace {
@@ -17,6 +19,7 @@ Result<std::unique_ptr<StreamSource>> OpenSource(const StreamContext& context) {
   const StreamRelation found =
       TRY(FindStreamRelation(context.planning, context.request.source, *context.request.query));
   if (std::holds_alternative<Relation::Table>(found.relation.form)) return OpenTableStream(context, found);
+  if (KafkaCallOf(found.relation) != nullptr) return OpenKafkaStream(context, found);
   if (std::optional<FileStreamCall> files =
           TRY(BindFileStream(found.In(context.planning), found.source, found.relation)))
     return OpenFileStream(context, found, *std::move(files));

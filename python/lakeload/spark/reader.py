@@ -24,7 +24,13 @@ def _of_format(source: str) -> Callable[..., DataFrame]:
     return read
 
 
+def _named_arguments(options: dict[str, str]) -> list[str]:
+    return [f"{_sql.name(key)} => {_sql.string(value)}" for key, value in options.items()]
+
+
 class _Reader(WithOptions, abc.ABC):
+    _streams = False
+
     def __init__(self, session: "SparkSession") -> None:
         super().__init__()
         self._session = session
@@ -43,6 +49,8 @@ class _Reader(WithOptions, abc.ABC):
         if schema is not None:
             self.schema(schema)
         given = dict(self._options)
+        if self._format == "kafka":
+            return self._kafka(given)
         stated = take(given, "path")
         if not (path := path or stated):
             raise AnalysisException("PATH_NOT_FOUND", "load needs a path.")
@@ -55,6 +63,14 @@ class _Reader(WithOptions, abc.ABC):
 
     def _delta(self, path: str, options: dict[str, str]) -> DataFrame:
         return self._table(_sql.delta_path(path), options)
+
+    def _kafka(self, options: dict[str, str]) -> DataFrame:
+        if take(options, "schema") is not None:
+            raise AnalysisException("INVALID_OPTIONS", "Kafka's columns are fixed. Use from_json on the value.")
+        call = f"{'STREAM ' if self._streams else ''}read_kafka({', '.join(_named_arguments(options))})"
+        frame = DataFrame(self._session, Select(call), is_streaming=self._streams)
+        # read_kafka always has the column, and Spark's reader only on request.
+        return frame if take_flag(options, "includeHeaders") else frame.selectExpr("* EXCEPT (headers)")
 
     @abc.abstractmethod
     def _table(self, name: str, options: dict[str, str]) -> DataFrame: ...
@@ -94,12 +110,15 @@ class DataFrameReader(_Reader):
             if "infercolumntypes" not in stated:
                 defaults["inferSchema"] = "false"
         settings = {key: value for key, value in defaults.items() if key.lower() not in stated} | options
-        pairs = [f"{_sql.name(key)} => {_sql.string(value)}" for key, value in settings.items()]
-        arguments = ", ".join([_sql.string(path), f"format => {_sql.string(self._format)}", *pairs])
+        arguments = ", ".join(
+            [_sql.string(path), f"format => {_sql.string(self._format)}", *_named_arguments(settings)]
+        )
         return DataFrame(self._session, Select(f"read_files({arguments})"))
 
 
 class DataStreamReader(_Reader):
+    _streams = True
+
     def _table(self, name: str, options: dict[str, str]) -> DataFrame:
         clause = " WITH (SKIPCHANGECOMMITS)" if take_flag(options, "skipChangeCommits") else ""
         refuse_rest(options, "streaming from a table", ["maxFilesPerTrigger", "maxBytesPerTrigger"])

@@ -5,6 +5,7 @@
 #include "plan/bind/frame.h"
 #include "plan/information_schema.h"
 #include "plan/read_files.h"
+#include "plan/read_kafka.h"
 #include "plan/stream_schema.h"
 #include "plan/table_source.h"
 #include "sql/parser.h"
@@ -203,6 +204,10 @@ Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
   }
   const bool is_second = std::exchange(shared.has_stream, true);
   if (!shared.bind_stream) {
+    if (const Expr* kafka = KafkaCallOf(relation)) {
+      TRY(BindKafkaCall(frame.context, frame.source, *kafka, /*streams=*/true));
+      return ScanOf(frame.context, KafkaRows::None());
+    }
     const std::optional<FileStreamCall> files = TRY(BindFileStream(frame.context, frame.source, relation));
     return files ? DescribeFileStream(frame.context, frame.source, *files) : BindForm(frame, relation);
   }

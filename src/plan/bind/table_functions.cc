@@ -8,6 +8,7 @@
 #include "plan/held_rows.h"
 #include "plan/ledger_sources.h"
 #include "plan/read_files.h"
+#include "plan/read_kafka.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -78,6 +79,10 @@ Result<BoundQuery> BindReadFiles(const Frame& frame, const Expr& call) {
   return ScanFiles(frame.context, frame.source, TRY(BindReadFilesCall(frame.context, frame.source, call)));
 }
 
+Result<BoundQuery> BindReadKafka(const Frame& frame, const Expr& call) {
+  return ScanKafka(frame.context, frame.source, call);
+}
+
 Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   if (call.children.size() != 1) {
     return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
@@ -144,6 +149,7 @@ struct TableFunction {
 
 constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRange},
                                                                {"read_files", BindReadFiles},
+                                                               {"read_kafka", BindReadKafka},
                                                                {"cloud_files_state", BindCloudFilesState},
                                                                {"load_history", BindLedgerFunction<OpenLoadHistory>},
                                                                {"load_rejects", BindLedgerFunction<OpenLoadRejects>},
