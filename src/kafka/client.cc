@@ -59,7 +59,8 @@ void KafkaClient::OnError(rd_kafka_t* /*handle*/, int code, const char* reason, 
   } else if (trouble.error_class.empty()) {
     trouble.last = reason;
     if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) trouble.error_class = "KAFKA_AUTHENTICATION_FAILED";
-    if (code == RD_KAFKA_RESP_ERR__SSL) trouble.error_class = "KAFKA_TLS_FAILED";
+    // With TLS 1.3 a server refuses a certificate after the handshake.
+    if (code == RD_KAFKA_RESP_ERR__SSL || trouble.last.contains("SSL alert")) trouble.error_class = "KAFKA_TLS_FAILED";
   }
 }
 

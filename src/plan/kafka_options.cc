@@ -7,6 +7,7 @@
 #include "delta/properties.h"
 #include "formats/options.h"
 #include "plan/functions/java_regex.h"
+#include "storage/path.h"
 
 namespace lakeload {
 namespace {
@@ -131,10 +132,11 @@ class CallBinder {
     return {};
   }
 
-  [[nodiscard]] Result<KafkaProperties> PropertiesOfConnection(const std::string& name) const {
+  [[nodiscard]] Result<KafkaProperties> PropertiesOfConnection(const std::string& name) {
     const Connection connection = TRY(context_.resolver.ResolveConnection(name));
     if (connection.type != "kafka")
       return Fail(kInvalid, "The connection {} is of the type {}, not kafka.", QuoteName(name), connection.type);
+    may_read_files_ = connection.is_trusted;
     KafkaProperties properties;
     for (const auto& [option, value] : connection.options) {
       TRY(CheckKnown(option));
@@ -146,7 +148,7 @@ class CallBinder {
     return properties;
   }
 
-  [[nodiscard]] Result<KafkaProperties> PermittedProperties() const {
+  [[nodiscard]] Result<KafkaProperties> PermittedProperties() {
     const StringLiteral* connection = Find("connection");
     KafkaProperties properties;
     if (connection != nullptr) {
@@ -164,6 +166,15 @@ class CallBinder {
   }
 
   [[nodiscard]] Result<std::string> ReadFile(const std::string& path) const {
+    if (!may_read_files_) {
+      return Fail(
+          "PERMISSION_DENIED",
+          "Only a connection that an administrator made may name files. Give the PEM text in "
+          "kafka.ssl.truststore.certificates, kafka.ssl.keystore.key and kafka.ssl.keystore.certificate.chain.");
+    }
+    // An administrator chose the file, so whoever uses the connection needs no right to it.
+    const std::string file = TRY(context_.resolver.ResolvePath(path, Use::kNone)).path;
+    if (!IsUrl(file)) return ReadWholeFile(LocalStorage(), file);
     return ReadWholeFile(context_.env.storage, TRY(context_.resolver.ResolvePath(path)).path);
   }
 
@@ -218,6 +229,7 @@ class CallBinder {
   const SqlSource& source_;
   const Expr& syntax_;
   bool streams_;
+  bool may_read_files_ = true;
   std::map<std::string, StringLiteral> given_;
   KafkaCall call_;
 };
