@@ -5,9 +5,11 @@
 
 #include "base/text.h"
 #include "delta/features.h"
+#include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
 #include "ingest/evolved_metadata.h"
+#include "ingest/upsert.h"
 #include "ledger/ledger.h"
 #include "ledger/upkeep.h"
 #include "plan/stream_query.h"
@@ -69,7 +71,7 @@ class PositionedBatch {
     if (request_.starts_over) ledger.StartOver();
     TRY(ledger.CheckKnown(LoadKind::kNewFiles));
     const std::string state = ledger.StateOf(request_.id);
-    if (state != written_after_ || table.metadata() != written_for_) {
+    if (state != written_after_ || table.metadata() != written_for_ || changes_.reads_rows) {
       if (!TRY(Write(table, metadata, nlohmann::json::parse(state)))) return std::nullopt;
       written_after_ = state;
       written_for_ = table.metadata();
@@ -89,20 +91,33 @@ class PositionedBatch {
     changes_ = {.metadata = metadata};
     progress_ = next ? next->progress : StreamProgress();
     if (next) {
-      const ColumnPolicy policy{
-          request_.merge_schema,
-          !request_.merge_schema && metadata.configuration.contains(std::string(kStreamIdProperty)),
-          request_.partition_by};
-      const BoundBatch batch = TRY(BindBatch(context_, next->rows));
-      changes_ = TRY(WriteByName(batch.planning, context_.engine, table, metadata, batch.query, policy, output_));
-      state["position"] = nlohmann::json::parse(next->position);
+      TRY(WriteRows(table, metadata, *next));
+      const nlohmann::json position = nlohmann::json::parse(next->position);
+      if (state["position"] == position && changes_.adds.empty() && !changes_.metadata) return false;
+      state["position"] = position;
+      if (next->rows_read) progress_.input_rows = *next->rows_read;
     }
-    progress_.output_rows = output_ ? output_->rows() : 0;
+    progress_.output_rows = ParseCount(changes_.metrics.contains("numOutputRows") ? changes_.metrics["numOutputRows"] : "").value_or(0);
     progress_.batch_id = state.value("batches", int64_t{0});
     state["batches"] = progress_.batch_id + 1;
     next_state_ = state.dump();
     NameAsBatch(changes_, request_.id, progress_.batch_id, request_.starts_over.has_value());
     return true;
+  }
+
+  Status WriteRows(const Snapshot& table, const Metadata& metadata, const PositionedRows& next) {
+    const ColumnPolicy policy{request_.merge_schema,
+                              !request_.merge_schema && metadata.configuration.contains(std::string(kStreamIdProperty)),
+                              request_.partition_by};
+    const BoundBatch batch = TRY(BindBatch(context_, next.rows));
+    std::optional<Upsert> upsert;
+    if (!next.keys.empty()) upsert.emplace(context_, batch, *next.rows, next.keys);
+    const bool merges = upsert && !request_.starts_over && !TRY(table.Files()).empty();
+    std::optional<NewFiles> staged;
+    changes_ = TRY(WriteByName(batch.planning, context_.engine, table, metadata,
+                               upsert ? TRY(upsert->CheckedQuery()) : batch.query, policy, merges ? staged : output_));
+    changes_.reads_rows = upsert.has_value();
+    return upsert && merges ? upsert->Merge(table, changes_, output_) : Status();
   }
 
   const StreamContext& context_;

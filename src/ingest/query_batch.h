@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -40,6 +41,10 @@ struct PositionedRows {
   std::string position;
   /// With what the source knows: its name, the input rows and the files.
   StreamProgress progress;
+  /// If set, it counts the input rows as they are read, and the position may be the one before.
+  std::shared_ptr<const std::atomic<int64_t>> rows_read;
+  /// If any, the rows replace those of the table that have the same values in these columns.
+  std::vector<std::string> keys;
 };
 
 /// Gets `{}` at the start. Gives nothing if it has no later position.
