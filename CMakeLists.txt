@@ -18,10 +18,11 @@ if(CCACHE)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/adbc_drivers.cmake)
 include(cmake/duckdb_header.cmake)
 include(cmake/layers.cmake)
 
-foreach(layer base storage cloud types kafka formats delta ledger sql catalog table plan query ingest commands)
+foreach(layer base storage cloud types kafka formats delta ledger sql catalog adbc table plan query ingest commands)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(apps/server)

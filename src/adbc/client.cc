@@ -73,8 +73,8 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
   Status Execute(const std::string& sql) override { return Statement(shared_from_this()).Run(sql, nullptr); }
 
   void TurnOffAutocommit() override {
-    std::ignore =
-        Call("", driver_->ConnectionSetOption, &connection_, ADBC_CONNECTION_OPTION_AUTOCOMMIT, ADBC_OPTION_VALUE_DISABLED);
+    std::ignore = Call("", driver_->ConnectionSetOption, &connection_, ADBC_CONNECTION_OPTION_AUTOCOMMIT,
+                       ADBC_OPTION_VALUE_DISABLED);
   }
 
  private:
@@ -134,7 +134,8 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
       if (!secret.empty()) message = ReplaceAll(message, secret, "***");
     }
     // Drivers end with the query, which is ours and not the user's.
-    message.resize(std::min({message.size(), message.find("\nLINE "), message.find("\nQuery was:"), message.find("\nquery:")}));
+    message.resize(
+        std::min({message.size(), message.find("\nLINE "), message.find("\nQuery was:"), message.find("\nquery:")}));
     return Fail(error_class, "{}: {}", settings_.shown, Trim(ReplaceAll(message, "[libpq] ", "")));
   }
 

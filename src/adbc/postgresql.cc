@@ -47,7 +47,8 @@ WHERE indrelid = {} AND indisunique AND indisvalid AND indpred IS NULL AND index
 DataType NumericType(std::string_view spelled) {
   const size_t open = spelled.find('(');
   if (open == std::string_view::npos) return TypeKind::kString;
-  return ParseDataType(Format("DECIMAL{})", spelled.substr(open, spelled.find(')') - open))).value_or(TypeKind::kString);
+  return ParseDataType(Format("DECIMAL{})", spelled.substr(open, spelled.find(')') - open)))
+      .value_or(TypeKind::kString);
 }
 
 RemoteColumn ColumnOf(const std::string& name, const std::string& quoted, bool is_array, std::string_view base,
@@ -57,10 +58,12 @@ RemoteColumn ColumnOf(const std::string& name, const std::string& quoted, bool i
   const DataType type = is_native ? native->second : (base == "numeric" ? NumericType(spelled) : TypeKind::kString);
   if (is_array && spelled.ends_with("[]")) {
     // The driver would flatten several dimensions. Only a failing cast can raise an error in a query.
-    return {name, DataType::Array(type),
-            Format("CASE WHEN array_ndims({0}) > 1 THEN ARRAY[('an array of several dimensions: ' || {0}::text)::int]::text[]"
-                   "::{1}[] ELSE {0}::{1}[] END",
-                   quoted, is_native && !type.IsDatetime() ? base : "text")};
+    return {
+        name, DataType::Array(type),
+        Format(
+            "CASE WHEN array_ndims({0}) > 1 THEN ARRAY[('an array of several dimensions: ' || {0}::text)::int]::text[]"
+            "::{1}[] ELSE {0}::{1}[] END",
+            quoted, is_native && !type.IsDatetime() ? base : "text")};
   }
   if (!type.IsDatetime()) return {name, type, is_native ? Format("{}::{}", quoted, base) : quoted + "::text"};
   // The driver would wrap the infinities around. Spark gives these ends for them.
@@ -79,13 +82,17 @@ class Postgresql final : public RemoteDatabase {
     for (const std::string& part : name) parts.push_back(Quote(part));
     const std::string exact = StandardString(Join(parts, "."));
     // As in the database's own SQL, `Orders` also finds `orders`.
-    const Row found = TRY(Texts({"id::oid", "id"}, Format("coalesce(to_regclass({}), to_regclass({})) id", exact, ToLower(exact)))).at(0);
+    const Row found =
+        TRY(Texts({"id::oid", "id"}, Format("coalesce(to_regclass({}), to_regclass({})) id", exact, ToLower(exact))))
+            .at(0);
     if (found[0].is_null())
-      return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}. Name its schema too.", Join(parts, "."));
+      return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}. Name its schema too.",
+                  Join(parts, "."));
     RemoteTable table{found[1].text()};
     const std::string& id = found[0].text();
     for (const Row& row : TRY(Texts({"attname", "typcategory", "base", "spelled"}, Format(kColumns, id))))
-      table.columns.push_back(ColumnOf(row[0].text(), Quote(row[0].text()), row[1].text() == "A", row[2].text(), row[3].text()));
+      table.columns.push_back(
+          ColumnOf(row[0].text(), Quote(row[0].text()), row[1].text() == "A", row[2].text(), row[3].text()));
     std::map<std::string, std::vector<std::string>> keys;
     for (const Row& row : TRY(Texts({"indexrelid", "attname"}, Format(kUniqueKeys, id))))
       keys[row[0].text()].push_back(row[1].text());
@@ -94,7 +101,8 @@ class Postgresql final : public RemoteDatabase {
   }
 
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
-    const Row row = TRY(Texts({"m", "pg_typeof(m)"}, Format("(SELECT max({}) AS m FROM {}) h", Quote(column.name), rows))).at(0);
+    const Row row =
+        TRY(Texts({"m", "pg_typeof(m)"}, Format("(SELECT max({}) AS m FROM {}) h", Quote(column.name), rows))).at(0);
     if (row[0].is_null()) return std::nullopt;
     return RemoteValue{row[0].text(), column.type.IsNumeric() || row[1].text() == "numeric"};
   }
@@ -102,7 +110,8 @@ class Postgresql final : public RemoteDatabase {
   // Other roles' transactions show only to a member of pg_read_all_stats.
   Result<std::optional<std::string>> SettledTime() override {
     return TRY(Texts({"least(now(), min(xact_start))"},
-                     "pg_catalog.pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'"))
+                     "pg_catalog.pg_stat_activity WHERE datname = current_database() AND backend_type = 'client "
+                     "backend'"))
         .at(0)[0]
         .text();
   }
@@ -112,11 +121,16 @@ class Postgresql final : public RemoteDatabase {
 
 DriverSettings PostgresqlSettings(const Connection& connection, std::string shown) {
   // A server that is gone shows within about 5 seconds at the start, and 30 later on.
-  std::map<std::string, std::string> options = {
-      {"port", "5432"},          {"connect_timeout", "5"},     {"keepalives_idle", "10"},       {"keepalives_interval", "5"},
-      {"keepalives_count", "4"}, {"client_encoding", "UTF8"}, {"application_name", "lakeload"}};
+  std::map<std::string, std::string> options = {{"port", "5432"},
+                                                {"connect_timeout", "5"},
+                                                {"keepalives_idle", "10"},
+                                                {"keepalives_interval", "5"},
+                                                {"keepalives_count", "4"},
+                                                {"client_encoding", "UTF8"},
+                                                {"application_name", "lakeload"}};
   if (!connection.is_trusted)
-    options.insert({{"require_auth", "scram-sha-256,md5,password"}, {"sslcertmode", "disable"}, {"gssencmode", "disable"}});
+    options.insert(
+        {{"require_auth", "scram-sha-256,md5,password"}, {"sslcertmode", "disable"}, {"gssencmode", "disable"}});
   for (const auto& [key, value] : connection.options) options[key == "database" ? "dbname" : key] = value;
   std::string text;
   for (const auto& [key, value] : options)

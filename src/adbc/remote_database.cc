@@ -1,5 +1,6 @@
 #include "adbc/remote_database.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 
@@ -106,7 +107,8 @@ Schema RemoteTable::ToSchema() const { return SchemaOf(columns); }
 Result<std::shared_ptr<RemoteDatabase>> RemoteDatabase::Open(const Connection& connection, const TimeZone& zone,
                                                              const Monitor& monitor) {
   const std::string shown = "The connection " + QuoteName(connection.name);
-  if (connection.type == "adbc") return OpenByDriver({.shown = shown, .database_options = connection.options}, zone, monitor);
+  if (connection.type == "adbc")
+    return OpenByDriver({.shown = shown, .database_options = connection.options}, zone, monitor);
   if (connection.type == "postgresql") return OpenPostgresql(PostgresqlSettings(connection, shown), zone, monitor);
   if (connection.type != "sqlite")
     return Fail("CONNECTION_TYPE_NOT_SUPPORTED", "{} leads to {}, which is no database.", shown, connection.type);
@@ -167,14 +169,16 @@ std::string RemoteDatabase::SelectList(std::span<const RemoteColumn> columns) {
 
 std::string RemoteDatabase::StandardString(std::string_view text) { return "'" + ReplaceAll(text, "'", "''") + "'"; }
 
-Result<StreamPtr> RemoteDatabase::Typed(const std::string& sql, const std::vector<RemoteColumn>& columns, int64_t skipped) {
+Result<StreamPtr> RemoteDatabase::Typed(const std::string& sql, const std::vector<RemoteColumn>& columns,
+                                        int64_t skipped) {
   return std::make_unique<TypedStream>(TRY(client_->Query(sql)).batches, SchemaOf(columns), zone_, skipped);
 }
 
 Result<std::vector<Row>> RemoteDatabase::Texts(const std::vector<std::string>& expressions, const std::string& rows) {
   std::vector<RemoteColumn> columns;
   columns.reserve(expressions.size());
-  for (const std::string& each : expressions) columns.push_back({"", TypeKind::kString, Format("CAST({} AS TEXT)", each)});
+  for (const std::string& each : expressions)
+    columns.push_back({"", TypeKind::kString, Format("CAST({} AS TEXT)", each)});
   return ReadRows(*TRY(Read(columns, rows)));
 }
 

@@ -36,7 +36,8 @@ struct RemoteValue {
   bool is_number = false;
 };
 
-/// A session with a database, which sees one state of it. By itself it speaks standard SQL and takes the driver's types.
+/// A session with a database, which sees one state of it. By itself it speaks standard SQL and takes the driver's
+/// types.
 class RemoteDatabase {
  public:
   /// The monitor outlives the session and its streams. Times without a zone are taken to be in `zone`.
@@ -76,6 +77,7 @@ Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, 
                                                        const Monitor& monitor);
 /// For a connection of the type postgresql.
 DriverSettings PostgresqlSettings(const Connection& connection, std::string shown);
-Result<std::shared_ptr<RemoteDatabase>> OpenSqlite(DriverSettings settings, const TimeZone& zone, const Monitor& monitor);
+Result<std::shared_ptr<RemoteDatabase>> OpenSqlite(DriverSettings settings, const TimeZone& zone,
+                                                   const Monitor& monitor);
 
 }  // namespace lakeload

@@ -35,7 +35,8 @@ class Sqlite final : public RemoteDatabase {
     RemoteTable table{Quote(name.back())};
     std::vector<std::string> key;
     bool is_key_unique = true;
-    for (const Row& row : TRY(Texts({"name", "type", "pk > 0", "\"notnull\""}, Format("pragma_table_xinfo({}) WHERE hidden <> 1", literal)))) {
+    for (const Row& row : TRY(Texts({"name", "type", "pk > 0", "\"notnull\""},
+                                    Format("pragma_table_xinfo({}) WHERE hidden <> 1", literal)))) {
       const std::string quoted = Quote(row[0].text());
       const DataType type = TypeOf(row[1].text());
       // A cast would round a real.
@@ -48,7 +49,8 @@ class Sqlite final : public RemoteDatabase {
       is_key_unique &= row[3].text() == "1" || (key.size() == 1 && EqualsIgnoreCase(row[1].text(), "INTEGER"));
     }
     if (table.columns.empty() || (name.size() > 1 && !EqualsIgnoreCase(name[0], "main")))
-      return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}.", SpellName({name.begin(), name.end()}));
+      return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}.",
+                  SpellName({name.begin(), name.end()}));
     if (!key.empty() && is_key_unique) table.unique_keys.push_back(std::move(key));
     return table;
   }
@@ -56,7 +58,8 @@ class Sqlite final : public RemoteDatabase {
   Result<StreamPtr> Read(const std::vector<RemoteColumn>& columns, const std::string& rows) override {
     std::vector<RemoteColumn> samples = columns;
     for (RemoteColumn& sample : samples) sample.expression = sample.type.Is(TypeKind::kBinary) ? "x'00'" : "''";
-    return Typed(Format("SELECT {} UNION ALL SELECT {} FROM {}", SelectList(samples), SelectList(columns), rows), columns, 1);
+    return Typed(Format("SELECT {} UNION ALL SELECT {} FROM {}", SelectList(samples), SelectList(columns), rows),
+                 columns, 1);
   }
 
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
@@ -70,9 +73,11 @@ class Sqlite final : public RemoteDatabase {
 
 }  // namespace
 
-Result<std::shared_ptr<RemoteDatabase>> OpenSqlite(DriverSettings settings, const TimeZone& zone, const Monitor& monitor) {
+Result<std::shared_ptr<RemoteDatabase>> OpenSqlite(DriverSettings settings, const TimeZone& zone,
+                                                   const Monitor& monitor) {
   std::shared_ptr<AdbcClient> client = TRY(AdbcClient::Connect(std::move(settings), monitor));
-  for (const char* step : {"PRAGMA busy_timeout = 10000", "PRAGMA trusted_schema = OFF", "BEGIN"}) TRY(client->Execute(step));
+  for (const char* step : {"PRAGMA busy_timeout = 10000", "PRAGMA trusted_schema = OFF", "BEGIN"})
+    TRY(client->Execute(step));
   return std::make_shared<Sqlite>(std::move(client), zone);
 }
 

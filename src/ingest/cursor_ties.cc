@@ -35,7 +35,8 @@ Result<TiedRows> TiedRows::Read(const OpenRemoteTable& opened, const std::string
 
 uint64_t TiedRows::ShapeOf(size_t columns) const {
   std::string text;
-  for (const Field& column : std::span(schema_).first(columns)) text += Format("{} {},", column.name, column.type.ToSql());
+  for (const Field& column : std::span(schema_).first(columns))
+    text += Format("{} {},", column.name, column.type.ToSql());
   return Hash(text);
 }
 
@@ -63,15 +64,17 @@ Result<std::vector<BatchPtr>> TiedRows::NotAmong(const Ties& before) const {
   std::vector<BatchPtr> added;
   if (!is_comparable || count_ > kMostRows) {
     if (count_ <= before.count) return added;
-    return Fail("DATABASE_CURSOR_AMBIGUOUS",
-                "The database has {} new rows with {}, and they cannot be told from the loaded ones, as there are over {} "
-                "such rows or the columns have changed. Add primaryKeys to the query, which loads them.",
-                count_ - before.count, condition_, kMostRows);
+    return Fail(
+        "DATABASE_CURSOR_AMBIGUOUS",
+        "The database has {} new rows with {}, and they cannot be told from the loaded ones, as there are over {} "
+        "such rows or the columns have changed. Add primaryKeys to the query, which loads them.",
+        count_ - before.count, condition_, kMostRows);
   }
   std::multiset<uint64_t> seen(before.hashes.begin(), before.hashes.end());
   const size_t columns = before.count == 0 ? 0 : before.columns;
   for (const BatchPtr& batch : batches_) {
-    BatchPtr unseen = TRY(KeepRows(batch, [&](int64_t row) { return seen.extract(HashOf(*batch, row, columns)).empty(); }));
+    BatchPtr unseen =
+        TRY(KeepRows(batch, [&](int64_t row) { return seen.extract(HashOf(*batch, row, columns)).empty(); }));
     if (unseen->num_rows() > 0) added.push_back(std::move(unseen));
   }
   return added;

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "delta/properties.h"
-#include "formats/options.h"
 #include "ingest/cursor_ties.h"
 #include "ingest/query_batch.h"
 #include "types/datetime_text.h"
@@ -64,7 +63,8 @@ class Poll {
     if (!type.IsNumeric() && !type.IsDatetime() && !type.Is(TypeKind::kString))
       return Fail(kInvalidCursor, "The cursor must be a number, a time or a text, but it is {}.", type.ToSql());
     if (type.IsFloating() && call_.keys.empty())
-      return Fail(kInvalidCursor, "A {} cannot be compared exactly, so as a cursor it needs primaryKeys.", type.ToSql());
+      return Fail(kInvalidCursor, "A {} cannot be compared exactly, so as a cursor it needs primaryKeys.",
+                  type.ToSql());
     TRY(CheckPosition());
     if (position_.contains("cursor")) last_ = position_["cursor"].get<RemoteValue>();
     TRY(call_.keys.empty() ? FindAppended() : FindChanged());
@@ -80,7 +80,8 @@ class Poll {
   [[nodiscard]] Result<RemoteColumn> ColumnNamed(const std::string& name, std::string_view error_class) const {
     const Schema schema = table_.ToSchema();
     if (const std::optional<size_t> slot = FindField(schema, name)) return table_.columns[*slot];
-    return Fail(error_class, "{} has no column {}.{}", table_.name, QuoteName(name), Suggestion(name, FieldNames(schema)));
+    return Fail(error_class, "{} has no column {}.{}", table_.name, QuoteName(name),
+                Suggestion(name, FieldNames(schema)));
   }
 
   Status CheckPosition() {
@@ -133,7 +134,8 @@ class Poll {
     if (highest && (cursor_.type.IsDatetime() || LocalTimeOf(*highest))) {
       std::string now = TimestampToText(context_.env.clock.NowMicros());
       if (highest->text.find('T') == kDateLength) now[kDateLength] = 'T';
-      highest = TRY(database_.Highest(cursor_, Where(TRY(Compared("<=", {TRY(database_.SettledTime()).value_or(now)})))));
+      highest =
+          TRY(database_.Highest(cursor_, Where(TRY(Compared("<=", {TRY(database_.SettledTime()).value_or(now)})))));
     }
     for (const char* key : {"nulls", "ties", "cursor"}) position_.erase(key);
     if (highest) position_["cursor"] = *highest;
@@ -169,10 +171,11 @@ class Poll {
         "lakeload_rank FROM {2} t) ranked WHERE lakeload_rank = 1 AND {3}",
         keys, quoted_, table_.name, recent);
     if (const int64_t repeats = TRY(count_repeats(latest)); repeats > 0) {
-      return Fail("DUPLICATE_KEY",
-                  "For {} of its keys, {} has several rows with the same latest {}. Add the columns that tell them apart "
-                  "to primaryKeys, or leave primaryKeys out to append.",
-                  repeats, table_.name, quoted_);
+      return Fail(
+          "DUPLICATE_KEY",
+          "For {} of its keys, {} has several rows with the same latest {}. Add the columns that tell them apart "
+          "to primaryKeys, or leave primaryKeys out to append.",
+          repeats, table_.name, quoted_);
     }
     return latest;
   }
@@ -212,11 +215,12 @@ class DatabaseStream final : public StreamSource {
 
  private:
   Result<std::optional<PositionedRows>> After(const std::string& position) const {
-    return Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored cursor is damaged", [&]() -> Result<PositionedRows> {
-      return Poll(context_.planning, call_, TRY(OpenRemoteTable::Open(context_.planning, call_)),
-                  nlohmann::json::parse(position))
-          .Run();
-    });
+    return Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored cursor is damaged",
+                    [&]() -> Result<PositionedRows> {
+                      return Poll(context_.planning, call_, TRY(OpenRemoteTable::Open(context_.planning, call_)),
+                                  nlohmann::json::parse(position))
+                          .Run();
+                    });
   }
 
   const StreamContext& context_;

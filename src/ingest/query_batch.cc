@@ -97,7 +97,8 @@ class PositionedBatch {
       state["position"] = position;
       if (next->rows_read) progress_.input_rows = *next->rows_read;
     }
-    progress_.output_rows = ParseCount(changes_.metrics.contains("numOutputRows") ? changes_.metrics["numOutputRows"] : "").value_or(0);
+    progress_.output_rows =
+        ParseCount(changes_.metrics.contains("numOutputRows") ? changes_.metrics["numOutputRows"] : "").value_or(0);
     progress_.batch_id = state.value("batches", int64_t{0});
     state["batches"] = progress_.batch_id + 1;
     next_state_ = state.dump();

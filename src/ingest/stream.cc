@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ingest/database_stream.h"
 #include "ingest/file_stream.h"
 #include "ingest/kafka_stream.h"
 #include "ingest/table_stream.h"
+#include "plan/read_database.h"
 #include "plan/read_kafka.h"
 
 namespace lakeload {
@@ -20,6 +22,7 @@ Result<std::unique_ptr<StreamSource>> OpenSource(const StreamContext& context) {
       TRY(FindStreamRelation(context.planning, context.request.source, *context.request.query));
   if (std::holds_alternative<Relation::Table>(found.relation.form)) return OpenTableStream(context, found);
   if (KafkaCallOf(found.relation) != nullptr) return OpenKafkaStream(context, found);
+  if (const Expr* call = DatabaseCallOf(found.relation)) return OpenDatabaseStream(context, found, *call);
   if (std::optional<FileStreamCall> files =
           TRY(BindFileStream(found.In(context.planning), found.source, found.relation)))
     return OpenFileStream(context, found, *std::move(files));

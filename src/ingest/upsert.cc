@@ -30,7 +30,8 @@ Status SkipOtherKeys(const PlanContext& context, const std::shared_ptr<RowSource
   const size_t slot = FindField(target.schema(), key).value_or(0);
   const DataType& type = target.schema()[slot].type;
   if (type.IsNested()) return {};
-  const std::string sql = Format("SELECT min({0}), max({0}), count(*) - count({0}) FROM STREAM batch()", InBackticks(key));
+  const std::string sql =
+      Format("SELECT min({0}), max({0}), count(*) - count({0}) FROM STREAM batch()", InBackticks(key));
   const Row range = TRY(context.run(TRY(BindOver(context, sql, ScanOf(context, rows))))).at(0);
   if (range[2].integer() > 0) return {};
   std::vector<ColumnId> ids(target.schema().size());
@@ -49,7 +50,8 @@ Upsert::Upsert(const StreamContext& context, const BoundBatch& batch, const RowS
 }
 
 void Upsert::Survey(const PlanNode& node) {
-  may_repeat_rows_ |= std::holds_alternative<PlanNode::Join>(node.step) || std::holds_alternative<PlanNode::Unnest>(node.step);
+  may_repeat_rows_ |=
+      std::holds_alternative<PlanNode::Join>(node.step) || std::holds_alternative<PlanNode::Unnest>(node.step);
   if (const auto* scan = std::get_if<PlanNode::Scan>(&node.step); scan != nullptr && scan->source.get() == &source_)
     scanned_ = scan->columns;
   if (const auto* extend = std::get_if<PlanNode::Extend>(&node.step)) {
@@ -76,17 +78,19 @@ Result<BoundQuery> Upsert::CheckedQuery() const {
   std::vector<std::string> quoted;
   for (const std::string& key : keys_) {
     if (!FindField(columns_, key))
-      return Fail("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "The query must give the key {} under that name.", QuoteName(key));
+      return Fail("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "The query must give the key {} under that name.",
+                  QuoteName(key));
     quoted.push_back(InBackticks(key));
   }
   if (!may_repeat_rows_ && std::ranges::all_of(keys_, [this](const std::string& key) { return PassesThrough(key); }))
     return batch_.query;
-  return BindOver(batch_.planning,
-                  Format("SELECT * FROM STREAM batch() QUALIFY CASE WHEN count(*) OVER (PARTITION BY {}) = 1 THEN true ELSE "
-                         "raise_error('The query gives several rows for one value of primaryKeys. Keep one row for each key "
-                         "here, and do the rest in a materialized view.') END",
-                         Join(quoted, ", ")),
-                  batch_.query);
+  return BindOver(
+      batch_.planning,
+      Format("SELECT * FROM STREAM batch() QUALIFY CASE WHEN count(*) OVER (PARTITION BY {}) = 1 THEN true ELSE "
+             "raise_error('The query gives several rows for one value of primaryKeys. Keep one row for each key "
+             "here, and do the rest in a materialized view.') END",
+             Join(quoted, ", ")),
+      batch_.query);
 }
 
 std::string Upsert::MergeText() const {
@@ -96,14 +100,16 @@ std::string Upsert::MergeText() const {
   for (const BoundColumn& column : batch_.query.columns) {
     const std::string name = InBackticks(column.name);
     // Maps cannot be compared.
-    const std::string is_same = column.type.IsNested() ? Format("to_json(t.{0}) <=> to_json(s.{0})", name)
-                                                       : Format("t.{0} <=> s.{0}", name);
-    const bool is_key = std::ranges::any_of(keys_, [&](const std::string& key) { return EqualsIgnoreCase(key, column.name); });
+    const std::string is_same =
+        column.type.IsNested() ? Format("to_json(t.{0}) <=> to_json(s.{0})", name) : Format("t.{0} <=> s.{0}", name);
+    const bool is_key =
+        std::ranges::any_of(keys_, [&](const std::string& key) { return EqualsIgnoreCase(key, column.name); });
     if (is_key || ComesFromRows(column.id)) (is_key ? same_key : same_values).push_back(is_same);
     assignments.push_back(Format("t.{0} = s.{0}", name));
   }
-  return Format("MERGE INTO t USING batch() s ON {} WHEN MATCHED AND NOT ({}) THEN UPDATE SET {} WHEN NOT MATCHED THEN INSERT *",
-                Join(same_key, " AND "), Join(same_values, " AND "), Join(assignments, ", "));
+  return Format(
+      "MERGE INTO t USING batch() s ON {} WHEN MATCHED AND NOT ({}) THEN UPDATE SET {} WHEN NOT MATCHED THEN INSERT *",
+      Join(same_key, " AND "), Join(same_values, " AND "), Join(assignments, ", "));
 }
 
 Status Upsert::Merge(const Snapshot& table, Changes& changes, std::optional<NewFiles>& output) const {
@@ -122,10 +128,12 @@ Status Upsert::Merge(const Snapshot& table, Changes& changes, std::optional<NewF
   TableTarget target = TRY(MakeTarget(planning, context_.engine, table.location(), metadata));
   // The batch has met them, and the rows that only move need not.
   target.new_expectations = nullptr;
-  const Rewritten done = TRY(Rewrite(context_.engine, evolved, plan, output.emplace(planning.env, std::move(target), planning.monitor)));
+  const Rewritten done =
+      TRY(Rewrite(context_.engine, evolved, plan, output.emplace(planning.env, std::move(target), planning.monitor)));
   if (!done.removed.empty()) TRY(CheckRemovable(table, "An upsert"));
   changes.adds = output->files();
-  for (const AddFile& file : done.removed) changes.removes.push_back(MakeRemoveFile(file, planning.env.clock.NowMillis()));
+  for (const AddFile& file : done.removed)
+    changes.removes.push_back(MakeRemoveFile(file, planning.env.clock.NowMillis()));
   Properties metrics = WriteMetrics(changes.adds, done.inserted + done.updated);
   metrics.insert({{"numTargetRowsInserted", std::to_string(done.inserted)},
                   {"numTargetRowsUpdated", std::to_string(done.updated)},

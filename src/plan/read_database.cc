@@ -99,7 +99,7 @@ Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::strin
   const std::string key = ReplaceAll(ToLower(name), "_", "");
   if (key == "table") {
     // The database's own SQL has double quotes, and a name such as `order-items` needs none here.
-    const Result<QualifiedName> parsed = ParseTableName(ReplaceAll(value, "\"", "`"));
+    const Result<QualifiedName> parsed = ParseTableName(value.contains('`') ? value : ReplaceAll(value, "\"", "`"));
     call.table.assign_range(parsed && !value.contains('/') ? parsed->parts : NameOfKey(value));
   } else if (key == "cursorcolumn") {
     const std::vector<std::string> names = TRY(ParseNames(value));
@@ -117,6 +117,11 @@ Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::strin
 }
 
 }  // namespace
+
+const Expr* DatabaseCallOf(const Relation& relation) {
+  const auto* function = std::get_if<Relation::Function>(&relation.form);
+  return function != nullptr && function->call.name == "read_database" ? &function->call : nullptr;
+}
 
 Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
   const auto usage = [&](SourceSpan span) {
@@ -144,8 +149,9 @@ Result<OpenRemoteTable> OpenRemoteTable::Open(const PlanContext& context, const 
   std::set<std::string> names;
   for (const RemoteColumn& column : opened.table.columns) {
     if (names.insert(ToLower(column.name)).second) continue;
-    return Fail("COLUMN_ALREADY_EXISTS", "{} has two columns {} that differ only in case. Read a view that renames one.",
-                opened.table.name, QuoteName(column.name));
+    return Fail("COLUMN_ALREADY_EXISTS",
+                "{} has two columns {} that differ only in case. Read a view that renames one.", opened.table.name,
+                QuoteName(column.name));
   }
   return opened;
 }

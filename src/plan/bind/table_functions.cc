@@ -7,6 +7,7 @@
 #include "plan/bind/frame.h"
 #include "plan/held_rows.h"
 #include "plan/ledger_sources.h"
+#include "plan/read_database.h"
 #include "plan/read_files.h"
 #include "plan/read_kafka.h"
 #include "sql/parser.h"
@@ -83,6 +84,10 @@ Result<BoundQuery> BindReadKafka(const Frame& frame, const Expr& call) {
   return ScanKafka(frame.context, frame.source, call);
 }
 
+Result<BoundQuery> BindReadDatabase(const Frame& frame, const Expr& call) {
+  return ScanDatabase(frame.context, frame.source, call);
+}
+
 Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   if (call.children.size() != 1) {
     return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
@@ -150,6 +155,7 @@ struct TableFunction {
 constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRange},
                                                                {"read_files", BindReadFiles},
                                                                {"read_kafka", BindReadKafka},
+                                                               {"read_database", BindReadDatabase},
                                                                {"cloud_files_state", BindCloudFilesState},
                                                                {"load_history", BindLedgerFunction<OpenLoadHistory>},
                                                                {"load_rejects", BindLedgerFunction<OpenLoadRejects>},
