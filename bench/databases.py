@@ -1,4 +1,4 @@
-"""Times the snapshot of a PostgreSQL table against Polars with ADBC writing Delta, and a refresh after a few changes."""
+"""Times the snapshot of a PostgreSQL table against Polars with ADBC writing Delta, and later refreshes."""
 
 import argparse
 import shutil
@@ -36,8 +36,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=data.CACHE) as scratch, postgres(Path(scratch)) as server:
         uri = f"postgresql://{USER}:{quote(PASSWORD)}@127.0.0.1:{server.port}/postgres"
         with dbapi.connect(uri, autocommit=True) as session, session.cursor() as cursor:
-            cursor.adbc_ingest("orders", duckdb.sql(data.rows_sql(case, 0, case.rows)).to_arrow_reader())
-            for step in ("ALTER TABLE orders ADD PRIMARY KEY (order_id)", "CREATE INDEX ON orders (ordered_at)", "VACUUM ANALYZE"):
+            cursor.adbc_ingest("orders", duckdb.connect().sql(data.rows_sql(case, 0, case.rows)).to_arrow_reader())
+            for step in (
+                "ALTER TABLE orders ADD PRIMARY KEY (order_id)",
+                "CREATE INDEX ON orders (ordered_at)",
+                "VACUUM ANALYZE",
+            ):
                 cursor.execute(step)
         runner = CaseRunner(case, Path(scratch), arguments.runs)
         location = runner.output / "table"
@@ -72,15 +76,24 @@ def main() -> None:
         idle = runner.sql("REFRESH TABLE t")[0]
         with server.connect("postgres") as session:
             session.execute(
-                "UPDATE orders SET quantity = 0, ordered_at = (SELECT max(ordered_at) FROM orders) WHERE order_id % 1000 = 0"
+                "UPDATE orders SET quantity = 0, ordered_at = (SELECT max(ordered_at) FROM orders) "
+                "WHERE order_id % 1000 = 0"
             )
         changed = runner.sql("REFRESH TABLE t")[0]
     rows = [
         ["Measure", "Result", "Target"],
-        [f"Speed of a snapshot with keys ({keyed:.2f} s) over Polars' ({theirs:.2f} s)", f"{theirs / keyed:.2f}", "at least 1"],
+        [
+            f"Speed of a snapshot with keys ({keyed:.2f} s) over Polars' ({theirs:.2f} s)",
+            f"{theirs / keyed:.2f}",
+            "at least 1",
+        ],
         [f"The same without keys ({appended:.2f} s)", f"{theirs / appended:.2f}", "at least 1"],
         ["Peak memory of those", f"{max(peaks):.0f} MB", ""],
-        ["Time of a refresh over the snapshot's: no change, every 1,000th row changed", f"{idle / keyed:.2f}, {changed / keyed:.2f}", ""],
+        [
+            "Time of a refresh over the snapshot's: no change, every 1,000th row changed",
+            f"{idle / keyed:.2f}, {changed / keyed:.2f}",
+            "",
+        ],
     ]
     print(table(rows))
 

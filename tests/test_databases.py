@@ -69,7 +69,9 @@ def sqlite(lakeload):
 def source(request):
     database = request.getfixturevalue(request.param)
     database("CREATE TABLE orders (id INTEGER PRIMARY KEY, note TEXT, at TIMESTAMP)")
-    database("INSERT INTO orders VALUES (1, 'a', '2026-10-24 08:00:00'), (2, 'b', '2026-10-24 09:00:00'), (3, 'c', NULL)")
+    database(
+        "INSERT INTO orders VALUES (1, 'a', '2026-10-24 08:00:00'), (2, 'b', '2026-10-24 09:00:00'), (3, 'c', NULL)"
+    )
     return database
 
 
@@ -87,7 +89,8 @@ def test_upserts_changes_and_adds_columns(lakeload, source):
     source("""UPDATE orders SET note = 'A', at = '2026-10-24 10:00:00' WHERE id = 1;
               UPDATE orders SET note = 'C' WHERE id = 3;
               ALTER TABLE orders ADD COLUMN size INTEGER;
-              INSERT INTO orders VALUES (4, 'equal', '2026-10-24 09:00:00', 7), (5, 'late', '2026-10-24 08:55:00', 8)""")
+              INSERT INTO orders VALUES (4, 'equal', '2026-10-24 09:00:00', 7),
+                                        (5, 'late', '2026-10-24 08:55:00', 8)""")
     lakeload.sql(REFRESH)
     assert notes(lakeload) == [(1, "A"), (2, "b"), (3, "C"), (4, "equal"), (5, "late")]
     assert lakeload.sql("SELECT sum(size) AS n FROM t") == [{"n": 15}]
@@ -171,7 +174,9 @@ def test_the_latest_version_of_a_key_wins(lakeload, source):
 def test_partitions_and_expectations(lakeload, source):
     clauses = "(CONSTRAINT good EXPECT (note <> 'bad') ON VIOLATION DROP ROW) PARTITIONED BY (note)"
     lakeload.sql(define(KEYED, clauses=clauses))
-    source("UPDATE orders SET note = CASE id WHEN 1 THEN 'moved' ELSE 'bad' END, at = '2026-10-25 00:00:00' WHERE id < 3")
+    source(
+        "UPDATE orders SET note = CASE id WHEN 1 THEN 'moved' ELSE 'bad' END, at = '2026-10-25 00:00:00' WHERE id < 3"
+    )
     lakeload.sql(REFRESH)
     assert notes(lakeload) == [(1, "moved"), (2, "b"), (3, "c")]
     source("DELETE FROM orders WHERE id = 3")
@@ -197,7 +202,7 @@ def test_mistakes(lakeload, source):
 def test_queries_and_odd_names(lakeload, source):
     source('''CREATE TABLE "it's-a ""Table""" ("a ""b" TEXT, "select" TEXT);
               INSERT INTO "it's-a ""Table""" VALUES ('x', 'O''Hara')''')
-    odd = literal('''`it's-a "Table"`''')
+    odd = literal("""`it's-a "Table"`""")
     lakeload.sql(f"""CREATE STREAMING TABLE u AS SELECT * FROM STREAM
         read_database('c', table => {odd}, cursorColumn => 'select', primaryKeys => 'a "b'); REFRESH TABLE u""")
     assert lakeload.sql("SELECT * FROM u") == [{'a "b': "x", "select": "O'Hara"}]
@@ -249,7 +254,8 @@ def test_postgresql_types(lakeload, postgresql):
 
 def test_sqlite_values_that_show_late(lakeload, sqlite):
     sqlite("""CREATE TABLE v (n INT, x REAL, s TEXT, b BLOB, ok BOOLEAN, price DECIMAL(10,2), any);
-              WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r LIMIT 3000) INSERT INTO v (n) SELECT NULL FROM r;
+              WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r LIMIT 3000)
+              INSERT INTO v (n) SELECT NULL FROM r;
               INSERT INTO v VALUES (9007199254740993, 0.1 + 0.2, 'a' || char(0) || 'b', x'00ff', 1, 3, 2.5),
                                    (0, 1e300, '', x'', 0, 0.1, 'text')""")
     rows = lakeload.sql("SELECT * FROM read_database('c', table => 'v') WHERE n IS NOT NULL")
@@ -291,7 +297,9 @@ def test_failed_logins_are_clear_and_keep_the_password(lakeload, pg, postgresql)
         "postgresql OPTIONS (hunter2 'x')": "UNKNOWN_OPTION",
     }
     for form, expected in cases.items():
-        message = lakeload.error(f"DROP CONNECTION IF EXISTS c; CREATE CONNECTION c TYPE {form}; {define()}", timeout=30)
+        message = lakeload.error(
+            f"DROP CONNECTION IF EXISTS c; CREATE CONNECTION c TYPE {form}; {define()}", timeout=30
+        )
         assert expected in message
         assert "hunter2" not in message
     assert "hunter2" not in lakeload.error("CREATE CONECTION c (password 'hunter2')")
@@ -329,7 +337,9 @@ def test_grants(lakeload, pg, postgresql):
     for statement in ("DROP CONNECTION c", f"ALTER CONNECTION c OPTIONS ({pg.options('postgres')})"):
         assert "does not have MANAGE" in as_ann(statement)
     # A refresh has its owner's rights.
-    assert "does not have USE CONNECTION" in lakeload.error(f"REVOKE ALL PRIVILEGES, USE CONNECTION ON CONNECTION c FROM ann; {REFRESH}")
+    assert "does not have USE CONNECTION" in lakeload.error(
+        f"REVOKE ALL PRIVILEGES, USE CONNECTION ON CONNECTION c FROM ann; {REFRESH}"
+    )
 
     create = "CREATE CONNECTION own TYPE "
     own = f"{create} postgresql OPTIONS ({pg.options(postgresql.name)})"
@@ -426,7 +436,7 @@ def test_the_manual_s_examples(lakeload, pg):
     with pg.connect(name) as session:
         session.execute("CREATE TABLE orders AS SELECT 1 AS id, now() AS updated_at")
     page = (ROOT / "docs/databases.md").read_text()
-    script = ";\n".join(re.findall(r"^```sql\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+    script = ";\n".join(re.findall(r"^```sql postgresql\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
     settings = {"host": "127.0.0.1", "password": PASSWORD}
     script = script.replace("5432", str(pg.port)).replace("'shop'", f"'{name}'", 1)
     lakeload.sql(script, *(word for key, value in settings.items() for word in ("--param", f"{key}={value}")))

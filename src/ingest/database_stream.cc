@@ -166,7 +166,7 @@ class Poll {
     };
     if (!position_.contains("hasVersions") && TRY(count_repeats(Where(recent))) == 0) return Where(recent);
     position_["hasVersions"] = true;
-    const std::string latest = Format(
+    std::string latest = Format(
         "(SELECT t.*, rank() OVER (PARTITION BY {0} ORDER BY CASE WHEN {1} IS NULL THEN 1 ELSE 0 END, {1} DESC) AS "
         "lakeload_rank FROM {2} t) ranked WHERE lakeload_rank = 1 AND {3}",
         keys, quoted_, table_.name, recent);

@@ -53,6 +53,7 @@ class DatabaseRows final : public RowSource {
  private:
   Result<StreamPtr> Open(const std::vector<size_t>& slots) {
     std::vector<BatchPtr> held;
+    held.reserve(rows_.held.size());
     for (const BatchPtr& batch : rows_.held)
       held.push_back(TRY(FromArrow(batch->SelectColumns({slots.begin(), slots.end()}))));
     std::vector<RemoteColumn> columns;
