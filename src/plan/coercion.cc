@@ -50,6 +50,12 @@ RowFunction CastFunction(const DataType& from, const DataType& to, bool is_try) 
       return is_try ? out.PutNull() : out.Put(CastValue(row[0], row.type(0), row.result(), row.zone()));
     };
   }
+  if (from.Is(TypeKind::kBinary) && to.Is(TypeKind::kString)) {
+    return [is_try](const Operands& row, ColumnWriter& out) {
+      if (!FindInvalidUtf8(row.Text(0))) return out.Put(row.Text(0));
+      return is_try ? out.PutNull() : out.Put(CastValue(row[0], row.type(0), row.result(), row.zone()));
+    };
+  }
   if (is_try)
     return Writing([](const Operands& row) { return TryCastValue(row[0], row.type(0), row.result(), row.zone()); });
   return Writing([](const Operands& row) { return CastValue(row[0], row.type(0), row.result(), row.zone()); });

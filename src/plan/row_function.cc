@@ -105,6 +105,13 @@ bool ColumnWriter::Put(Value value) {
   return type_.Is(TypeKind::kDecimal) ? Put(value.decimal()) : Put(value.integer());
 }
 
+void ColumnWriter::Truncate(size_t count) {
+  nulls_ -= std::ranges::count(valid_.view().substr(count), 0);
+  valid_.Resize(count);
+  values_.Resize(IsText(type_) ? (count + 1) * sizeof(int32_t) : count * width_);
+  if (IsText(type_)) bytes_.Resize(values_.As<int32_t>().back());
+}
+
 bool ColumnWriter::Refuse(const Error& error) {
   error_ = error;
   return false;

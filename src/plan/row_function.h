@@ -125,6 +125,10 @@ class ColumnWriter {
     return value ? Put(*std::move(value)) : Refuse(value.error());
   }
 
+  [[nodiscard]] size_t size() const { return valid_.size(); }
+  /// Keeps the first `count` results. Neither is for nested types.
+  void Truncate(size_t count);
+
   [[nodiscard]] const Error& error() const { return error_; }
   Result<ArrayPtr> Finish();
 

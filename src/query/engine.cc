@@ -12,7 +12,14 @@
 namespace lakeload {
 namespace {
 
+// A form that also has a native. Of anything but a column, DuckDB is better: it computes a shared argument once.
+bool IsFieldOfColumn(const TypedExpr& expr) {
+  return expr.kind == TypedKind::kForm && expr.native &&
+         (expr.args[0].kind == TypedKind::kColumn || IsFieldOfColumn(expr.args[0]));
+}
+
 bool NeedsDuckDb(const TypedExpr& expr) {
+  if (IsFieldOfColumn(expr)) return false;
   const bool is_ours = expr.IsConstant() || expr.kind == TypedKind::kColumn || expr.kind == TypedKind::kNative;
   return !is_ours || std::ranges::any_of(expr.args, NeedsDuckDb);
 }

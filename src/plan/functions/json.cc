@@ -1,10 +1,9 @@
-#include <arrow/util/base64.h>
-
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
 #include "plan/functions/definition.h"
+#include "plan/functions/from_json.h"
 #include "plan/functions/json_tree.h"
 #include "sql/parser.h"
 #include "types/cast.h"
@@ -93,124 +92,36 @@ Result<Value> ExtractPath(In row) {
   return !node || (kIsColon && node->kind == Json::kNull) ? Value() : node->ToText(!kIsColon);
 }
 
-struct JsonOptions {
-  bool fails = false;
-  bool omits_nulls = true;
-  std::optional<DatetimePattern> date_pattern;
-  std::optional<DatetimePattern> timestamp_pattern;
-  std::optional<DatetimePattern> ntz_pattern;
-  TimeZone zone;
-
-  [[nodiscard]] const std::optional<DatetimePattern>& PatternFor(const DataType& type) const {
-    return type.Is(kDate) ? date_pattern : type.Is(kTimestamp) ? timestamp_pattern : ntz_pattern;
+Status SetOption(JsonOptions& options, const std::string& name, const std::string& value) {
+  if (name == "mode" && (EqualsIgnoreCase(value, "FAILFAST") || EqualsIgnoreCase(value, "PERMISSIVE"))) {
+    options.fails = EqualsIgnoreCase(value, "FAILFAST");
+  } else if (name == "ignorenullfields") {
+    options.omits_nulls = TRY(CastValue(value, kString, kBoolean)).boolean();
+  } else if (name == "timezone") {
+    options.zone = TRY(TimeZone::Named(value));
+  } else if (name == "dateformat" || name == "timestampformat" || name == "timestampntzformat") {
+    (name == "dateformat"        ? options.date_pattern
+     : name == "timestampformat" ? options.timestamp_pattern
+                                 : options.ntz_pattern) = TRY(DatetimePattern::Compile(value));
+  } else {
+    return Fail("INVALID_OPTIONS",
+                "The option {} = {} is not supported. There are mode (PERMISSIVE or FAILFAST), dateFormat, "
+                "timestampFormat, timestampNTZFormat, timeZone and ignoreNullFields.",
+                Quoted(name), Quoted(value));
   }
+  return {};
+}
 
-  Status Set(const std::string& name, const std::string& value) {
-    if (name == "mode" && (EqualsIgnoreCase(value, "FAILFAST") || EqualsIgnoreCase(value, "PERMISSIVE"))) {
-      fails = EqualsIgnoreCase(value, "FAILFAST");
-    } else if (name == "ignorenullfields") {
-      omits_nulls = TRY(CastValue(value, kString, kBoolean)).boolean();
-    } else if (name == "timezone") {
-      zone = TRY(TimeZone::Named(value));
-    } else if (name == "dateformat" || name == "timestampformat" || name == "timestampntzformat") {
-      (name == "dateformat"        ? date_pattern
-       : name == "timestampformat" ? timestamp_pattern
-                                   : ntz_pattern) = TRY(DatetimePattern::Compile(value));
-    } else {
-      return Fail("INVALID_OPTIONS",
-                  "The option {} = {} is not supported. There are mode (PERMISSIVE or FAILFAST), dateFormat, "
-                  "timestampFormat, timestampNTZFormat, timeZone and ignoreNullFields.",
-                  Quoted(name), Quoted(value));
-    }
-    return {};
+// Leaves `call` with its first argument alone.
+Status TakeOptions(JsonOptions& options, Call& call, size_t index) {
+  options.zone = call.session.zone;
+  const Value map = index < call.args.size() ? TRY(ConstantArgument(call, index)) : Value();
+  for (size_t i = 0; !map.is_null() && i < map.items().size(); i += 2) {
+    if (!map.items()[i + 1].is_null())
+      TRY(SetOption(options, ToLower(map.items()[i].text()), map.items()[i + 1].text()));
   }
-
-  /// Leaves `call` with its first argument alone.
-  Status Take(Call& call, size_t index) {
-    zone = call.session.zone;
-    const Value map = index < call.args.size() ? TRY(ConstantArgument(call, index)) : Value();
-    for (size_t i = 0; !map.is_null() && i < map.items().size(); i += 2) {
-      if (!map.items()[i + 1].is_null()) TRY(Set(ToLower(map.items()[i].text()), map.items()[i + 1].text()));
-    }
-    call.args.resize(1);
-    return {};
-  }
-};
-
-// A field that does not fit its type is NULL, and so is an array or map with such an element.
-class JsonReader {
- public:
-  explicit JsonReader(const JsonOptions& options) : options_(options) {}
-
-  [[nodiscard]] bool saw_misfit() const { return saw_misfit_; }
-
-  std::optional<Value> Read(const JsonNode& node, const DataType& type) {
-    if (node.kind == Json::kNull) return Value();
-    std::optional<Value> value = type.IsNested() ? ReadNested(node, type) : ReadScalar(node, type);
-    saw_misfit_ |= !value;
-    return value;
-  }
-
- private:
-  std::optional<Value> ReadNested(const JsonNode& node, const DataType& type) {
-    if (node.kind != (type.Is(kArray) ? Json::kArray : Json::kObject)) return std::nullopt;
-    const Schema& children = type.children();
-    Value::Items items(type.Is(kStruct) ? children.size() : 0);
-    for (const JsonNode& child : node.children) {
-      if (type.Is(kStruct)) {
-        const auto field = std::ranges::find(children, child.key, &Field::name);
-        if (field != children.end()) items[field - children.begin()] = Read(child, field->type).value_or(Value());
-        continue;
-      }
-      std::optional<Value> item = Read(child, children.back().type);
-      if (!item) return std::nullopt;
-      if (type.Is(kMap)) items.emplace_back(child.key);
-      items.push_back(*std::move(item));
-    }
-    return Value(std::move(items));
-  }
-
-  [[nodiscard]] std::optional<Value> ReadScalar(const JsonNode& node, const DataType& type) const {
-    if (type.Is(kString)) return node.ToText(true);
-    const bool is_text = node.kind == Json::kString;
-    if (is_text && type.Is(kBinary)) return arrow::util::base64_decode(node.text);
-    if (const std::optional<DatetimePattern>& pattern = options_.PatternFor(type);
-        is_text && type.IsDatetime() && pattern) {
-      const std::optional<DatetimeText> parsed = pattern->Parse(node.text);
-      const Parsed<int64_t> moment =
-          parsed ? parsed->To(type.kind(), options_.zone) : std::unexpected(Misfit::kMalformed);
-      return moment ? std::optional<Value>(*moment) : std::nullopt;
-    }
-    if (node.kind == Json::kInteger && type.Is(kTimestamp)) {
-      const Result<Value> moment = CastValue(NearestReal(node.text, kDouble), kDouble, type);
-      return moment ? std::optional(*moment) : std::nullopt;
-    }
-    const bool is_number = node.kind == Json::kInteger || node.kind == Json::kReal;
-    const bool fits = is_text
-                          ? type.IsDatetime() || type.Is(kDecimal) || (type.IsFloating() && ParseSpecialReal(node.text))
-                          : (is_number && type.IsNumeric()) || (node.kind == Json::kBoolean && type.Is(kBoolean));
-    const Parsed<Value> value = CastText(node.text, type, options_.zone);
-    return fits && value ? std::optional(*value) : std::nullopt;
-  }
-
-  const JsonOptions& options_;
-  bool saw_misfit_ = false;
-};
-
-Result<Value> FromJson(In row, const JsonOptions& options) {
-  const DataType& type = row.result();
-  if (Trim(row.Text(0)).empty()) return Value();
-  std::optional<JsonNode> node = JsonNode::Parse(row.Text(0));
-  if (node && node->kind == Json::kObject && type.Is(kArray))
-    node = JsonNode{.kind = Json::kArray, .children = {*node}};
-  JsonReader reader(options);
-  const std::optional<Value> value = node && node->kind != Json::kNull ? reader.Read(*node, type) : std::nullopt;
-  if (options.fails && (!value || reader.saw_misfit())) {
-    return Fail("MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
-                "{} is not JSON of the type {}. Leave out the mode FAILFAST to get NULL instead.", Quoted(row.Text(0)),
-                type.ToSql());
-  }
-  return value.value_or(type.Is(kStruct) ? Value(Value::Items(type.children().size())) : Value());
+  call.args.resize(1);
+  return {};
 }
 
 bool HasTextKeys(const DataType& type) {
@@ -228,8 +139,10 @@ Result<TypedExpr> BindFromJson(Call& call) {
   if (!HasTextKeys(type))
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "The keys of a MAP in JSON must be STRING.");
   JsonOptions options;
-  TRY(options.Take(call, 2));
-  return Computed(call, type, [options](In row) { return FromJson(row, options); });
+  TRY(TakeOptions(options, call, 2));
+  return Folded(NativeArrays(type, std::move(call.args), [type, options](std::span<const ArrayPtr> args, int64_t) {
+    return FromJson(*args[0], type, options);
+  }));
 }
 
 void AppendJson(const Value& value, const DataType& type, const JsonOptions& options, std::string& out) {
@@ -260,10 +173,10 @@ Result<TypedExpr> BindToJson(Call& call) {
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "to_json takes a STRUCT, ARRAY or MAP, and this is {}.",
                 call.args[0].type.ToSql());
   JsonOptions options;
-  TRY(options.Set("dateformat", "yyyy-MM-dd"));
-  TRY(options.Set("timestampformat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"));
-  TRY(options.Set("timestampntzformat", "yyyy-MM-dd'T'HH:mm:ss.SSS"));
-  TRY(options.Take(call, 1));
+  TRY(SetOption(options, "dateformat", "yyyy-MM-dd"));
+  TRY(SetOption(options, "timestampformat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"));
+  TRY(SetOption(options, "timestampntzformat", "yyyy-MM-dd'T'HH:mm:ss.SSS"));
+  TRY(TakeOptions(options, call, 1));
   return Computed(call, kString, [options](In row) -> std::string_view {
     std::string& out = row.Scratch();
     AppendJson(row[0], row.type(0), options, out);

@@ -8,12 +8,16 @@
 
 namespace lakeload {
 
+class JsonCursor;
+
 /// JSON as Spark's functions read it: with single quotes and NaN, and with numbers kept as they are written.
 struct JsonNode {
   enum class Kind : uint8_t { kNull, kBoolean, kInteger, kReal, kString, kArray, kObject };
 
   /// Reads the first value of `text`. Nothing if that is malformed, or nests over 1,000 deep.
   static std::optional<JsonNode> Parse(std::string_view text);
+  /// Becomes the next value, which lies `depth` deep. False if that is malformed.
+  bool Read(JsonCursor& in, int depth);
 
   /// Without white space. With `as_doubles`, `1.50` becomes `1.5`.
   void AppendTo(std::string& out, bool as_doubles) const;

@@ -1,3 +1,5 @@
+#include <arrow/array/array_nested.h>
+
 // Structs, maps, and access to the parts of nested values.
 
 #include <algorithm>
@@ -61,7 +63,12 @@ Result<TypedExpr> BindStructField(Call& call) {
   if (in_array)
     return Form(DataType::Array(type), Format("list_transform($0, lambda x: x['f{}'])", index), std::move(call.args));
   if (AllConstant(call)) return Computed(call, type, [index](In row) { return row.Items(0)[index]; });
-  return Form(type, Format("struct_extract($0, 'f{}')", index), std::move(call.args));
+  TypedExpr field = Form(type, Format("struct_extract($0, 'f{}')", index), std::move(call.args));
+  // For a projector, which thereby takes a column's field without a copy.
+  field.native = std::make_shared<const ArrayFunction>([index](std::span<const ArrayPtr> args, int64_t) {
+    return FromArrow(arrow::StructArray(args[0]->data()).GetFlattenedField(static_cast<int>(index)));
+  });
+  return field;
 }
 
 Status CoerceKey(Call& call) {
