@@ -456,6 +456,34 @@ def test_records_that_expire_between_batches_are_an_error(spark, broker):
         writer.start(checkpointLocation="checkpoint").awaitTermination()
 
 
+def test_a_running_stream_may_pass_over_a_replaced_topic(spark, broker):
+    topic = broker.create_topic()
+    frame = reader(spark.readStream, broker, topic).load(failOnDataLoss=False).selectExpr(NUMBER)
+    query = frame.writeStream.option("checkpointLocation", "checkpoint").toTable("t")
+    broker.send(topic, [0, 1])
+    wait_until(lambda: query.awaitTermination(0.01) or spark.table("t").count() == 2)
+    broker.delete_topic(topic)
+    broker.send(broker.create_topic(topic), [2, 3, 4])
+    wait_until(lambda: query.awaitTermination(0.01) or spark.table("t").count() >= 5)
+    query.stop()
+    assert sorted(row.n for row in spark.table("t").collect()) == [0, 1, 2, 3, 4]
+
+
+def test_json_events_in_parallel(lakeload, broker):
+    topic = broker.create_topic()
+    events = [{"id": i, "in": {"tags": ["a"] * (i % 3)} if i % 5 else None} for i in range(210_000)]
+    broker.send(topic, [*map(json.dumps, events), None, "{"])
+    parsed = "from_json(CAST(value AS STRING), 'id INT, in STRUCT<tags: ARRAY<STRING>>') AS e"
+    source = call(broker.address, subscribe=topic, startingOffsets="earliest")
+    lakeload.sql(
+        f"CREATE STREAMING TABLE t AS SELECT offset, e.*, e.in.tags FROM (SELECT offset, {parsed} FROM STREAM {source})"
+    )
+    rows = DeltaTable(lakeload.location("t")).to_pyarrow_table().sort_by("offset").drop_columns("offset").to_pylist()
+    assert rows == [
+        event | {"tags": event["in"] and event["in"]["tags"]} for event in events + [{"id": None, "in": None}] * 2
+    ]
+
+
 def test_the_page(lakeload, spark, broker):
     broker.send(broker.create_topic("events"), [json.dumps({"id": i, "kind": "click"}) for i in range(3)])
     page = (ROOT / "docs/kafka.md").read_text(encoding="utf-8")
