@@ -155,6 +155,8 @@ def test_a_query_may_read_a_topic_twice_or_in_part(lakeload, broker, small):
         ({"endingOffsets": "earliest"}, "cannot end at the earliest"),
         ({"assign": '{"t": [0]}'}, "Give one of"),
         ({"maxOffsetsPerTrigger": 0}, "at least 1"),
+        ({"subscribe": "t" * 250}, "cannot be the name of a topic"),
+        ({"kafka.client.id": "c" * 250}, "at most 249"),
         ({"kafka.auto.offset.reset": "earliest"}, "Use startingOffsets"),
         ({"kafka.sasl.kerberos.kinit.cmd": "true"}, "is not supported"),
         ({"kafka.plugin.library.paths": "none"}, "loads no code"),
@@ -165,7 +167,7 @@ def test_a_query_may_read_a_topic_twice_or_in_part(lakeload, broker, small):
     ],
 )
 def test_wrong_options(lakeload, options, message):
-    error = lakeload.error(f"SELECT * FROM {call('127.0.0.1:1', options, subscribe='t')}")
+    error = lakeload.error(f"SELECT * FROM {call('127.0.0.1:1', {'subscribe': 't'} | options)}")
     assert message in error
     assert PASSWORD not in error
 

@@ -7,6 +7,8 @@ namespace {
 
 std::map<std::string, std::string> PropertiesOf(const KafkaSettings& settings) {
   std::map<std::string, std::string> properties = settings.properties;
+  // A server that is back is soon tried again.
+  if (!properties.contains("reconnect.backoff.ms")) properties.emplace("reconnect.backoff.max.ms", "1000");
   properties.insert({
       {"client.id", "lakeload"},
       {"isolation.level", "read_committed"},
@@ -18,7 +20,6 @@ std::map<std::string, std::string> PropertiesOf(const KafkaSettings& settings) {
       {"enable.partition.eof", "true"},
       {"enable.metrics.push", "false"},
       {"socket.keepalive.enable", "true"},
-      {"reconnect.backoff.max.ms", "1000"},
       // A fetch that waits at the end of a partition holds up all other requests to its server.
       {"fetch.wait.max.ms", "5"},
       // These bound the memory. A larger record still arrives, alone.

@@ -2,7 +2,6 @@
 
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
-#include <librdkafka/rdkafka.h>
 
 #include "base/text.h"
 

@@ -1,13 +1,13 @@
 #pragma once
 
+#include <librdkafka/rdkafka.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "types/arrays.h"
-
-struct rd_kafka_message_s;
 
 namespace lakeload {
 
@@ -27,7 +27,7 @@ class RecordColumns {
   explicit RecordColumns(KafkaProjection projection);
   ~RecordColumns();
 
-  Status Append(const rd_kafka_message_s& record, const std::string& topic);
+  Status Append(const rd_kafka_message_t& record, const std::string& topic);
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] bool is_full() const;
   Result<BatchPtr> Finish();

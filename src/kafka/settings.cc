@@ -97,6 +97,8 @@ class Translator {
   Result<KafkaSettings> Translate() {
     for (const auto& [name, value] : given_) {
       TRY(CheckKafkaProperty(name));
+      if (!IsAboutAccess(name) && value.size() > kLongestKafkaName)
+        return Fail(kInvalid, "{} may have at most {} characters.", name, kLongestKafkaName);
       if (const std::string_view native = FindProperty(name)->native; !native.empty())
         native_[std::string(native)] = value;
     }

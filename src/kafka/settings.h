@@ -11,6 +11,9 @@
 
 namespace lakeload {
 
+/// Kafka's limit for topics. librdkafka has none, and would send a far longer name as a malformed request.
+inline constexpr size_t kLongestKafkaName = 249;
+
 /// Options of Kafka's Java client, in lower case and with `kafka.` before them.
 using KafkaProperties = std::map<std::string, std::string>;
 

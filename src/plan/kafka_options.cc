@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kInvalid = "INVALID_OPTIONS";
 
-// Those with a limit on Spark's tasks, retries or groups are hints that change nothing here.
+// From minPartitions on, they are about Spark's tasks, retries and groups, and change nothing here.
 constexpr std::string_view kOptionNames =
     "connection bootstrapServers subscribe subscribePattern assign startingOffsets startingTimestamp "
     "startingOffsetsByTimestamp startingOffsetsByTimestampStrategy endingOffsets endingTimestamp "
@@ -186,6 +186,11 @@ class CallBinder {
     TRY(Set("subscribe", subscription.topics, ParseTopics));
     TRY(Set("assign", subscription.assigned, ParseAssignment));
     for (const TopicPartition& partition : subscription.assigned) subscription.topics.insert(partition.topic);
+    for (const std::string& topic : subscription.topics) {
+      const auto is_legal = [](char c) { return IsAsciiLetter(c) || IsDigit(c) || c == '.' || c == '_' || c == '-'; };
+      if (topic.empty() || topic.size() > kLongestKafkaName || !std::ranges::all_of(topic, is_legal))
+        return source_.FailAt(syntax_.span, kInvalid, "{} cannot be the name of a topic.", Quoted(topic));
+    }
     return Set("subscribePattern", subscription.pattern, [](std::string_view text) -> Result<std::string> {
       TRY(JavaRegex::Compile(Trim(text)));
       return Format("^(?:{})$", Trim(text));
