@@ -12,6 +12,7 @@
 #include <chrono>
 #include <future>
 
+#include "lakeload/executors.h"
 #include "lakeload/rows.h"
 #include "lakeload/session.h"
 
@@ -154,12 +155,61 @@ void DefineRows(nb::module_& module) {
   module.def("parse_columns", [](std::string_view text) { return OrRaise(ParseColumns(text)); });
 }
 
-Session OpenSession(std::string warehouse, const std::function<void(nb::object)>& on_notice) {
+std::string_view ViewOf(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+// Both functions give a text if they fail.
+class PythonExecutors final : public Executors {
+ public:
+  using SlotsFunction = std::function<nb::object()>;
+  using RunFunction = std::function<nb::object(nb::bytes, nb::list, std::function<bool()>)>;
+
+  PythonExecutors(SlotsFunction slots, RunFunction run) : slots_(std::move(slots)), run_(std::move(run)) {}
+
+  Result<size_t> Slots() override {
+    const nb::gil_scoped_acquire held;
+    return Checked(slots_()).transform([](const nb::object& slots) { return nb::cast<size_t>(slots); });
+  }
+
+  Result<std::vector<std::string>> Run(const std::string& load, std::vector<std::string> tasks,
+                                       const std::function<bool()>& is_cancelled) override {
+    const nb::gil_scoped_acquire held;
+    nb::list list;
+    for (std::string& task : tasks) list.append(ToBytes(std::exchange(task, {})));
+    return Checked(run_(ToBytes(load), list, is_cancelled)).transform([](const nb::object& given) {
+      std::vector<std::string> replies;
+      for (const nb::handle reply : given) replies.emplace_back(ViewOf(nb::cast<nb::bytes>(reply)));
+      return replies;
+    });
+  }
+
+ private:
+  static Result<nb::object> Checked(nb::object outcome) {
+    if (!nb::isinstance<nb::str>(outcome)) return outcome;
+    return std::unexpected(Error{"SPARK_JOB_FAILED", nb::cast<std::string>(outcome)});
+  }
+
+  SlotsFunction slots_;
+  RunFunction run_;
+};
+
+nb::bytes RunTask(const nb::bytes& load, const nb::bytes& task) {
+  // On a thread with a full stack.
+  auto reply = std::async(std::launch::async, RunExecutorTask, ViewOf(load), ViewOf(task));
+  return ToBytes(WithoutGil([&] { return reply.get(); }));
+}
+
+Session OpenSession(std::string warehouse, const std::function<void(nb::object)>& on_notice, nb::handle executors) {
   const auto notify = [on_notice](const std::string& text) {
     const nb::gil_scoped_acquire held;
     on_notice(ToText(text));
   };
-  const SessionOptions options{std::move(warehouse), notify};
+  SessionOptions options{std::move(warehouse), notify};
+  if (!executors.is_none()) {
+    options.executors =
+        std::make_shared<PythonExecutors>(nb::cast<PythonExecutors::SlotsFunction>(executors.attr("slots")),
+                                          nb::cast<PythonExecutors::RunFunction>(executors.attr("run")));
+  }
   return OrRaise(WithoutGil([&] { return Session::Open(options); }));
 }
 
@@ -220,7 +270,7 @@ void DefineSession(nb::module_& module) {
       .def_ro("columns", &QueryDescription::columns, nb::rv_policy::copy)
       .def_ro("is_stream", &QueryDescription::is_stream);
   nb::class_<Session>(module, "Session")
-      .def_static("open", OpenSession)
+      .def_static("open", OpenSession, nb::arg(), nb::arg(), nb::arg().none())
       .def("fork", [](const Session& session) { return OrRaise(WithoutGil([&] { return session.Fork(); })); })
       .def("execute", Execute)
       .def("describe",
@@ -235,6 +285,7 @@ void DefineSession(nb::module_& module) {
              [](std::string_view script, const Texts& named, const std::vector<std::string>& positional) {
                return OrRaise(WithLiterals(script, named, positional));
              });
+  module.def("run_task", RunTask);
   module.def("version", Version);
 }
 

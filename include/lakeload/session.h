@@ -16,6 +16,7 @@
 
 namespace lakeload {
 
+class Executors;
 struct CommandContext;
 struct VolumeEntry;
 struct VolumeFile;
@@ -27,6 +28,8 @@ struct SessionOptions {
   std::function<void(const std::string&)> on_notice;
   /// Whose privileges the statements have. Empty for `admin`, who owns the warehouse's files.
   std::string principal;
+  /// Run the tasks of loads, in place of this process's threads. Only for `admin`. See lakeload/executors.h.
+  std::shared_ptr<Executors> executors;
 };
 
 struct TokenInfo {

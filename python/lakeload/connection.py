@@ -124,10 +124,19 @@ def with_literals(text: str, args: Arguments) -> str:
     return text if args is None else _native.with_literals(text, {}, [_sql.literal(value) for value in args])
 
 
-def connect(warehouse: _sql.Path | None = None) -> Connection:
-    """Opens `warehouse`, else LAKELOAD_WAREHOUSE, else ./lakeload-warehouse, and creates it if need be."""
+def connect(warehouse: _sql.Path | None = None, *, spark: object = None) -> Connection:
+    """Opens `warehouse`, else LAKELOAD_WAREHOUSE, else ./lakeload-warehouse, and creates it if need be.
+
+    With a PySpark session as `spark`, loads run on its executors.
+    """
     folder = warehouse or os.environ.get("LAKELOAD_WAREHOUSE") or "lakeload-warehouse"
-    return Connection(_native.Session.open(os.fspath(folder), _notice))
+    executors = None
+    if spark is not None:
+        # Imported here, as it is slow to import.
+        from lakeload._executors import SparkExecutors  # noqa: PLC0415
+
+        executors = SparkExecutors(spark)
+    return Connection(_native.Session.open(os.fspath(folder), _notice, executors))
 
 
 def _notice(text: str) -> None:

@@ -34,6 +34,11 @@ void CloudStorage::ForgetAccess() {
   std::erase_if(buckets_, [](const auto& bucket) { return bucket.first.second != CloudAccess(); });
 }
 
+std::map<std::string, CloudAccess> CloudStorage::Accesses() {
+  const std::scoped_lock lock(mutex_);
+  return accesses_;
+}
+
 Result<std::shared_ptr<Bucket>> CloudStorage::BucketOf(const std::string& path) {
   // Another engine's log may spell a location in another way.
   const std::string bucket_url = TRY(CanonicalUrl(CloudUrl::Of(path).bucket_url));

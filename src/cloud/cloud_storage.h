@@ -22,6 +22,7 @@ class CloudStorage final : public Storage {
   /// Paths within this canonical URL use these keys, until ForgetAccess. The longest URL counts.
   void UseAccess(const std::string& url, CloudAccess access);
   void ForgetAccess();
+  std::map<std::string, CloudAccess> Accesses();
 
   Result<std::string> Canonical(std::string_view location) override;
   Result<std::optional<FileInfo>> Stat(const std::string& path) override;

@@ -11,6 +11,7 @@
 #include "commands/copy_into.h"
 #include "commands/rows.h"
 #include "commands/streams.h"
+#include "ingest/cluster.h"
 #include "plan/held_rows.h"
 #include "sql/lexer.h"
 #include "sql/parser.h"
@@ -88,13 +89,15 @@ struct Session::State {
   std::unique_ptr<CloudStorage> storage;
   std::unique_ptr<Catalog> catalog;
   std::string principal;
+  std::shared_ptr<Executors> executors;
+  Cluster cluster{executors, *storage};
   Authority authority{*catalog, *storage, principal};
   Env env{authority.storage(), SystemClock()};
   Resolver resolver{*catalog, &authority};
   TimeZone zone;
   Settings settings;
   Monitor monitor;
-  Engine engine{catalog->warehouse(), monitor};
+  Engine engine{catalog->warehouse(), monitor, executors ? &cluster : nullptr};
 
   // Statements run inside a stream, in foreachBatch, must not use up its cancellation.
   int depth = 0;
@@ -149,12 +152,15 @@ struct Session::State {
 };
 
 Result<Session> Session::Open(SessionOptions options) {
+  std::string principal = options.principal.empty() ? std::string(kAdministrator) : ToLower(options.principal);
+  // No gate keeps an executor to what the statement was allowed.
+  if (options.executors && principal != kAdministrator)
+    return Fail(kPermissionDenied, "Only {} may use executors.", kAdministrator);
   auto storage = std::make_unique<CloudStorage>(LocalStorage(), SystemClock());
   const Env env{*storage, SystemClock()};
   std::unique_ptr<Catalog> catalog = TRY(Catalog::Open(env, options.warehouse));
-  auto state =
-      std::make_unique<State>(std::move(storage), std::move(catalog),
-                              options.principal.empty() ? std::string(kAdministrator) : ToLower(options.principal));
+  auto state = std::make_unique<State>(std::move(storage), std::move(catalog), std::move(principal),
+                                       std::move(options.executors));
   state->monitor.on_notice = std::move(options.on_notice);
   return Session(std::move(state));
 }
@@ -224,7 +230,8 @@ Result<std::string> Session::ResolvePath(std::string_view path) const {
 }
 
 Result<Session> Session::Fork() const {
-  Session fork = TRY(Open({state_->catalog->warehouse(), state_->monitor.on_notice, state_->principal}));
+  Session fork =
+      TRY(Open({state_->catalog->warehouse(), state_->monitor.on_notice, state_->principal, state_->executors}));
   State& copy = *fork.state_;
   copy.resolver.Follow(state_->resolver);
   copy.zone = state_->zone;

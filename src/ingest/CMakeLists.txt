@@ -1,1 +1,2 @@
 lakeload_layer(ingest USES query cloud)
+set_source_files_properties(shipment.cc PROPERTIES COMPILE_DEFINITIONS LAKELOAD_VERSION="${PROJECT_VERSION}")

@@ -9,6 +9,7 @@
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
 #include "formats/source/bad_records.h"
+#include "ingest/cluster.h"
 #include "ingest/evolved_metadata.h"
 #include "ingest/replacement.h"
 #include "ingest/work.h"
@@ -196,15 +197,32 @@ class Loader {
 
   Status Plan(const Snapshot& table, std::span<const SourceFile* const> pending) {
     const ReadRequest survey = TRY(SurveyRequest(context_, request_.shape, schema_));
-    const SourceSchema source =
+    SourceSchema source =
         TRY(batch_ != nullptr && batch_->find_schema ? batch_->find_schema(pending, survey, depth_)
                                                      : FindSourceSchema(env_, pending, survey, depth_, monitor_));
     LoadPlan plan = TRY(PlanLoad(context_, request_.shape, schema_, source));
     evolved_ =
         TRY(EvolvedMetadata(planned_for_, plan.schema, request_.partition_by, request_.shape.widens_types, env_.clock));
     target_ = TRY(MakeTarget(context_, engine_, table.location(), evolved_));
-    work_.emplace(TaskContext{env_, engine_, std::move(plan), target_, validate_rows_}, monitor_);
+    TaskContext tasks{env_, engine_, std::move(plan), target_, validate_rows_};
+    std::optional<PlanInputs> shipped = ForCluster(tasks, std::move(source));
+    work_.emplace(std::move(tasks), std::move(shipped), monitor_);
     return {};
+  }
+
+  // Nothing if the tasks are to run in this process.
+  std::optional<PlanInputs> ForCluster(const TaskContext& tasks, SourceSchema source) {
+    if (engine_.cluster() == nullptr || validate_rows_) return std::nullopt;
+    source.tasks.clear();
+    PlanInputs inputs{.shape = request_.shape,
+                      .session = context_.session,
+                      .table_schema = schema_,
+                      .source = std::move(source),
+                      .location = target_.location,
+                      .metadata = evolved_,
+                      .temporary_views = ViewsNamedIn(request_.shape, context_.resolver)};
+    if (!engine_.cluster()->Takes(inputs, tasks, monitor_)) return std::nullopt;
+    return inputs;
   }
 
   // A moved or touched file is recorded again, so that it stays known at no cost, whatever becomes of the old path.
@@ -215,6 +233,7 @@ class Loader {
                    std::ranges::count_if(left_out_, [](const auto& file) { return file.second.has_value(); })};
     for (const TaskResult* task : TaskResults()) result_.rows += task->rows;
     std::vector<LedgerEntry> entries;
+    entries.reserve(results_.size());
     for (const KnownFile& known : known_) {
       const auto read = results_.find(known.file);
       const bool is_repeat = known.state == FileState::kMoved || known.state == FileState::kTouched;

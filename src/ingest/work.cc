@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/threads.h"
+#include "ingest/cluster.h"
 
 namespace lakeload {
 
@@ -49,11 +50,12 @@ Status Work::Cover(std::span<const SourceFile* const> files, LeftOutFiles& left_
     Task& task = jobs_.emplace_back().task;
     for (const SourceFile* file : files) task.push_back({file});
   } else {
-    for (Task& task : PlanTasks(added, WorkerCount())) jobs_.push_back({std::move(task)});
+    const size_t workers = shipped_ ? TRY(context_.engine.cluster()->executors()->Slots()) : WorkerCount();
+    for (Task& task : PlanTasks(added, std::max<size_t>(workers, 1))) jobs_.push_back({std::move(task)});
   }
 
   while (std::ranges::any_of(jobs_, [](const Job& job) { return !job.result; })) {
-    RunPending();
+    TRY(RunPending());
     TRY(monitor_.CheckCancelled());
     RemoveLeftOut(left_out);
     TRY(CheckResults());
@@ -61,7 +63,7 @@ Status Work::Cover(std::span<const SourceFile* const> files, LeftOutFiles& left_
   return {};
 }
 
-void Work::RunPending() {
+Status Work::RunPending() {
   std::vector<Job*> pending;
   int64_t bytes = 0;
   for (Job& job : jobs_) {
@@ -71,6 +73,21 @@ void Work::RunPending() {
   }
   monitor_.bytes_done = 0;
   monitor_.bytes_total = bytes;
+  if (shipped_) return RunOnCluster(pending);
+  RunOnThreads(pending);
+  return {};
+}
+
+Status Work::RunOnCluster(std::span<Job* const> pending) {
+  std::vector<const Task*> tasks;
+  for (const Job* job : pending) tasks.push_back(&job->task);
+  std::vector<TaskResult> results = TRY(context_.engine.cluster()->Run(*shipped_, context_, tasks, monitor_));
+  for (size_t i = 0; i < pending.size(); ++i) pending[i]->result = std::move(results[i]);
+  monitor_.bytes_done = monitor_.bytes_total.load();
+  return {};
+}
+
+void Work::RunOnThreads(std::span<Job* const> pending) {
   // Only later tasks stop for a failure, so that the fault reported is always the first.
   std::atomic<size_t> failed = SIZE_MAX;
   ParallelFor(pending.size(), [&](size_t index) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/monitor.h"
+#include "ingest/shipment.h"
 #include "ingest/task.h"
 
 namespace lakeload {
@@ -27,7 +28,9 @@ using LeftOutFiles = std::map<const SourceFile*, std::optional<std::string>>;
 /// Unless Keep is called, they are deleted in the end.
 class Work {
  public:
-  Work(TaskContext context, Monitor& monitor) : context_(std::move(context)), monitor_(monitor) {}
+  /// With `shipped`, the tasks run on the engine's cluster.
+  Work(TaskContext context, std::optional<PlanInputs> shipped, Monitor& monitor)
+      : context_(std::move(context)), shipped_(std::move(shipped)), monitor_(monitor) {}
   Work(const Work&) = delete;
   Work& operator=(const Work&) = delete;
   ~Work();
@@ -50,11 +53,14 @@ class Work {
 
   void Discard(Job& job);
   void RemoveSources(const std::function<bool(const SourceFile*)>& is_unwanted);
-  void RunPending();
+  Status RunPending();
+  void RunOnThreads(std::span<Job* const> pending);
+  Status RunOnCluster(std::span<Job* const> pending);
   void RemoveLeftOut(LeftOutFiles& left_out);
   Status CheckResults();
 
   TaskContext context_;
+  std::optional<PlanInputs> shipped_;
   Monitor& monitor_;
   // The slices of a split file are in consecutive jobs.
   std::vector<Job> jobs_;

@@ -137,8 +137,8 @@ struct Engine::State {
   }
 };
 
-Engine::Engine(std::string spill_folder, Monitor& monitor)
-    : state_(std::make_unique<State>(std::move(spill_folder), monitor)) {}
+Engine::Engine(std::string spill_folder, Monitor& monitor, Cluster* cluster)
+    : state_(std::make_unique<State>(std::move(spill_folder), monitor)), cluster_(cluster) {}
 Engine::~Engine() = default;
 
 Result<StreamPtr> Engine::Run(const BoundQuery& query) {

@@ -9,6 +9,8 @@
 
 namespace lakeload {
 
+class Cluster;
+
 /// Computes expressions for one batch after another, on the calling thread. Not thread-safe.
 class Projector {
  public:
@@ -23,8 +25,11 @@ class Projector {
 class Engine {
  public:
   /// Large queries spill below `spill_folder`. Queries stop when the monitor is cancelled.
-  Engine(std::string spill_folder, Monitor& monitor);
+  Engine(std::string spill_folder, Monitor& monitor, Cluster* cluster = nullptr);
   ~Engine();
+
+  /// Where loads send their tasks. Null if they run on this process's threads.
+  [[nodiscard]] Cluster* cluster() const { return cluster_; }
 
   /// The batches have the query's columns.
   Result<StreamPtr> Run(const BoundQuery& query);
@@ -34,6 +39,7 @@ class Engine {
  private:
   struct State;
   std::unique_ptr<State> state_;
+  Cluster* cluster_;
 };
 
 }  // namespace lakeload
