@@ -163,8 +163,14 @@ void Ledger::StartOver() {
   notice_.reset();
 }
 
-Result<StagedEntries> Ledger::Stage(std::vector<LedgerEntry> entries) const {
-  std::ranges::sort(entries, {}, [](const LedgerEntry& entry) { return std::tie(entry.marked, entry.key); });
+Result<StagedEntries> Ledger::Stage(const std::vector<LedgerEntry>& entries) const {
+  const auto order = [](const LedgerEntry& entry) { return std::tie(entry.marked, entry.key); };
+  // A listing's entries are nearly always in order, and a million take 400 MB to copy.
+  if (!std::ranges::is_sorted(entries, {}, order)) {
+    std::vector<LedgerEntry> sorted = entries;
+    std::ranges::sort(sorted, {}, order);
+    return Stage(sorted);
+  }
   const auto first_mark = std::ranges::find_if(entries, &LedgerEntry::marked);
   StagedEntries staged;
   for (const auto part : {std::span(entries.begin(), first_mark), std::span(first_mark, entries.end())}) {

@@ -102,7 +102,7 @@ class Ledger {
   void StartOver();
 
   /// Takes entries with distinct keys, in any order.
-  [[nodiscard]] Result<StagedEntries> Stage(std::vector<LedgerEntry> entries) const;
+  [[nodiscard]] Result<StagedEntries> Stage(const std::vector<LedgerEntry>& entries) const;
   /// Writes this ledger plus `staged`, and returns the action that makes it the ledger of the next version.
   [[nodiscard]] Result<Txn> Record(const StagedEntries& staged, LoadKind kind) const;
 

@@ -42,7 +42,7 @@ class LedgerTest : public TableFixture {
         if (!entries.back().marked) changes.adds.push_back({.path = EncodeFilePath(keys[i]) + "." + NewUuid()});
       }
       if (entries.empty() && !ledger.in_doubt()) return std::nullopt;
-      changes.txns = {TRY(ledger.Record(TRY(ledger.Stage(std::move(entries))), kind))};
+      changes.txns = {TRY(ledger.Record(TRY(ledger.Stage(entries)), kind))};
       return changes;
     };
     TRY(CommitWithRetries(TRY(Snapshot::Open(storage.env(), location)), build));
