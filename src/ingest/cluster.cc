@@ -39,6 +39,7 @@ std::string PackTask(const Task& task) {
 
 Status CheckSeesOutput(const TaskContext& own, const TaskResult& result) {
   std::vector<std::string> paths;
+  paths.reserve(result.files.size());
   for (const AddFile& file : result.files) paths.push_back(ResolveFilePath(own.target.location, file.path));
   if (result.rejects) paths.push_back(LedgerPath(own.target.location, result.rejects->name));
   if (result.bad_records) paths.push_back(*result.bad_records);

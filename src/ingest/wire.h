@@ -27,8 +27,8 @@ void TransferFields(Codec& codec, T& object) {
   const auto plain = [&]<typename F>(F& field) {
     if constexpr (!std::is_same_v<const F, const Value>) codec(field);
   };
-  const auto typed = [&]<typename F>(F& field) {
-    if constexpr (std::is_same_v<const F, const Value>) codec(field, object.type);
+  const auto typed = [&]<typename F>(F& field, const auto& owner) {
+    if constexpr (std::is_same_v<const F, const Value>) codec(field, owner.type);
   };
   if constexpr (std::is_same_v<const T, const SourceSchema>) {
     // Its tasks point at the coordinator's files.
@@ -42,7 +42,7 @@ void TransferFields(Codec& codec, T& object) {
     std::apply(
         [&](auto&... fields) {
           (plain(fields), ...);
-          (typed(fields), ...);
+          (typed(fields, object), ...);
         },
         FieldsOf(object));
   }
