@@ -37,9 +37,7 @@ class KafkaStream final : public StreamSource {
     std::optional<StreamProgress> progress =
         TRY(CommitRowsAfter(context_, std::exchange(is_table_stale_, false) ? TRY(table.Refresh()) : table,
                             [&](const std::string& position) { return After(position, is_limited); }));
-    if (!progress) return progress;
-    if (rows_) progress->input_rows = rows_->records_read();
-    last_batch_micros_ = clock_.NowMicros();
+    if (progress) last_batch_micros_ = clock_.NowMicros();
     return progress;
   }
 
@@ -121,17 +119,19 @@ class KafkaStream final : public StreamSource {
       return std::nullopt;
     if (is_limited) LimitRanges(ranges, planner_.call().most_offsets);
     for (const OffsetRange& range : ranges) position.offsets[range.source] = range.to;
-    rows_ = planner_.Rows(extent_, std::move(ranges));
+    const std::shared_ptr<KafkaRows> rows = planner_.Rows(extent_, std::move(ranges));
     std::vector<std::string> topics;
     for (const auto& [topic, id] : extent_.topic_ids) topics.push_back(topic);
-    return PositionedRows{rows_, position.ToJson(), {.source = Format("KafkaV2[{}]", Join(topics, ", "))}};
+    return PositionedRows{.rows = rows,
+                          .position = position.ToJson(),
+                          .progress = {.source = Format("KafkaV2[{}]", Join(topics, ", "))},
+                          .rows_read = rows->records_read()};
   }
 
   const StreamContext& context_;
   Clock& clock_ = context_.planning.env.clock;
   KafkaPlanner planner_;
   KafkaExtent extent_;
-  std::shared_ptr<KafkaRows> rows_;
   int64_t last_batch_micros_ = clock_.NowMicros();
   bool has_discovered_ = false;
   bool is_table_stale_ = false;

@@ -31,7 +31,7 @@ class KafkaRows final : public RowSource {
   Result<int64_t> EstimateRows() override { return CountOffsets(ranges_); }
   Result<SourceParts> Read(std::vector<size_t> columns) override;
   /// By the last Read. Gaps make them fewer than the offsets.
-  [[nodiscard]] int64_t records_read() const { return *records_read_; }
+  [[nodiscard]] std::shared_ptr<const std::atomic<int64_t>> records_read() const { return records_read_; }
 
  private:
   std::shared_ptr<KafkaCluster> cluster_;
