@@ -61,7 +61,7 @@ def postgresql(lakeload, pg):
 @pytest.fixture
 def sqlite(lakeload):
     path = lakeload.folder / "a shop?.db"
-    lakeload.sql(f"CREATE CONNECTION c TYPE sqlite OPTIONS (path '{path.name}')")
+    lakeload.sql(f"CREATE CONNECTION c TYPE sqlite OPTIONS ('path' '{path.name}')")
     return Source(lambda: sqlite3.connect(path, isolation_level=None))
 
 

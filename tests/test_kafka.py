@@ -386,7 +386,7 @@ def test_only_a_connection_of_an_administrator_reads_files(lakeload, broker, sma
     ["STREAMING TABLE d AS SELECT * FROM STREAM", "MATERIALIZED VIEW d AS SELECT * FROM", "VIEW d AS SELECT * FROM"],
 )
 def test_a_definition_holds_no_secret(lakeload, head):
-    for options in (login(), {"kafka.ssl.key.password": PASSWORD}):
+    for options in (login(), {"kafka.ssl.key.password": PASSWORD}, {"kafka.ssl.keystore.key": PASSWORD}):
         error = lakeload.error(f"CREATE {head} {call('127.0.0.1:1', options, subscribe='t')}")
         assert "SECRET_IN_DEFINITION" in error
         assert PASSWORD not in error

@@ -2,21 +2,18 @@
 
 import json
 import os
-import shutil
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pyspark
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from readers import inserted
+from spark_cluster import HAS_SPARK
 
 from spark_peer import start_spark
 
-HAS_SPARK = shutil.which("java") and any((Path(pyspark.__file__).parent / "jars").glob("delta-spark*.jar"))
 pytestmark = [
     pytest.mark.skipif(not HAS_SPARK, reason="Spark needs Java, and Maven to install Delta's jars"),
     # One process, so one JVM.

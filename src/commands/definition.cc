@@ -63,8 +63,8 @@ class QueryKeeper {
   static Status CheckNoSecret(std::string_view text) {
     if (SqlSource(std::string(text)).MayShow({0, static_cast<uint32_t>(text.size())})) return {};
     return Fail("UNSUPPORTED_FEATURE.SECRET_IN_DEFINITION",
-                "The query's source seems to hold a credential, which the table would keep for all its readers to see. "
-                "Leave it out.");
+                "The query's source seems to hold a credential, which would be kept for all its readers to see. "
+                "Leave it out, or put it in a connection.");
   }
 
   Status PinString(size_t i) {
@@ -101,6 +101,11 @@ class QueryKeeper {
 };
 
 }  // namespace
+
+Status CheckSourcesHoldNoSecret(const Resolver& resolver, std::string_view query) {
+  TRY(QueryKeeper(resolver, query).Keep());
+  return {};
+}
 
 std::optional<RefreshedKind> RefreshedKindOf(const Metadata& metadata) {
   const std::string kind = PartOf(metadata, "kind");

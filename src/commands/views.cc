@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
-#include "lakeload/session.h"
+#include "commands/definition.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -22,12 +22,7 @@ Status CheckQuery(const CommandContext& context, const CreateViewStatement& stat
     return context.source.FailAt(span, "UNSUPPORTED_FEATURE.PARAMETER_MARKER_IN_UNEXPECTED_STATEMENT",
                                  "A view keeps the text of its query, which therefore cannot hold parameters.");
   }
-  if (const size_t call = ToLower(view.sql).find("read_kafka");
-      call < view.sql.size() && !statement.temporary && MayHoldSecret(view.sql.substr(call))) {
-    return Fail("UNSUPPORTED_FEATURE.SECRET_IN_DEFINITION",
-                "The query seems to hold a credential, which the view would keep for its readers to see. Put it in a "
-                "connection.");
-  }
+  if (!statement.temporary) TRY(CheckSourcesHoldNoSecret(context.resolver, view.sql));
   Result<BoundQuery> query = BindInside(context, view, *statement.query);
   if (!query && query.error().error_class == "TABLE_OR_VIEW_NOT_FOUND" &&
       Binder(context.planning, context.source).BindQuery(*statement.query)) {

@@ -43,7 +43,7 @@ Result<CopyIntoStatement::Validate> ParseValidate(TokenCursor& in, uint32_t mark
 
 Result<std::vector<StringLiteral>> ParseFiles(TokenCursor& in) {
   in.Accept("=");
-  std::vector<StringLiteral> files = TRY(in.ListInParentheses(&TokenCursor::String));
+  std::vector<StringLiteral> files = TRY(in.ListInParentheses([](TokenCursor& cursor) { return cursor.String(); }));
   if (files.size() > kMaxCopyFiles) {
     return in.source().FailAt(files[kMaxCopyFiles].span, "COPY_INTO_SYNTAX_ERROR",
                               "FILES takes at most {} names. Use PATTERN, or several statements.", kMaxCopyFiles);

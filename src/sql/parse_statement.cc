@@ -268,7 +268,8 @@ Result<Statement> ParseStatement(TokenCursor& in) {
 }
 
 Result<StringLiteral> ParseOptionKey(TokenCursor& in) {
-  if (!in.AtName()) return in.String();
+  // The value may follow without `=`.
+  if (!in.AtName()) return in.String(/*joins_neighbours=*/false);
   const QualifiedName name = TRY(in.DottedName());
   return StringLiteral{Join(name.parts, "."), name.span};
 }

@@ -38,11 +38,17 @@ size_t FindSecret(std::string_view text) {
   static constexpr auto kKeyNames = std::to_array<std::string_view>(
       {"aws_access", "aws_secret", "aws_session", "sas_token", "master_key", "awsaccesskey", "awssecretkey",
        "roleexternalid", "connectionstring", "clientsecret", "privatekey", "private_key", "gcp_service"});
+  static constexpr auto kPhrases = std::to_array<std::string_view>(
+      {"keystore.key", "-----BEGIN PRIVATE", "-----BEGIN ENCRYPTED", "-----BEGIN RSA", "-----BEGIN EC"});
   static constexpr auto kLabels = std::to_array<std::string_view>(
       {"credential", "encryption", "secret", "password", "token", "signature", "apikey", "api_key", "accesskey"});
   bool is_about_connection = false;
   for (size_t at = 0; at < text.size();) {
     if (text.substr(at).starts_with("://") && StartsWithLogin(text.substr(at + 3))) return at + 3;
+    for (const std::string_view phrase : kPhrases) {
+      if ((text[at] | 0x20) == (phrase[0] | 0x20) && EqualsIgnoreCase(text.substr(at, phrase.size()), phrase))
+        return at + phrase.size();
+    }
     const size_t start = at;
     while (at < text.size() && IsAsciiWordCharacter(text[at])) ++at;
     if (at == start) {

@@ -187,7 +187,7 @@ Result<QualifiedName> TokenCursor::DottedName() {
   }
 }
 
-Result<StringLiteral> TokenCursor::String() {
+Result<StringLiteral> TokenCursor::String(bool joins_neighbours) {
   if (!AtString()) return Unexpected("a string in quotes");
   const uint32_t mark = Mark();
   if (AcceptUnlisted(":")) {
@@ -208,6 +208,7 @@ Result<StringLiteral> TokenCursor::String() {
     const std::optional<std::string> piece = DecodeString(source_->TextOf(span));
     if (!piece) return source_->FailAt(span, "INVALID_UTF8_STRING", "A \\u escape in this string names no character.");
     text += *piece;
+    if (!joins_neighbours) break;
   }
   return StringLiteral{std::move(text), SpanFrom(mark)};
 }

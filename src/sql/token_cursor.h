@@ -63,7 +63,7 @@ class TokenCursor {
   Result<std::vector<Identifier>> NameList();
   Result<QualifiedName> DottedName();
   /// Adjacent literals are one string.
-  Result<StringLiteral> String();
+  Result<StringLiteral> String(bool joins_neighbours = true);
   /// Digits alone.
   Result<int64_t> WholeNumber();
 
