@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "lakeload/quoting.h"
 #include "lakeload/rows.h"
 
 namespace lakeload {
@@ -62,22 +63,6 @@ std::chrono::seconds WaitField(const Json& object) {
   return std::chrono::seconds(seconds);
 }
 
-std::string InBackticks(std::string_view name) {
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + "`";
-}
-
-std::string StringLiteralOf(std::string_view text) {
-  std::string literal = "'";
-  for (const char c : text) {
-    // `${` would start a variable.
-    if (c == '\'' || c == '\\' || c == '{') literal += '\\';
-    literal += c;
-  }
-  return literal + "'";
-}
-
 // A string stays a parameter of the session, as that may also stand where SQL wants a path.
 void BindParameters(const Json& parameters, StatementRequest& request) {
   if (!parameters.is_array()) throw BadField("parameters must be a list.");
@@ -94,7 +79,7 @@ void BindParameters(const Json& parameters, StatementRequest& request) {
     if (value && type == "STRING") {
       request.bindings.parameters[name] = *value;
     } else {
-      literals[name] = "CAST(" + (value ? StringLiteralOf(*value) : "NULL") + " AS " + type + ")";
+      literals[name] = "CAST(" + (value ? QuoteString(*value) : "NULL") + " AS " + type + ")";
     }
   }
   if (literals.empty()) return;

@@ -7,6 +7,7 @@
 #include "delta/properties.h"
 #include "formats/file_format.h"
 #include "ingest/query_batch.h"
+#include "lakeload/quoting.h"
 #include "plan/table_rules.h"
 #include "sql/lexer.h"
 

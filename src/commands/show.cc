@@ -5,7 +5,7 @@
 #include "commands/definition.h"
 #include "commands/open_table.h"
 #include "delta/schema_json.h"
-#include "sql/lexer.h"
+#include "lakeload/quoting.h"
 #include "storage/glob.h"
 
 namespace lakeload {

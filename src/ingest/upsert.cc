@@ -7,16 +7,14 @@
 #include "delta/features.h"
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
+#include "lakeload/quoting.h"
 #include "plan/expr_walk.h"
 #include "plan/stream_query.h"
 #include "query/table_target.h"
-#include "sql/lexer.h"
 #include "sql/parser.h"
 
 namespace lakeload {
 namespace {
-
-std::string InBackticks(std::string_view name) { return "`" + ReplaceAll(name, "`", "``") + "`"; }
 
 // Our own SQL, in which `STREAM batch()` gives `rows`.
 Result<BoundQuery> BindOver(const PlanContext& context, const std::string& sql, BoundQuery rows) {

@@ -237,13 +237,4 @@ std::string DecodeName(std::string_view token) {
   return token.starts_with('`') ? ReplaceAll(token.substr(1, token.size() - 2), "``", "`") : std::string(token);
 }
 
-std::string QuoteString(std::string_view value) {
-  std::string literal = "'";
-  for (const char c : value) {
-    if (c == '\\' || c == '\'' || (c == '{' && literal.ends_with('$'))) literal += '\\';
-    literal += c;
-  }
-  return literal + "'";
-}
-
 }  // namespace lakeload

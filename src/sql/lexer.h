@@ -67,7 +67,5 @@ size_t VariableLength(std::string_view text);
 std::optional<std::string> DecodeString(std::string_view token);
 /// The name that a word or a token in backticks stands for.
 std::string DecodeName(std::string_view token);
-/// The string literal that has this value.
-std::string QuoteString(std::string_view value);
 
 }  // namespace lakeload

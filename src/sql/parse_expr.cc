@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "lakeload/quoting.h"
 #include "sql/grammar.h"
 
 namespace lakeload {

@@ -1,4 +1,5 @@
 #include "sql/token_cursor.h"
+#include "lakeload/quoting.h"
 
 #include <algorithm>
 #include <charconv>

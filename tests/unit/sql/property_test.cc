@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "lakeload/quoting.h"
 #include "sql/lexer.h"
 #include "sql/spell.h"
 #include "support/support.h"

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "lakeload/quoting.h"
 #include "sql/lexer.h"
 #include "types/value_text.h"
 
