@@ -14,8 +14,6 @@
 
 namespace lakeload {
 
-inline constexpr std::string_view kPermissionDenied = "PERMISSION_DENIED";
-
 /// The privileges that can be granted on this kind of object, for it or for what it holds.
 std::vector<std::string> PrivilegesOn(ObjectKind kind);
 

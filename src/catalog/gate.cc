@@ -30,7 +30,7 @@ Result<Storage*> Gate::To(const std::string& path, bool writes) {
     if (real && IsWithin(*real, folder) && (may_write || !writes) && (!IsUrl(path) || IsWithin(path, folder)))
       return &inner_;
   }
-  return Fail("PERMISSION_DENIED",
+  return Fail(kPermissionDenied,
               "The statement would {0} {1}, which lies outside the tables, volumes and locations that it may {0}. {2} "
               "on an external location allows that.",
               writes ? "write" : "read", path, writes ? "WRITE FILES" : "READ FILES");

@@ -8,6 +8,8 @@
 
 namespace lakeload {
 
+inline constexpr std::string_view kPermissionDenied = "PERMISSION_DENIED";
+
 /// Storage for a principal who is no administrator. It refuses every path but those in the folders that the running
 /// statement has been allowed, wherever a link, a `..` or a table's log may point.
 class Gate final : public Storage {

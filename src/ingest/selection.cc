@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "catalog/gate.h"
 #include "ingest/fingerprint.h"
 #include "ledger/load_index.h"
 #include "storage/path.h"
@@ -40,7 +41,7 @@ Status FindEntries(const Ledger& ledger, const Viewpoint& viewpoint, const LoadI
 Result<bool> IsGone(Storage& storage, const std::string& path, const LedgerEntry& entry) {
   Result<std::optional<FileInfo>> found = storage.Stat(path);
   // What the principal may not look at counts as still there.
-  if (!found && found.error().error_class == "PERMISSION_DENIED") return false;
+  if (!found && found.error().error_class == kPermissionDenied) return false;
   const std::optional<FileInfo> now = TRY(std::move(found));
   if (!now || now->size != entry.size || now->modified_micros != entry.modified_micros) return true;
   // A link may have been left in its place.

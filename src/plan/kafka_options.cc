@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "catalog/gate.h"
 #include "delta/properties.h"
 #include "formats/options.h"
 #include "plan/functions/java_regex.h"
@@ -168,7 +169,7 @@ class CallBinder {
   [[nodiscard]] Result<std::string> ReadFile(const std::string& path) const {
     if (!may_read_files_) {
       return Fail(
-          "PERMISSION_DENIED",
+          kPermissionDenied,
           "Only a connection that an administrator made may name files. Give the PEM text in "
           "kafka.ssl.truststore.certificates, kafka.ssl.keystore.key and kafka.ssl.keystore.certificate.chain.");
     }
