@@ -208,11 +208,6 @@ class DatabaseStream final : public StreamSource {
     return CommitRowsAfter(context_, table, [this](const std::string& position) { return After(position); });
   }
 
-  Status Wait(int64_t micros) override {
-    context_.planning.env.clock.SleepMicros(micros);
-    return {};
-  }
-
  private:
   Result<std::optional<PositionedRows>> After(const std::string& position) const {
     return Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored cursor is damaged",

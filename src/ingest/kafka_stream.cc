@@ -41,11 +41,6 @@ class KafkaStream final : public StreamSource {
     return progress;
   }
 
-  Status Wait(int64_t micros) override {
-    clock_.SleepMicros(micros);
-    return {};
-  }
-
  private:
   [[nodiscard]] Result<KafkaPosition> Start() const {
     TRY(planner_.CheckFound(extent_, {}));

@@ -50,10 +50,10 @@ class StreamSource {
   /// Commits rows together with the record of them, whoever else runs the same stream. Nothing if none are left.
   /// The result lacks the stream's id and the times.
   virtual Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool is_limited) = 0;
-  /// Returns when Discover may find more, and after this time at the latest.
-  virtual Status Wait(int64_t micros) = 0;
-  /// Whether Wait returns on arrival. Otherwise Discover is called at intervals.
+  /// Whether Wait tells of arrivals. Otherwise Discover is called at intervals.
   [[nodiscard]] virtual bool is_notified() const { return false; }
+  /// For a notified source: returns when Discover may find more, and after this time at the latest.
+  virtual Status Wait(int64_t /*micros*/) { return {}; }
 };
 
 /// What a source works with. The references outlive it.

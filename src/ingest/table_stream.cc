@@ -35,11 +35,6 @@ class TableStream final : public StreamSource {
     return batch;
   }
 
-  Status Wait(int64_t micros) override {
-    context_.planning.env.clock.SleepMicros(micros);
-    return {};
-  }
-
  private:
   Result<std::optional<PositionedRows>> After(const std::string& text) {
     const nlohmann::json position = nlohmann::json::parse(text);
