@@ -134,9 +134,10 @@ class KafkaStream final : public StreamSource {
 
 }  // namespace
 
-Result<std::unique_ptr<StreamSource>> OpenKafkaStream(const StreamContext& context, const StreamRelation& found) {
-  KafkaCall call = TRY(BindKafkaCall(found.In(context.planning), found.source, *KafkaCallOf(found.relation), true));
-  return std::make_unique<KafkaStream>(context, std::move(call));
+Result<std::unique_ptr<StreamSource>> OpenKafkaStream(const StreamContext& context, const StreamRelation& found,
+                                                      const Expr& call) {
+  KafkaCall read = TRY(BindKafkaCall(found.In(context.planning), found.source, call, /*streams=*/true));
+  return std::make_unique<KafkaStream>(context, std::move(read));
 }
 
 }  // namespace lakeload

@@ -8,6 +8,7 @@
 namespace lakeload {
 
 /// `STREAM read_kafka(...)`. Its position is the next offset of each partition.
-Result<std::unique_ptr<StreamSource>> OpenKafkaStream(const StreamContext& context, const StreamRelation& found);
+Result<std::unique_ptr<StreamSource>> OpenKafkaStream(const StreamContext& context, const StreamRelation& found,
+                                                      const Expr& call);
 
 }  // namespace lakeload

@@ -7,8 +7,8 @@
 #include "ingest/file_stream.h"
 #include "ingest/kafka_stream.h"
 #include "ingest/table_stream.h"
-#include "plan/read_database.h"
-#include "plan/read_kafka.h"
+#include "plan/reader_call.h"
+#include "plan/stream_options.h"
 
 namespace lakeload {
 namespace {
@@ -21,8 +21,8 @@ Result<std::unique_ptr<StreamSource>> OpenSource(const StreamContext& context) {
   const StreamRelation found =
       TRY(FindStreamRelation(context.planning, context.request.source, *context.request.query));
   if (std::holds_alternative<Relation::Table>(found.relation.form)) return OpenTableStream(context, found);
-  if (KafkaCallOf(found.relation) != nullptr) return OpenKafkaStream(context, found);
-  if (const Expr* call = DatabaseCallOf(found.relation)) return OpenDatabaseStream(context, found, *call);
+  if (const Expr* call = CallOf(found.relation, "read_kafka")) return OpenKafkaStream(context, found, *call);
+  if (const Expr* call = CallOf(found.relation, "read_database")) return OpenDatabaseStream(context, found, *call);
   if (std::optional<FileStreamCall> files =
           TRY(BindFileStream(found.In(context.planning), found.source, found.relation)))
     return OpenFileStream(context, found, *std::move(files));

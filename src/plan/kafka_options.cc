@@ -8,6 +8,7 @@
 #include "delta/properties.h"
 #include "formats/options.h"
 #include "plan/functions/java_regex.h"
+#include "plan/reader_call.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -102,17 +103,12 @@ class CallBinder {
 
  private:
   Status ReadArguments() {
-    for (const Expr& arg : syntax_.children) {
-      const bool is_named = arg.kind == ExprKind::kNamedArgument;
-      const Value value =
-          is_named ? TRY(Binder(context_, source_).BindConstant(arg.children[0], TypeKind::kString)) : Value();
-      if (value.is_null()) {
-        return source_.FailAt(arg.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
-                              "Write read_kafka(option => value, ...), with no NULL.");
-      }
-      TRY(source_.At(arg.span, CheckKnown(arg.name)));
-      if (!given_.emplace(KeyOf(arg.name), StringLiteral{value.text(), arg.span}).second)
-        return source_.FailAt(arg.span, kInvalid, "The option {} is given twice.", arg.name);
+    constexpr ReaderSignature kSignature{"read_kafka(option => value, ...)", /*has_subject=*/false};
+    const ReaderArguments arguments = TRY(kSignature.Bind(context_, source_, syntax_));
+    for (const auto& [name, value] : arguments.options) {
+      TRY(source_.At(name.span, CheckKnown(name.text)));
+      if (!given_.emplace(KeyOf(name.text), value).second)
+        return source_.FailAt(name.span, kInvalid, "The option {} is given twice.", name.text);
     }
     return {};
   }

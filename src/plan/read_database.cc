@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "plan/reader_call.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -119,28 +120,13 @@ Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::strin
 
 }  // namespace
 
-const Expr* DatabaseCallOf(const Relation& relation) {
-  const auto* function = std::get_if<Relation::Function>(&relation.form);
-  return function != nullptr && function->call.name == "read_database" ? &function->call : nullptr;
-}
-
 Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
-  const auto usage = [&](SourceSpan span) {
-    return source.FailAt(span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
-                         "Write read_database('connection', table => 'name', option => value, ...), with no NULL.");
-  };
+  constexpr ReaderSignature kSignature{"read_database('connection', table => 'name', option => value, ...)"};
+  const auto [connection, options] = TRY(kSignature.Bind(context, source, call));
   ReadDatabaseCall read;
-  for (const Expr& arg : call.children) {
-    const bool is_option = arg.kind == ExprKind::kNamedArgument;
-    const Value value = TRY(Binder(context, source).BindConstant(is_option ? arg.children[0] : arg, TypeKind::kString));
-    if (value.is_null() || is_option == (&arg == call.children.data())) return usage(arg.span);
-    if (is_option) {
-      TRY(source.At(arg.span, SetOption(read, arg.name, value.text())));
-    } else {
-      read.connection = TRY(source.At(arg.span, context.resolver.ResolveConnection(value.text())));
-    }
-  }
-  if (read.table.empty()) return usage(call.span);
+  read.connection = TRY(source.At(connection.span, context.resolver.ResolveConnection(connection.text)));
+  for (const auto& [name, value] : options) TRY(source.At(name.span, SetOption(read, name.text, value.text)));
+  if (read.table.empty()) return kSignature.Misused(source, call.span);
   return read;
 }
 

@@ -20,8 +20,6 @@ struct ReadDatabaseCall {
   std::optional<std::string> look_back;
 };
 
-/// Null for any other relation.
-const Expr* DatabaseCallOf(const Relation& relation);
 Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call);
 
 /// A table as one session with its database sees it.

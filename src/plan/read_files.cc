@@ -11,6 +11,7 @@
 #include "formats/source/bad_records.h"
 #include "formats/source/settled_file.h"
 #include "formats/source/source_reader.h"
+#include "plan/reader_call.h"
 #include "plan/source_schema.h"
 #include "storage/path.h"
 #include "types/merge.h"
@@ -172,23 +173,9 @@ Result<FileFormat> DetectFormat(Storage& storage, std::span<const SourceFile> fi
 }
 
 Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
-  ReadFilesCall read;
-  for (const Expr& arg : call.children) {
-    const bool is_option = arg.kind == ExprKind::kNamedArgument;
-    const Value value = TRY(Binder(context, source).BindConstant(is_option ? arg.children[0] : arg, TypeKind::kString));
-    if (value.is_null() || is_option == (&arg == call.children.data())) {
-      return source.FailAt(arg.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
-                           "Write read_files('path', option => value, ...), with no NULL.");
-    }
-    if (is_option) {
-      read.options.push_back({{arg.name, arg.span}, {value.text(), arg.span}});
-    } else {
-      read.path = {value.text(), arg.span};
-    }
-  }
-  if (call.children.empty())
-    return source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "read_files needs a path.");
-  return read;
+  constexpr ReaderSignature kSignature{"read_files('path', option => value, ...)"};
+  ReaderArguments arguments = TRY(kSignature.Bind(context, source, call));
+  return ReadFilesCall{std::move(arguments.subject), std::move(arguments.options)};
 }
 
 Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vector<SqlOption>& options) {

@@ -141,11 +141,6 @@ std::shared_ptr<KafkaRows> KafkaPlanner::Rows(const KafkaExtent& extent, OffsetR
   return std::make_shared<KafkaRows>(cluster_, std::move(ranges), extent.topic_ids, call_.includes_headers);
 }
 
-const Expr* KafkaCallOf(const Relation& relation) {
-  const auto* function = std::get_if<Relation::Function>(&relation.form);
-  return function != nullptr && function->call.name == "read_kafka" ? &function->call : nullptr;
-}
-
 Result<BoundQuery> ScanKafka(const PlanContext& context, const SqlSource& source, const Expr& call) {
   const KafkaPlanner planner(TRY(BindKafkaCall(context, source, call, /*streams=*/false)), context.monitor);
   return ScanOf(context, TRY(PlanRows(planner)));

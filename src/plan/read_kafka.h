@@ -70,9 +70,6 @@ class KafkaPlanner {
   std::shared_ptr<KafkaCluster> cluster_;
 };
 
-/// Null for any other relation than read_kafka.
-const Expr* KafkaCallOf(const Relation& relation);
-
 /// read_kafka without STREAM. The offsets are settled here.
 Result<BoundQuery> ScanKafka(const PlanContext& context, const SqlSource& source, const Expr& call);
 

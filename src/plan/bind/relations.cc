@@ -6,6 +6,7 @@
 #include "plan/information_schema.h"
 #include "plan/read_files.h"
 #include "plan/read_kafka.h"
+#include "plan/reader_call.h"
 #include "plan/stream_schema.h"
 #include "plan/table_source.h"
 #include "sql/parser.h"
@@ -204,7 +205,7 @@ Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
   }
   const bool is_second = std::exchange(shared.has_stream, true);
   if (!shared.bind_stream) {
-    if (const Expr* kafka = KafkaCallOf(relation)) {
+    if (const Expr* kafka = CallOf(relation, "read_kafka")) {
       TRY(BindKafkaCall(frame.context, frame.source, *kafka, /*streams=*/true));
       return ScanOf(frame.context, KafkaRows::None());
     }

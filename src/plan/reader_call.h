@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "plan/binder.h"
+#include "sql/ast.h"
+
+// What the calls of read_files, read_database and read_kafka have in common.
+
+namespace lakeload {
+
+/// Null for any other relation than a call of this function.
+const Expr* CallOf(const Relation& relation, std::string_view function);
+
+struct ReaderArguments {
+  /// The first, which has no name.
+  StringLiteral subject;
+  std::vector<SqlOption> options;
+};
+
+struct ReaderSignature {
+  /// Such as `read_kafka(option => value, ...)`.
+  std::string_view usage;
+  bool has_subject = true;
+
+  [[nodiscard]] Failure Misused(const SqlSource& source, SourceSpan span) const;
+  /// Each argument is a constant other than NULL, and is taken as text.
+  [[nodiscard]] Result<ReaderArguments> Bind(const PlanContext& context, const SqlSource& source,
+                                             const Expr& call) const;
+};
+
+}  // namespace lakeload
