@@ -48,8 +48,8 @@ Status StreamSchema::Refresh() {
   return {};
 }
 
-Result<StoredSchema> StreamSchema::Survey(std::span<const SourceFile* const> files, const ReadRequest& request,
-                                          SurveyDepth depth) const {
+Result<StreamSchema::Draft> StreamSchema::Survey(std::span<const SourceFile* const> files, const ReadRequest& request,
+                                                 SurveyDepth depth) const {
   const ReadOptions& options = request.options;
   std::vector<ReadColumn> columns;
   if (options.schema.given) {
@@ -58,17 +58,18 @@ Result<StoredSchema> StreamSchema::Survey(std::span<const SourceFile* const> fil
     columns = TRY(SurveyFiles(env_, files, request, depth, monitor_)).columns;
     if (!columns.empty()) TRY(CheckAssumedHeader(*files[0], options, columns));
   }
-  StoredSchema schema;
-  if (columns.empty()) return schema;
+  Draft draft{.assumes_types = std::ranges::any_of(
+                  columns, [](const ReadColumn& column) { return VoidAsString(column.type) != column.type; })};
+  if (columns.empty()) return draft;
   TRY(AddFolderColumns(files, options, columns));
   for (const ReadColumn& column : columns) {
     const bool is_folder = column.origin == ColumnOrigin::kFolder;
     const bool awaits_types = MayGainColumns() && options.format == FileFormat::kJson;
     DataType type = awaits_types ? WithTypedElements(column.type) : VoidAsString(column.type);
     if (is_folder && !options.infer_types) type = TypeKind::kString;
-    (is_folder ? schema.folders : schema.content).push_back({column.name, type});
+    (is_folder ? draft.schema.folders : draft.schema.content).push_back({column.name, type});
   }
-  return schema;
+  return draft;
 }
 
 Status StreamSchema::Infer(std::span<const SourceFile* const> files, const ReadRequest& request) {
@@ -77,7 +78,7 @@ Status StreamSchema::Infer(std::span<const SourceFile* const> files, const ReadR
     size_t count = 0;
     for (int64_t bytes = 0; count < std::min(files.size(), kSchemaSampleFiles) && bytes < kSchemaSampleBytes;)
       bytes += files[files.size() - ++count]->size;
-    draft_ = TRY(Survey(files.last(count), request, SurveyDepth::kWhole));
+    draft_ = TRY(Survey(files.last(count), request, SurveyDepth::kWhole)).schema;
     files = files.first(files.size() - count);
     const Status confirmed = Confirm();
     if (!confirmed && confirmed.error().error_class != kSchemaRace) return confirmed;
@@ -164,8 +165,9 @@ Result<SourceSchema> StreamSchema::ForBatch(std::span<const SourceFile* const> f
   const bool watches_columns = MayGainColumns() || options_.evolution == EvolutionMode::kFailOnNewColumns;
   draft_.reset();
   if (stored_ && watches_columns && depth == SurveyDepth::kWhole) TRY(Evolve(files, request));
-  if (!stored_) draft_ = TRY(Survey(files, request, depth));
-  const StoredSchema& schema = stored_ ? *stored_ : draft_.value();
+  const Draft draft = stored_ ? Draft() : TRY(Survey(files, request, depth));
+  if (!stored_) draft_ = draft.schema;
+  const StoredSchema& schema = stored_ ? *stored_ : draft.schema;
   SourceSchema source = TRY(ColumnsOf(schema, request));
   source.depth = depth;
   if (depth == SurveyDepth::kWhole) return source;
@@ -173,12 +175,8 @@ Result<SourceSchema> StreamSchema::ForBatch(std::span<const SourceFile* const> f
   const DataType all = DataType::Struct(schema.content);
   source.may_gain_columns = is_draft || watches_columns;
   source.may_change_types = is_draft || options_.evolution == EvolutionMode::kWidenTypes || VoidAsString(all) != all;
-  // A column that a draft has seen no value of was only assumed to be STRING.
-  const bool is_assumed =
-      is_draft && request.options.infer_types && !HasOwnTypes(request.options.format) &&
-      std::ranges::any_of(TRY(SurveyFiles(env_, files, request, depth, monitor_)).columns,
-                          [](const ReadColumn& column) { return VoidAsString(column.type) != column.type; });
-  if (is_assumed) return Fail(kSchemaDrift, "The sample shows no value of a column.");
+  if (is_draft && draft.assumes_types && request.options.infer_types && !HasOwnTypes(request.options.format))
+    return Fail(kSchemaDrift, "The sample shows no value of a column.");
   return source;
 }
 

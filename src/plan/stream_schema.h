@@ -31,8 +31,14 @@ class StreamSchema {
   Status Confirm();
 
  private:
-  [[nodiscard]] Result<StoredSchema> Survey(std::span<const SourceFile* const> files, const ReadRequest& request,
-                                            SurveyDepth depth) const;
+  struct Draft {
+    StoredSchema schema;
+    /// A column has shown no value, and is only assumed to be STRING.
+    bool assumes_types = false;
+  };
+
+  [[nodiscard]] Result<Draft> Survey(std::span<const SourceFile* const> files, const ReadRequest& request,
+                                     SurveyDepth depth) const;
   Status Evolve(std::span<const SourceFile* const> files, const ReadRequest& request);
   [[nodiscard]] Result<SourceSchema> ColumnsOf(const StoredSchema& schema, const ReadRequest& request) const;
   [[nodiscard]] bool MayGainColumns() const {
