@@ -12,40 +12,9 @@
 namespace lakeload {
 namespace {
 
-constexpr int64_t kFormatVersion = 2;
-constexpr size_t kLongestName = 255;
 constexpr std::string_view kDeleteObject = "DELETE FROM objects WHERE kind = ? AND parent = ? AND name = ?";
 constexpr std::string_view kDeleteTrash = "DELETE FROM trash WHERE location = ?";
 constexpr std::string_view kOverlap = "INVALID_PARAMETER_VALUE.LOCATION_OVERLAP";
-
-// `parent` is a full name with dots between its parts, which hold none. `location` is as Stored gives it.
-// The trash holds the managed folders of dropped objects until they are deleted, so that a kill strands none.
-constexpr std::array kTables = {
-    "CREATE TABLE objects (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL, location TEXT NOT NULL, "
-    "external INTEGER NOT NULL, comment TEXT NOT NULL, created_millis INTEGER NOT NULL, "
-    "view_sql TEXT NOT NULL, view_schema TEXT NOT NULL, view_columns TEXT NOT NULL, "
-    "PRIMARY KEY (kind, parent, name)) STRICT",
-    "CREATE TABLE trash (location TEXT PRIMARY KEY) STRICT"};
-
-// From version 1 to 2. A new catalog goes the same way. `object`, `target` and a `source` that is no path are NameKeys.
-constexpr std::array kGovernance = {
-    // Version 1 has the absolute paths of managed tables, which end in a UUID.
-    "UPDATE objects SET location = 'tables/' || substr(location, -36) WHERE NOT external AND location LIKE '/%'",
-    "UPDATE OR REPLACE trash SET location = 'tables/' || substr(location, -36) WHERE location LIKE '/%'",
-    "ALTER TABLE objects ADD COLUMN owner TEXT NOT NULL DEFAULT 'admin'",
-    "ALTER TABLE objects ADD COLUMN credential TEXT NOT NULL DEFAULT ''",
-    "ALTER TABLE objects ADD COLUMN queue TEXT NOT NULL DEFAULT ''",
-    "CREATE INDEX objects_by_location ON objects (location)",
-    "CREATE TABLE principals (name TEXT PRIMARY KEY, is_group INTEGER NOT NULL) STRICT",
-    "INSERT INTO principals VALUES ('admin', 0), ('admins', 1), ('account users', 1)",
-    "CREATE TABLE members (member TEXT, group_name TEXT, PRIMARY KEY (member, group_name)) STRICT",
-    "CREATE TABLE grants (kind TEXT, object TEXT, principal TEXT, privilege TEXT, "
-    "PRIMARY KEY (kind, object, principal, privilege)) STRICT",
-    "CREATE INDEX grants_by_principal ON grants (principal)",
-    "CREATE TABLE tokens (id TEXT PRIMARY KEY, hash TEXT UNIQUE NOT NULL, principal TEXT NOT NULL, "
-    "created_micros INTEGER NOT NULL, expires_micros INTEGER NOT NULL) STRICT",
-    "CREATE TABLE lineage (target TEXT, source_type TEXT, source TEXT, last_micros INTEGER NOT NULL, "
-    "PRIMARY KEY (target, source_type, source)) STRICT"};
 
 // For a view's schema and columns.
 std::string EncodeList(std::vector<std::string> items) {
@@ -95,38 +64,16 @@ bool Overlap(std::string_view one, std::string_view other) { return IsWithin(one
 
 }  // namespace
 
-std::string SpellName(const std::vector<std::string>& parts) {
-  std::vector<std::string> quoted;
-  std::ranges::transform(parts, std::back_inserter(quoted), QuoteName);
-  return Join(quoted, ".");
-}
-
 std::string_view KindName(ObjectKind kind) { return FactsOf(kind).name; }
 
 ObjectKind KindNamed(std::string_view name) {
   return static_cast<ObjectKind>(std::ranges::find(kKinds, name, &KindFacts::name) - kKinds.begin());
 }
 
-std::string NameKey(const FullName& name) { return Join(name, "."); }
-
-FullName NameOfKey(std::string_view key) {
-  const std::vector<std::string_view> parts = Split(key, '.');
-  return key.empty() ? FullName() : FullName(parts.begin(), parts.end());
-}
-
 Failure AlreadyExists(const CatalogObject& object) {
   const std::string_view kind = KindName(object.kind);
   return Fail(ReplaceAll(ToUpper(kind), " ", "_") + "_ALREADY_EXISTS",
               "The {} {} already exists. Add IF NOT EXISTS to accept that.", kind, SpellName(object.name));
-}
-
-size_t NameLength(ObjectKind kind) {
-  return kind > ObjectKind::kVolume ? 1 : std::min<size_t>(std::to_underlying(kind) + 1, 3);
-}
-
-bool IsValidObjectName(std::string_view name) {
-  const auto is_banned = [](char c) { return static_cast<uint8_t>(c) <= ' ' || c == 0x7F || c == '.' || c == '/'; };
-  return !name.empty() && CountCodePoints(name) <= kLongestName && std::ranges::none_of(name, is_banned);
 }
 
 Result<std::unique_ptr<Catalog>> Catalog::Open(Env env, std::string_view warehouse) {
@@ -147,29 +94,6 @@ Catalog::Catalog(Env env, std::string warehouse, std::unique_ptr<Database> datab
     : env_(env), warehouse_(std::move(warehouse)), database_(std::move(database)) {}
 
 Catalog::~Catalog() = default;
-
-Status Catalog::SetUp() {
-  const auto version = [&]() -> Result<int64_t> { return TRY(database_->Run("PRAGMA user_version"))[0][0].integer(); };
-  if (TRY(version()) < kFormatVersion) {
-    TRY(database_->Transact([&]() -> Status {
-      // Another process may have been first.
-      const int64_t found = TRY(version());
-      if (found >= kFormatVersion) return {};
-      if (found == 0) {
-        for (const std::string_view table : kTables) TRY(database_->Run(table));
-      }
-      for (const std::string_view change : kGovernance) TRY(database_->Run(change));
-      TRY(database_->Run(Format("PRAGMA user_version = {}", kFormatVersion)));
-      return found == 0 ? Insert({.kind = ObjectKind::kCatalog, .name = {"main"}}) : Status();
-    }));
-  }
-  if (const int64_t found = TRY(version()); found != kFormatVersion) {
-    return Fail("UNSUPPORTED_CATALOG_VERSION",
-                "The catalog in {} has format version {}, and this Lakeload reads version {}. Upgrade Lakeload.",
-                warehouse_, found, kFormatVersion);
-  }
-  return {};
-}
 
 Result<std::vector<CatalogObject>> Catalog::Select(std::string_view condition,
                                                    const std::vector<std::string>& arguments) {
