@@ -24,8 +24,10 @@ void DeleteEmptyFolders(Storage& storage, const std::string& folder);
 Result<CommandResult> Run(const CommandContext& context, const CreateTableStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const TruncateStatement& statement);
 
-// refresh.cc
+// create_refreshed.cc
 Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedStatement& statement);
+
+// refresh.cc
 Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const AlterScheduleStatement& statement);
 
