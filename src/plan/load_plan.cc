@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "base/text.h"
 #include "delta/column_metadata.h"
 #include "delta/schema_json.h"
 #include "plan/expr_walk.h"
-#include "plan/pushdown.h"
-#include "plan/row_wise.h"
+#include "plan/load_select.h"
 #include "plan/source_schema.h"
 #include "plan/stream_query.h"
 #include "plan/table_rules.h"
@@ -18,34 +16,6 @@
 
 namespace lakeload {
 namespace {
-
-struct Selected {
-  std::string name;
-  TypedExpr value;
-  SourceSpan span;
-  bool from_star = false;
-  /// A column as the file has it, so that the table may choose its type.
-  bool is_untouched = false;
-};
-
-void CollectColumnNames(const Expr& expr, std::vector<std::string>& names) {
-  if (expr.kind == ExprKind::kColumn && !EqualsIgnoreCase(expr.path[0], "_metadata")) names.push_back(expr.path[0]);
-  for (const Expr& child : expr.children) CollectColumnNames(child, names);
-}
-
-bool IsPositionalName(std::string_view name) {
-  return name.size() > 2 && name.starts_with("_c") && std::ranges::all_of(name.substr(2), IsDigit);
-}
-
-// The table's columns that are filled by position, if any are.
-std::vector<std::string> PositionalTargets(const LoadShape& shape, const Schema& table) {
-  std::vector<std::string> names;
-  for (const Field& column : table) {
-    if (shape.by_position && !IsComputed(column)) names.push_back(column.name);
-  }
-  for (const Identifier& column : shape.columns) names.push_back(column.text);
-  return names;
-}
 
 bool HasVoidElement(const DataType& type) {
   return std::ranges::any_of(type.children(), [&](const Field& child) {
@@ -84,22 +54,23 @@ class Planner {
   [[nodiscard]] bool Reads(ColumnOrigin origin) const {
     return std::ranges::contains(plan_.read.columns, origin, &ReadColumn::origin);
   }
-  [[nodiscard]] bool IsNew(const Selected& item) const { return !slots_.contains(ToLower(item.name)); }
+  [[nodiscard]] bool IsNew(const SelectedColumn& item) const { return !slots_.contains(ToLower(item.name)); }
 
   Status FillSelected() {
-    std::vector<Selected> selected = TRY(shape_.query ? SelectFromStream() : Select());
-    const auto comes_from = [&](const Selected& item, auto test) {
+    auto [selected, candidates] = TRY(BindLoadSelect(context_, shape_, source_, plan_));
+    candidates_ = std::move(candidates);
+    const auto comes_from = [&](const SelectedColumn& item, auto test) {
       return item.value.kind == TypedKind::kColumn && candidates_.contains(item.value.column) &&
              test(candidates_.at(item.value.column));
     };
     if (IsPositional()) {
-      std::erase_if(selected, [&](const Selected& item) {
+      std::erase_if(selected, [&](const SelectedColumn& item) {
         return item.from_star &&
                comes_from(item, [](const ReadColumn& column) { return column.origin != ColumnOrigin::kContent; });
       });
       TRY(NameByPosition(selected));
     }
-    for (const Selected& item : selected) CountUses(item.value);
+    for (const SelectedColumn& item : selected) CountUses(item.value);
     for (const TypedExpr& filter : plan_.filters) {
       CountUses(filter);
       ReadInputsOf(filter);
@@ -109,7 +80,7 @@ class Planner {
     });
     plan_.read.rescues_extras = rescues && (!merges_ || source_.depth == SurveyDepth::kWhole);
     plan_.read.case_sensitive = rescues && shape_.options.faults.case_sensitive;
-    std::erase_if(selected, [&](const Selected& item) {
+    std::erase_if(selected, [&](const SelectedColumn& item) {
       const bool is_rescued = rescues && item.from_star && comes_from(item, [](const ReadColumn& column) {
                                 return column.origin == ColumnOrigin::kContent;
                               });
@@ -119,7 +90,7 @@ class Planner {
       return (is_rescued || is_only_corrupt) && !merges_ && IsNew(item);
     });
     TRY(CheckNewColumns(selected));
-    for (Selected& item : selected) TRY(Assign(std::move(item)));
+    for (SelectedColumn& item : selected) TRY(Assign(std::move(item)));
     return {};
   }
 
@@ -129,117 +100,7 @@ class Planner {
     for (const ColumnId id : used) ++uses_[id];
   }
 
-  // The source's columns and, hidden, `_metadata` and those that are pushed into the reader.
-  BoundQuery Scan(const std::shared_ptr<LoadSource>& files, std::vector<PushedColumn> pushed) {
-    std::vector<PushedColumn> all;
-    all.reserve(source_.columns.size());
-    for (const ReadColumn& column : source_.columns) all.push_back({column.name, column});
-    all.push_back({"_metadata", MetadataColumn()});
-    all.append_range(std::move(pushed));
-    for (const PushedColumn& column : all) files->columns.push_back({column.name, column.column.type});
-    BoundQuery scan = ScanOf(context_, files);
-    for (size_t i = 0; i < all.size(); ++i) {
-      scan.columns[i].hidden = i >= source_.columns.size();
-      candidates_.emplace(scan.columns[i].id, std::move(all[i].column));
-    }
-    return scan;
-  }
-
-  void RunWhole(const std::shared_ptr<LoadSource>& files, BoundQuery query) {
-    for (const ReadColumn& column : candidates_ | std::views::values) plan_.read.columns.push_back(column);
-    plan_.inputs = query.columns;
-    plan_.whole = {files, std::move(query)};
-  }
-
-  Result<std::vector<Selected>> SelectFromStream() {
-    const auto files = std::make_shared<LoadSource>();
-    BoundQuery query = TRY(BindOverStream(context_, shape_.source, *shape_.query, Scan(files, {})));
-    TRY(shape_.source.At(shape_.query->span, CheckIncremental(*query.plan, *files)));
-    std::optional<RowWiseQuery> row_wise = AsRowWise(query);
-    std::vector<Selected> selected;
-    for (size_t i = 0; i < query.columns.size(); ++i) {
-      const TypedExpr value = row_wise ? row_wise->outputs[i] : query.columns[i].Ref();
-      const bool is_untouched = row_wise && value.kind == TypedKind::kColumn && candidates_.at(value.column).IsInFile();
-      selected.push_back({query.columns[i].name, value, shape_.query->span, false, is_untouched});
-    }
-    if (row_wise) {
-      plan_.filters = std::move(row_wise->filters);
-    } else {
-      RunWhole(files, std::move(query));
-    }
-    return selected;
-  }
-
-  Result<BoundQuery> Bind(std::vector<SelectItem>& items, const std::shared_ptr<LoadSource>& files) {
-    BoundQuery scan = Scan(files, TRY(PushDown(items, shape_.source, source_.columns, shape_.options)));
-    Result<BoundQuery> bound = Binder(context_, shape_.source).BindSelectList(items, std::move(scan));
-    if (!bound && bound.error().error_class.starts_with("UNRESOLVED_COLUMN") && source_.columns[0].name == "_c0") {
-      bound.error().message.insert(bound.error().message.find('\n'),
-                                   " If the files have a header, set header to 'true'.");
-    }
-    return bound;
-  }
-
-  // An expression of a column that has shown no value may be planned as a constant, and never read it.
-  [[nodiscard]] Status CheckSampleShowsTypes() const {
-    std::vector<std::string> names;
-    for (const SelectItem& item : shape_.select) {
-      const bool is_plain =
-          item.expr.kind == ExprKind::kStar || (item.expr.kind == ExprKind::kColumn && item.expr.path.size() == 1);
-      if (!is_plain && source_.depth == SurveyDepth::kSample) CollectColumnNames(item.expr, names);
-    }
-    for (const std::string& name : names) {
-      const std::optional<size_t> slot = FindField(source_schema_, name);
-      if (slot && VoidAsString(source_schema_[*slot].type) != source_schema_[*slot].type)
-        return Fail(kSchemaDrift, "The sample shows no value of {}.", QuoteName(name));
-    }
-    return {};
-  }
-
-  Result<std::vector<Selected>> Select() {
-    std::vector<SelectItem> items = shape_.select;
-    if (items.empty()) items.push_back({{.kind = ExprKind::kStar, .span = shape_.source_span}});
-    TRY(CheckSampleShowsTypes());
-    const auto files = std::make_shared<LoadSource>();
-    BoundQuery query = TRY(Bind(items, files));
-    SourceSpan star_span = shape_.source_span;
-    std::map<std::string, const Expr*> named;
-    for (const SelectItem& item : items) {
-      if (!item.aliases.empty()) named.emplace(item.aliases[0].text, &item.expr);
-      if (item.expr.kind != ExprKind::kStar || !item.expr.path.empty()) continue;
-      star_span = item.expr.span;
-      plan_.read.unwanted.emplace();
-      for (const Expr& except : item.expr.children) plan_.read.unwanted->push_back(except.path[0]);
-    }
-
-    const auto* extend = std::get_if<PlanNode::Extend>(&query.plan->step);
-    const auto has_subquery = [](const NamedExpr& column) {
-      return column.expr.Contains(TypedKind::kSubquery) || column.expr.Contains(TypedKind::kWindow);
-    };
-    const bool is_row_wise =
-        std::holds_alternative<PlanNode::Scan>((extend != nullptr ? query.plan->inputs[0] : query.plan)->step) &&
-        (extend == nullptr || std::ranges::none_of(extend->columns, has_subquery));
-    std::map<ColumnId, const TypedExpr*> computed;
-    if (is_row_wise && extend != nullptr) {
-      for (const NamedExpr& column : extend->columns) computed.emplace(column.id, &column.expr);
-    }
-    std::vector<Selected> selected;
-    for (const BoundColumn& column : query.columns) {
-      const TypedExpr value = computed.contains(column.id) ? *computed[column.id] : column.Ref();
-      const Expr* expr = named.contains(column.name) ? named[column.name] : nullptr;
-      const bool is_plain = is_row_wise && value.kind == TypedKind::kColumn &&
-                            candidates_.at(value.column).conversion == Conversion::kInferred;
-      // A cast to the column's own type leaves no trace in the plan, but it settles the type.
-      const bool is_untouched =
-          is_plain && (expr == nullptr || expr->kind == ExprKind::kColumn || value.type.Is(TypeKind::kString));
-      selected.push_back({column.name, value, expr != nullptr ? expr->span : star_span,
-                          expr == nullptr && plan_.read.unwanted, is_untouched});
-    }
-    if (!is_row_wise) RunWhole(files, std::move(query));
-    return selected;
-  }
-
-  Status NameByPosition(std::vector<Selected>& selected) const {
+  Status NameByPosition(std::vector<SelectedColumn>& selected) const {
     for (const Identifier& column : shape_.columns) {
       if (slots_.contains(ToLower(column.text))) continue;
       return shape_.source.FailAt(column.span, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "The table has no column {}.{}",
@@ -256,13 +117,13 @@ class Planner {
   }
 
   // A field that has only been null gets its column when a value shows its type.
-  [[nodiscard]] bool AwaitsAType(const Selected& item) const {
+  [[nodiscard]] bool AwaitsAType(const SelectedColumn& item) const {
     return item.is_untouched && shape_.options.format == FileFormat::kJson &&
            WithoutVoid(item.value.type).Is(TypeKind::kNull);
   }
 
-  [[nodiscard]] Status CheckNewColumns(const std::vector<Selected>& selected) const {
-    const auto is_new = [&](const Selected& item) { return IsNew(item) && !AwaitsAType(item); };
+  [[nodiscard]] Status CheckNewColumns(const std::vector<SelectedColumn>& selected) const {
+    const auto is_new = [&](const SelectedColumn& item) { return IsNew(item) && !AwaitsAType(item); };
     const auto first = std::ranges::find_if(selected, is_new);
     if (first == selected.end() || merges_) return {};
     std::string help = Suggestion(first->name, FieldNames(plan_.schema));
@@ -316,7 +177,7 @@ class Planner {
   }
 
   // Gives the column's type the fields that the value brings.
-  Status Evolve(const Selected& item, Field& target) const {
+  Status Evolve(const SelectedColumn& item, Field& target) const {
     const DataType shown = item.is_untouched ? WithoutVoid(item.value.type) : VoidAsString(item.value.type);
     if (shape_.widens_types && merges_) WidenField(target, Widened(target.type, shown));
     const DataType evolved = target.type.Is(TypeKind::kNull) ? VoidAsString(shown) : WithNewFields(target.type, shown);
@@ -331,7 +192,7 @@ class Planner {
     return {};
   }
 
-  Status Assign(Selected item) {
+  Status Assign(SelectedColumn item) {
     if (IsNew(item) && AwaitsAType(item)) {
       ReadInputsOf(item.value);
       return {};
@@ -413,40 +274,6 @@ class Planner {
 };
 
 }  // namespace
-
-std::string PathColumnOf(const LoadShape& shape, const Schema& table) {
-  const std::vector<std::string> targets = PositionalTargets(shape, table);
-  const auto is_star = [](const SelectItem& item) { return item.expr.kind == ExprKind::kStar; };
-  for (auto item = shape.select.begin(); item != shape.select.end(); ++item) {
-    const Expr* expr = &item->expr;
-    while (expr->kind == ExprKind::kCast && expr->type.Is(TypeKind::kString)) expr = expr->children.data();
-    const std::string name = ToLower(expr->kind == ExprKind::kColumn ? Join(expr->path, ".") : expr->name + "()");
-    if (name != "_metadata.file_path" && name != "_metadata" && name != "input_file_name()") continue;
-    if (targets.empty() && !item->aliases.empty()) return item->aliases[0].text;
-    if (targets.empty()) return expr->path.empty() ? "file_path" : expr->path.back();
-    const bool follows_star = std::any_of(shape.select.begin(), item, is_star);
-    const auto position = static_cast<size_t>(follows_star ? std::ssize(targets) - (shape.select.end() - item)
-                                                           : item - shape.select.begin());
-    if (position < targets.size()) return targets[position];
-  }
-  return "";
-}
-
-Result<ReadRequest> SurveyRequest(const PlanContext& context, const LoadShape& shape, const Schema& table) {
-  std::vector<std::string> names;
-  for (const SelectItem& item : shape.select) CollectColumnNames(item.expr, names);
-  const bool has_positions =
-      shape.options.csv.header != true &&
-      std::ranges::any_of(names, [](const std::string& name) { return IsPositionalName(ToLower(name)); });
-  for (const SelectItem& item : shape.select) {
-    for (const Identifier& alias : item.aliases) names.push_back(alias.text);
-  }
-  names.append_range(FieldNames(table));
-  ReadRequest request = TRY(SurveyRequest(shape.options, context.session.zone, std::move(names)));
-  if (shape.select.empty()) request.hints.targets = PositionalTargets(shape, table);
-  request.hints.by_position = !request.hints.targets.empty() || has_positions;
-  return request;
-}
 
 Result<LoadPlan> PlanLoad(const PlanContext& context, const LoadShape& shape, const Schema& table,
                           const SourceSchema& source) {
