@@ -19,7 +19,7 @@ using enum TypeKind;
 using Json = JsonNode::Kind;
 
 // Nothing if it does not fit.
-std::optional<Value> ReadScalar(const JsonNode& node, const DataType& type, const JsonOptions& options) {
+std::optional<Value> ReadScalar(const JsonNode& node, const DataType& type, const FromJsonOptions& options) {
   if (type.Is(kString)) return node.ToText(true);
   const bool is_text = node.kind == Json::kString;
   if (is_text && type.Is(kBinary)) return arrow::util::base64_decode(node.text);
@@ -100,14 +100,14 @@ class JsonColumn {
 
 class JsonReader {
  public:
-  explicit JsonReader(const JsonOptions& options) : options_(options) {}
+  explicit JsonReader(const FromJsonOptions& options) : options_(options) {}
 
   /// Adds one value, and says whether all of the text fitted.
   bool ReadRow(std::string_view text, JsonColumn& column) {
     // The readers of plain numbers and times look past the end.
     padded_.Resize(0);
     padded_.Append(text);
-    in_ = JsonCursor(padded_.view());
+    in_ = SparkJsonCursor(padded_.view());
     misfits_ = 0;
     const size_t row = column.size();
     const char first = in_.Peek();
@@ -130,7 +130,7 @@ class JsonReader {
     const DataType& type = column.type();
     if (type.IsNested() && in_.Peek() == (type.Is(kArray) ? '[' : '{'))
       return type.Is(kStruct) ? ReadStruct(column, depth) : ReadList(column, depth);
-    const JsonCursor start = in_;
+    const SparkJsonCursor start = in_;
     if (in_.AtString() ? ReadPlainString(column) : ReadPlainWord(column)) return kFits;
     in_ = start;
     if (!node_.Read(in_, depth)) return kMalformed;
@@ -209,9 +209,9 @@ class JsonReader {
     return fits && column.values().Put(number.Signed());
   }
 
-  const JsonOptions& options_;
+  const FromJsonOptions& options_;
   ByteBuffer padded_;
-  JsonCursor in_{""};
+  SparkJsonCursor in_{""};
   JsonNode node_;
   std::string scratch_;
   int64_t misfits_ = 0;
@@ -219,7 +219,7 @@ class JsonReader {
 
 }  // namespace
 
-Result<ArrayPtr> FromJson(const arrow::Array& texts, const DataType& type, const JsonOptions& options) {
+Result<ArrayPtr> FromJson(const arrow::Array& texts, const DataType& type, const FromJsonOptions& options) {
   const arrow::StringArray strings(texts.data());
   JsonColumn column(type);
   JsonReader reader(options);

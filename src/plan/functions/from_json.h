@@ -8,7 +8,7 @@
 
 namespace lakeload {
 
-struct JsonOptions {
+struct FromJsonOptions {
   bool fails = false;
   bool omits_nulls = true;
   std::optional<DatetimePattern> date_pattern;
@@ -23,6 +23,6 @@ struct JsonOptions {
 
 /// Reads each text as the nested `type`. A field that does not fit its type is NULL, and so is an array or map with
 /// such an element.
-Result<ArrayPtr> FromJson(const arrow::Array& texts, const DataType& type, const JsonOptions& options);
+Result<ArrayPtr> FromJson(const arrow::Array& texts, const DataType& type, const FromJsonOptions& options);
 
 }  // namespace lakeload

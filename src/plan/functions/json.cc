@@ -92,7 +92,7 @@ Result<Value> ExtractPath(In row) {
   return !node || (kIsColon && node->kind == Json::kNull) ? Value() : node->ToText(!kIsColon);
 }
 
-Status SetOption(JsonOptions& options, const std::string& name, const std::string& value) {
+Status SetOption(FromJsonOptions& options, const std::string& name, const std::string& value) {
   if (name == "mode" && (EqualsIgnoreCase(value, "FAILFAST") || EqualsIgnoreCase(value, "PERMISSIVE"))) {
     options.fails = EqualsIgnoreCase(value, "FAILFAST");
   } else if (name == "ignorenullfields") {
@@ -113,7 +113,7 @@ Status SetOption(JsonOptions& options, const std::string& name, const std::strin
 }
 
 // Leaves `call` with its first argument alone.
-Status TakeOptions(JsonOptions& options, Call& call, size_t index) {
+Status TakeOptions(FromJsonOptions& options, Call& call, size_t index) {
   options.zone = call.session.zone;
   const Value map = index < call.args.size() ? TRY(ConstantArgument(call, index)) : Value();
   for (size_t i = 0; !map.is_null() && i < map.items().size(); i += 2) {
@@ -138,14 +138,14 @@ Result<TypedExpr> BindFromJson(Call& call) {
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "The schema of from_json must be a STRUCT, ARRAY or MAP.");
   if (!HasTextKeys(type))
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "The keys of a MAP in JSON must be STRING.");
-  JsonOptions options;
+  FromJsonOptions options;
   TRY(TakeOptions(options, call, 2));
   return Folded(NativeArrays(type, std::move(call.args), [type, options](std::span<const ArrayPtr> args, int64_t) {
     return FromJson(*args[0], type, options);
   }));
 }
 
-void AppendJson(const Value& value, const DataType& type, const JsonOptions& options, std::string& out) {
+void AppendJson(const Value& value, const DataType& type, const FromJsonOptions& options, std::string& out) {
   if (!value.is_null() && type.IsDatetime()) {
     const int64_t micros = value.integer() * (type.Is(kDate) ? kMicrosPerDay : 1);
     return AppendJsonString(options.PatternFor(type)->Print(micros, type.Is(kTimestamp) ? options.zone : TimeZone()),
@@ -172,7 +172,7 @@ Result<TypedExpr> BindToJson(Call& call) {
   if (!call.args[0].type.IsNested())
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "to_json takes a STRUCT, ARRAY or MAP, and this is {}.",
                 call.args[0].type.ToSql());
-  JsonOptions options;
+  FromJsonOptions options;
   TRY(SetOption(options, "dateformat", "yyyy-MM-dd"));
   TRY(SetOption(options, "timestampformat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"));
   TRY(SetOption(options, "timestampntzformat", "yyyy-MM-dd'T'HH:mm:ss.SSS"));

@@ -4,7 +4,7 @@
 
 namespace lakeload {
 
-bool JsonCursor::ReadUnit(char32_t& unit) {
+bool SparkJsonCursor::ReadUnit(char32_t& unit) {
   const std::string_view digits = in_.TakeWhile([](char) { return true; }, 4);
   uint16_t bits = 0;
   const bool is_valid =
@@ -13,7 +13,7 @@ bool JsonCursor::ReadUnit(char32_t& unit) {
   return is_valid;
 }
 
-bool JsonCursor::ReadEscape(std::string& out) {
+bool SparkJsonCursor::ReadEscape(std::string& out) {
   constexpr std::string_view kLetters = "\"'\\/bfnrt";
   constexpr std::string_view kMeanings = "\"'\\/\b\f\n\r\t";
   if (const size_t at = kLetters.find(in_.Peek()); at != std::string_view::npos) {
@@ -35,7 +35,7 @@ bool JsonCursor::ReadEscape(std::string& out) {
   return true;
 }
 
-bool JsonCursor::ReadEscaped(char quote, std::string_view& text, std::string& scratch) {
+bool SparkJsonCursor::ReadEscaped(char quote, std::string_view& text, std::string& scratch) {
   scratch = text;
   while (!in_.Skip(quote)) {
     if (!in_.Skip('\\') || !ReadEscape(scratch)) return false;

@@ -12,11 +12,11 @@ namespace lakeload {
 
 /// The tokens of JSON as Spark's functions read it. A call that returns false has met malformed text, unless it is
 /// Skip.
-class JsonCursor {
+class SparkJsonCursor {
  public:
   static constexpr int kMostDepth = 1000;
 
-  explicit JsonCursor(std::string_view text) : in_(text) {}
+  explicit SparkJsonCursor(std::string_view text) : in_(text) {}
 
   /// The first character of the next token.
   char Peek() {

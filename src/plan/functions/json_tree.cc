@@ -25,7 +25,7 @@ std::optional<JsonNode::Kind> KindOfWord(std::string_view word) {
 
 }  // namespace
 
-bool JsonNode::Read(JsonCursor& in, int depth) {
+bool JsonNode::Read(SparkJsonCursor& in, int depth) {
   children.clear();
   std::string scratch;
   const auto read_child = [&](std::string_view name = {}) {
@@ -49,7 +49,7 @@ bool JsonNode::Read(JsonCursor& in, int depth) {
 }
 
 std::optional<JsonNode> JsonNode::Parse(std::string_view text) {
-  JsonCursor in(text);
+  SparkJsonCursor in(text);
   JsonNode node;
   if (!node.Read(in, 0)) return std::nullopt;
   return node;

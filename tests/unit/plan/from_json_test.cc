@@ -11,7 +11,7 @@
 namespace lakeload {
 namespace {
 
-std::vector<Value> Read(const std::vector<Value>& texts, const DataType& type, const JsonOptions& options = {}) {
+std::vector<Value> Read(const std::vector<Value>& texts, const DataType& type, const FromJsonOptions& options = {}) {
   const ArrayPtr array = FromJson(*ArrayFromValues(TypeKind::kString, texts).value(), type, options).value();
   EXPECT_TRUE(array->ValidateFull().ok()) << array->ValidateFull().ToString();
   std::vector<Value> values(texts.size());
@@ -39,7 +39,7 @@ TEST(FromJson, WhatIsTakenBackLeavesNoTraceInOtherRows) {
 
 TEST(FromJson, PlainSpellingsGiveWhatACastDoes) {
   RandomValues random(2);
-  const JsonOptions options{.zone = TimeZone::Named("America/New_York").value()};
+  const FromJsonOptions options{.zone = TimeZone::Named("America/New_York").value()};
   const auto check = [&](const std::string& text, const DataType& type) {
     const Value list =
         Read({Format("[{0}{1}{0}]", type.IsDatetime() ? "\"" : "", text)}, DataType::Array(type), options)[0];
