@@ -3,15 +3,15 @@
 import os
 import shutil
 import subprocess
-import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 from servers import CACHE, await_port, free_port
+from waiting import eventually
 
 JARS = CACHE / "kafka/jars"
 IS_INSTALLED = JARS.is_dir() and shutil.which("java") is not None
@@ -19,14 +19,6 @@ USER, PASSWORD, STORE_PASSWORD = "reader", "tiger-lily-42", "store-phrase-7"
 PROTOCOLS = ("PLAINTEXT", "SASL_PLAINTEXT", "SASL_SSL", "SSL")
 PLAIN_MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule"
 SCRAM_MODULE = "org.apache.kafka.common.security.scram.ScramLoginModule"
-
-
-def wait_until(is_done: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 120
-    while not is_done():
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(0.02)
 
 
 class Broker:
@@ -83,7 +75,7 @@ class Broker:
 
     def delete_topic(self, name: str) -> None:
         self.admin.delete_topics([name])[name].result()
-        wait_until(lambda: name not in self.admin.list_topics(timeout=60).topics)
+        eventually(lambda: name not in self.admin.list_topics(timeout=60).topics)
 
     def expire(self, name: str, partition: int, before: int) -> None:
         """What retention does: it moves the partition's start."""
@@ -119,10 +111,10 @@ class Broker:
             except KafkaException:
                 return False
 
-        wait_until(
+        eventually(
             lambda: (topic := self.admin.list_topics(timeout=60).topics.get(name)) and len(topic.partitions) == count
         )
-        wait_until(have_leaders)
+        eventually(have_leaders)
 
     def _run(self, *command: str | os.PathLike[str]) -> None:
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)

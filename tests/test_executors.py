@@ -14,6 +14,7 @@ import servers
 import spark_cluster
 from conftest import ROOT
 from proxy import proxy
+from waiting import eventually
 
 import lakeload
 from lakeload import _executors
@@ -100,13 +101,6 @@ def assert_as_local(db, bucket):
     assert db.sql("SELECT count(*) FROM t")[0][0] == ROWS
     assert not db.sql("SELECT * FROM expected EXCEPT ALL SELECT * FROM t")
     assert [row.operation for row in db.sql("DESCRIBE HISTORY t")] == ["COPY INTO", "CREATE TABLE"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager
@@ -364,7 +358,7 @@ def test_an_interrupt_cancels_the_job(cluster, db, minio, bucket, monkeypatch):
         ):
             with pytest.raises(KeyboardInterrupt):
                 db.sql(f"COPY INTO t FROM '{bucket}/in' {CSV}")
-            wait_until(lambda: not tracker.getActiveJobsIds())
+            eventually(lambda: not tracker.getActiveJobsIds())
             assert tracker.getJobInfo(max(tracker.getJobIdsForGroup())).status == "FAILED"
             assert len(db.sql("DESCRIBE HISTORY t")) == 1
     finally:

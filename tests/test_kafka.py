@@ -15,8 +15,9 @@ import kafka_broker
 import pytest
 from conftest import ROOT
 from deltalake import DeltaTable
-from kafka_broker import PASSWORD, PLAIN_MODULE, SCRAM_MODULE, STORE_PASSWORD, USER, wait_until
+from kafka_broker import PASSWORD, PLAIN_MODULE, SCRAM_MODULE, STORE_PASSWORD, USER
 from servers import free_port
+from waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("kafka")
 
@@ -243,7 +244,7 @@ def test_transactions(lakeload, broker):
         2,
     ]
     producer.commit_transaction(60)
-    wait_until(lambda: refreshed(lakeload, statement) != [0])
+    eventually(lambda: refreshed(lakeload, statement) != [0])
     assert refreshed(lakeload, statement) == [0, 2]
 
 
@@ -252,7 +253,7 @@ def test_gaps_from_compaction(lakeload, broker):
     broker.send(topic, [0], key="first", timestamp=1000)
     broker.send(topic, range(1, 9), key="same", timestamp=2000)
     broker.send(topic, [9], key="last", timestamp=3000)
-    wait_until(lambda: len(numbers(lakeload, call(broker.address, subscribe=topic))) == 3)
+    eventually(lambda: len(numbers(lakeload, call(broker.address, subscribe=topic))) == 3)
     assert refreshed(lakeload, stream(broker, subscribe=topic, maxOffsetsPerTrigger=3)) == [0, 8, 9]
 
 
@@ -284,7 +285,7 @@ def test_each_record_once_under_kills_rivals_and_a_restart(lakeload, broker):
         before = len(list(log.glob("*.json")))
         run = subprocess.Popen(lakeload.command("REFRESH STREAMING TABLE t"), stderr=subprocess.PIPE, text=True)
         stack.callback(run.kill)
-        wait_until(lambda: len(list(log.glob("*.json"))) > before or run.poll() is not None)
+        eventually(lambda: len(list(log.glob("*.json"))) > before or run.poll() is not None)
         return run
 
     chance = random.Random(1)
@@ -414,7 +415,7 @@ def test_python_stream_starts_at_latest_and_runs_on(spark, broker):
     query = writer.toTable("t")
     broker.grow_topic(topic, 2)
     broker.send(topic, [2, 3], partition=1)
-    wait_until(lambda: query.awaitTermination(0.01) or sum(p["numInputRows"] for p in query.recentProgress) >= 3)
+    eventually(lambda: query.awaitTermination(0.01) or sum(p["numInputRows"] for p in query.recentProgress) >= 3)
     query.stop()
     assert sorted(row.n for row in spark.table("t").collect()) == [1, 2, 3]
 
@@ -426,7 +427,7 @@ def test_python_stream_waits_for_enough_offsets(spark, broker):
     for value in range(3):
         time.sleep(0.3)
         broker.send(topic, [value])
-    wait_until(lambda: query.awaitTermination(0.01) or query.recentProgress)
+    eventually(lambda: query.awaitTermination(0.01) or query.recentProgress)
     query.stop()
     assert [progress["numInputRows"] for progress in query.recentProgress] == [3]
 
@@ -463,10 +464,10 @@ def test_a_running_stream_may_pass_over_a_replaced_topic(spark, broker):
     frame = reader(spark.readStream, broker, topic).load(failOnDataLoss=False).selectExpr(NUMBER)
     query = frame.writeStream.option("checkpointLocation", "checkpoint").toTable("t")
     broker.send(topic, [0, 1])
-    wait_until(lambda: query.awaitTermination(0.01) or spark.table("t").count() == 2)
+    eventually(lambda: query.awaitTermination(0.01) or spark.table("t").count() == 2)
     broker.delete_topic(topic)
     broker.send(broker.create_topic(topic), [2, 3, 4])
-    wait_until(lambda: query.awaitTermination(0.01) or spark.table("t").count() >= 5)
+    eventually(lambda: query.awaitTermination(0.01) or spark.table("t").count() >= 5)
     query.stop()
     assert sorted(row.n for row in spark.table("t").collect()) == [0, 1, 2, 3, 4]
 

@@ -3,9 +3,9 @@
 import contextlib
 import json
 import threading
-import time
 
 import pytest
+from waiting import eventually
 
 from lakeload.errors import AnalysisException, Error, StreamingQueryException
 from lakeload.spark import DeltaTable, dbutils
@@ -29,13 +29,6 @@ def writer(frame, checkpoint="checkpoint"):
 def finished(query):
     assert query.awaitTermination(60)
     return query
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_the_usual_auto_loader_script(spark):
@@ -84,9 +77,9 @@ def test_steps_apply_to_columns_that_come_later(spark):
     query = writer(frame).partitionBy("file").trigger(processingTime="20 milliseconds").toTable("t")
     assert (query.awaitTermination(0.05), query.lastProgress, spark.streams.active) == (False, None, [query])
     land("in/a.json", {"id": 1}, {"id": 0})
-    wait_for(lambda: query.awaitTermination(0) or query.lastProgress)
+    eventually(lambda: query.awaitTermination(0) or query.lastProgress)
     land("in/b.json", {"id": 2, "old": "x", "secret": "y"})
-    wait_for(lambda: query.awaitTermination(0) or len(query.recentProgress) == 2)
+    eventually(lambda: query.awaitTermination(0) or len(query.recentProgress) == 2)
     query.stop()
     assert (query.awaitTermination(), query.exception(), spark.streams.active) == (None, None, [])
     assert [row.asDict() for row in spark.table("t").orderBy("id").collect()] == [

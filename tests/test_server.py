@@ -21,6 +21,7 @@ from databricks.sdk import errors
 from databricks.sdk.service.sql import Disposition, Format, StatementParameterListItem, StatementState
 from served import STATEMENTS, Server, rows
 from servers import AWS_KEY, AWS_SECRET, CACHE
+from waiting import eventually
 
 VOLUME = "/Volumes/main/default/landing"
 FILES = f"/api/2.0/fs/files{VOLUME}"
@@ -53,13 +54,6 @@ def names(client, path="", **options):
 
 def count(client, table):
     return int(rows(client, f"SELECT count(*) AS n FROM {table}")[0]["n"])
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 40
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def state_of(server, statement):

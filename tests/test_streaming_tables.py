@@ -12,6 +12,7 @@ import pytest
 from conftest import PROGRAM
 from deltalake import DeltaTable, write_deltalake
 from readers import delta_rs_rows
+from waiting import eventually
 
 SILVER = "CREATE OR REFRESH STREAMING TABLE silver AS SELECT * FROM STREAM delta.`source`"
 
@@ -180,10 +181,7 @@ def job(lakeload, script, *args):
 
 
 def wait_for(lakeload, ids):
-    deadline = time.monotonic() + 60
-    while ids_of(lakeload, "t") != ids:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    eventually(lambda: ids_of(lakeload, "t") == ids)
 
 
 def test_a_job_runs_when_files_arrive_even_during_a_run(lakeload):

@@ -14,6 +14,7 @@ import pytest
 from conftest import PROGRAM, ROOT
 from deltalake import DeltaTable
 from readers import delta_rs_rows, inserted
+from waiting import eventually
 
 from lakeload import Error, connect
 from lakeload.spark import SparkSession
@@ -86,13 +87,6 @@ class Feed:
 @pytest.fixture
 def feed(lakeload):
     return Feed(lakeload)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_backlog_takes_batches_and_a_later_file_waits(feed):
