@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 import servers
-from conftest import Lakeload
+from conftest import PROGRAM, Lakeload
+from waiting import eventually
 
 CSV = "FILEFORMAT = CSV FORMAT_OPTIONS ('header' = 'true')"
 VOLUME = "/Volumes/c/s/v"
@@ -195,6 +196,24 @@ def test_grants_follow_a_rename_and_end_with_a_drop(team):
     team.denial("SELECT * FROM c.s.t")
     team.admin.sql("DROP TABLE c.s.moved; CREATE TABLE c.s.moved (id INT)")
     team.denial("SELECT * FROM c.s.moved")
+
+
+@pytest.mark.parametrize(
+    "withdrawal",
+    [f"REVOKE {READ_V} FROM crew", "REVOKE MODIFY ON TABLE c.s.t FROM crew", "ALTER GROUP crew REMOVE USER ann"],
+)
+def test_a_running_stream_stops_when_it_loses_a_privilege(team, withdrawal):
+    team.admin.sql("CREATE GROUP crew WITH USER ann")
+    team.grant(*WRITE_T, READ_V, who="crew")
+    command = [PROGRAM, "--warehouse", team.admin.warehouse, "--as", "ann", "load", "c.s.t", VOLUME, "--watch"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as stream:
+        try:
+            eventually(lambda: team.admin.sql("SELECT * FROM c.s.t"))
+            team.admin.sql(f"{withdrawal}; PUT 'drop/in/a.csv' INTO '{VOLUME}/b.csv'")
+            assert "[PERMISSION_DENIED] ann does not have" in stream.communicate(timeout=60)[1]
+        finally:
+            stream.kill()
+    assert team.admin.sql("SELECT * FROM c.s.t") == [{"id": 1}]
 
 
 def test_owners(team):

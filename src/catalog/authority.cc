@@ -69,9 +69,27 @@ void Authority::Reset() {
   gate_.Shut();
   rights_.clear();
   owners_.clear();
+  reliance_ = {};
   keyed_.clear();
   sources_.clear();
   targets_.clear();
+}
+
+std::function<Status()> Authority::Recheck() {
+  return [this, reliance = reliance_] { return Confirm(reliance); };
+}
+
+Status Authority::Confirm(const Reliance& reliance) {
+  rights_.clear();
+  owners_.clear();
+  for (const auto& [who, action] : reliance.administrators) TRY(RequireAdministrator(who, action));
+  for (const auto& [who, kind, name, privilege] : reliance.privileges) {
+    // What was to be created has been, and a name that is gone has no grants to compare.
+    if (who == kAdministrator || privilege.starts_with("CREATE ") || name.empty() || !TRY(catalog_.Find(kind, name)))
+      continue;
+    TRY(Demand(who, kind, name, privilege));
+  }
+  return {};
 }
 
 Result<const Authority::Rights*> Authority::RightsOf(const std::string& who) {
@@ -94,8 +112,10 @@ Result<bool> Authority::IsAdministrator(const std::string& who) {
 }
 
 Status Authority::RequireAdministrator(const std::string& who, std::string_view action) {
-  if (TRY(IsAdministrator(who))) return {};
-  return Fail(kPermissionDenied, "Only an administrator may {}, and {} is none.", action, QuoteName(who));
+  if (!TRY(IsAdministrator(who)))
+    return Fail(kPermissionDenied, "Only an administrator may {}, and {} is none.", action, QuoteName(who));
+  reliance_.administrators.emplace(who, action);
+  return {};
 }
 
 Result<bool> Authority::Owns(const Rights& rights, ObjectKind kind, const FullName& name) {
@@ -121,7 +141,10 @@ Result<bool> Authority::Has(const std::string& who, ObjectKind kind, const FullN
 }
 
 Status Authority::Demand(const std::string& who, ObjectKind kind, const FullName& name, std::string_view privilege) {
-  if (TRY(Has(who, kind, name, privilege))) return {};
+  if (TRY(Has(who, kind, name, privilege))) {
+    reliance_.privileges.emplace(who, kind, name, privilege);
+    return {};
+  }
   return Fail(kPermissionDenied, "{} does not have {} on the {}{}{}.", QuoteName(who), privilege, KindName(kind),
               name.empty() ? "" : " ", SpellName(name));
 }
@@ -227,6 +250,7 @@ Status Authority::PermitPath(const std::string& who, const std::string& path, Us
     return Fail(kPermissionDenied, "{} does not have {} on the path, as it lies in no external location.",
                 QuoteName(who), privilege);
   }
+  if (!location) reliance_.administrators.emplace(who, "use a path that lies in no external location");
   if (!location && use == Use::kCreateVolume && IsUrl(path))
     return Fail("EXTERNAL_LOCATION_DOES_NOT_EXIST",
                 "A volume at {} must lie in an external location. Write CREATE EXTERNAL LOCATION first.", path);

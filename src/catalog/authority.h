@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -40,6 +41,9 @@ class Authority {
   [[nodiscard]] const std::string& user() const { return user_; }
   /// Between statements: forgets what was opened, and what is known of the grants.
   void Reset();
+  /// For a statement that runs on, as a stream does. Each call of the result reads the grants again, and fails once a
+  /// privilege is gone that the statement has used up to now.
+  [[nodiscard]] std::function<Status()> Recheck();
 
   Result<const std::set<std::string>*> IdentitiesOf(const std::string& who);
   Result<bool> IsAdministrator(const std::string& who);
@@ -78,6 +82,14 @@ class Authority {
     std::set<std::tuple<ObjectKind, std::string, std::string>> grants;
   };
 
+  struct Reliance {
+    // Who, kind, object and privilege.
+    std::set<std::tuple<std::string, ObjectKind, FullName, std::string>> privileges;
+    // Who, and what for.
+    std::map<std::string, std::string> administrators;
+  };
+
+  Status Confirm(const Reliance& reliance);
   Result<const Rights*> RightsOf(const std::string& who);
   Result<bool> Owns(const Rights& rights, ObjectKind kind, const FullName& name);
   Status Demand(const std::string& who, ObjectKind kind, const FullName& name, std::string_view privilege);
@@ -92,6 +104,7 @@ class Authority {
   // Of the running statement.
   std::map<std::string, Rights> rights_;
   std::map<std::pair<ObjectKind, FullName>, std::string> owners_;
+  Reliance reliance_;
   // The folders that it gave keys for, and whether those may write.
   std::map<std::string, bool> keyed_;
   std::set<std::pair<std::string, std::string>> sources_;

@@ -71,6 +71,11 @@ void Resolver::RecordLineage(int64_t now_micros, const Monitor& monitor) const {
   if (!recorded) monitor.Notice("The lineage was not recorded. " + recorded.error().message);
 }
 
+std::function<Status()> Resolver::RecheckPrivileges() const {
+  if (authority_ != nullptr) return authority_->Recheck();
+  return [] { return Status(); };
+}
+
 Status Resolver::MakeCurrent(ObjectKind kind, const QualifiedName& name) {
   Result<CatalogObject> found = Get(kind, name);
   if (!found && kind == ObjectKind::kSchema && Get(ObjectKind::kCatalog, name)) {

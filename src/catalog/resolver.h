@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -83,6 +84,8 @@ class Resolver {
   [[nodiscard]] Result<std::optional<ExternalLocation>> LocationOf(const std::string& path) const;
   /// A failure is only a notice, as the statement has had its effect.
   void RecordLineage(int64_t now_micros, const Monitor& monitor) const;
+  /// See Authority::Recheck.
+  [[nodiscard]] std::function<Status()> RecheckPrivileges() const;
 
   [[nodiscard]] Catalog& catalog() const { return catalog_; }
   /// The current catalog and schema.

@@ -43,6 +43,7 @@ class StreamRunner {
     const Trigger& trigger = request_.trigger;
     int64_t started = clock_.NowMicros();
     TRY(Discover());
+    check_privileges_ = resolver_.RecheckPrivileges();
     if (request_.listener.on_start) request_.listener.on_start(request_.id);
     resolver_.RecordLineage(started, monitor_);
     TRY(AfterBatch());
@@ -69,6 +70,7 @@ class StreamRunner {
 
   Result<bool> Batch(bool is_limited) {
     TRY(monitor_.CheckCancelled());
+    TRY(check_privileges_());
     const int64_t started = clock_.NowMicros();
     std::optional<StreamProgress> progress = TRY(source_.LoadBatch(table_, is_limited));
     monitor_.bytes_total = 0;
@@ -104,6 +106,7 @@ class StreamRunner {
   const Resolver& resolver_;
   StreamSource& source_;
   Snapshot table_;
+  std::function<Status()> check_privileges_;
   int64_t discovery_micros_ = 0;
 };
 
