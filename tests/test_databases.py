@@ -13,6 +13,7 @@ from conftest import ROOT
 from deltalake import DeltaTable
 from postgres import PASSWORD, USER, literal, postgres
 from servers import CACHE, free_port
+from waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("postgres")
 
@@ -142,15 +143,38 @@ def test_an_open_transaction_holds_the_cursor_back(lakeload, postgresql):
     assert notes(lakeload) == [(1, "slow"), (2, "quick")]
 
 
+def test_a_transaction_that_commits_during_a_refresh_holds_the_cursor_back(lakeload, postgresql):
+    postgresql("CREATE TABLE orders (id INT PRIMARY KEY, note TEXT, at TIMESTAMPTZ DEFAULT now())")
+    with postgresql.connect(autocommit=False) as slow:
+        postgresql("INSERT INTO orders VALUES (1, 'early', '2026-10-24')")
+        slow.execute("INSERT INTO orders VALUES (2, 'slow')")
+        postgresql("INSERT INTO orders VALUES (3, 'quick')")
+        # The refresh has its snapshot by the time that it waits for this.
+        slow.execute("LOCK TABLE orders")
+        refresh = subprocess.Popen(lakeload.command(define(KEYED + ", lookBack => 0")))
+        eventually(lambda: postgresql.rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    assert refresh.wait(timeout=60) == 0
+    lakeload.sql(REFRESH)
+    assert notes(lakeload) == [(1, "early"), (2, "slow"), (3, "quick")]
+
+
 def test_appends_each_row_once_without_keys(lakeload, source):
     lakeload.sql(define())
     source("""INSERT INTO orders VALUES (4, 'equal', '2026-10-24 09:00:00'), (5, 'null', NULL);
               ALTER TABLE orders ADD COLUMN size INTEGER DEFAULT 1""")
     lakeload.sql(REFRESH)
-    source("""UPDATE orders SET note = 'A', at = '2026-10-24 10:00:00' WHERE id = 1;
-              UPDATE orders SET note = 'unseen' WHERE id = 2""")
+    source("""UPDATE orders SET note = 'B', at = '2026-10-24 10:00:00' WHERE id = 2;
+              UPDATE orders SET note = 'unseen' WHERE id = 1""")
     lakeload.sql(f"{REFRESH}; {REFRESH}")
-    assert notes(lakeload) == [(1, "A"), (1, "a"), (2, "b"), (3, "c"), (4, "equal"), (5, "null")]
+    assert notes(lakeload) == [(1, "a"), (2, "B"), (2, "b"), (3, "c"), (4, "equal"), (5, "null")]
+
+
+@pytest.mark.parametrize("leaves", ["DELETE FROM orders", "UPDATE orders SET at = '2026-10-24 10:00:00'"])
+def test_a_new_row_at_the_last_cursor_loads_though_another_has_left_it(lakeload, source, leaves):
+    lakeload.sql(define())
+    source(f"INSERT INTO orders VALUES (4, 'equal', '2026-10-24 09:00:00'); {leaves} WHERE id = 2")
+    lakeload.sql(f"{REFRESH}; {REFRESH}")
+    assert notes(lakeload).count((4, "equal")) == 1
 
 
 def test_too_many_ties_are_an_error_that_keys_mend(lakeload, postgresql):

@@ -113,9 +113,8 @@ class Poll {
     position_["nulls"] = nulls.ToTies();
     if (last_) {
       const TiedRows tied = TRY(TiedRows::Read(opened_, TRY(Compared("=", *last_))));
-      const auto before = position_["ties"].get<Ties>();
-      // A row that was changed without its cursor is no new row.
-      if (tied.count() > before.count) rows_.held.append_range(TRY(tied.NotAmong(before)));
+      // Their number tells nothing: a new row may have taken the place of one that was deleted or has moved on.
+      rows_.held.append_range(TRY(tied.NotAmong(position_["ties"].get<Ties>())));
       position_["ties"] = tied.ToTies();
     }
     if (is_first_) rows_.from = Where(quoted_ + " IS NULL");
