@@ -25,6 +25,23 @@ def test_page(lakeload, page):
     lakeload.sql("\n;\n".join(sql_blocks(page)))
 
 
+def test_the_vendor_feed_ends_as_its_page_shows(lakeload):
+    page = ROOT / "docs/quickstart.md"
+    shown = re.search(r"^```text\n(\+-.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    assert lakeload.run(input="".join(sql_blocks(page))).stdout.endswith(shown[1])
+
+
+def test_links_lead_to_pages_and_headings():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in anchors, f"{page.name}: {path}#{anchor}"
+
+
 def test_quickstart_loads_each_file_once(lakeload):
     for _ in range(2):
         rows = lakeload.sql("", "-f", "examples/quickstart.sql")
