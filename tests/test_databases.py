@@ -133,11 +133,17 @@ def test_a_row_dated_ahead_hides_nothing(lakeload, source):
     assert notes(lakeload)[3:] == [(4, "ahead"), (5, "next")]
 
 
+def insert_in_a_later_second(database, row):
+    """Even without a look-back, a refresh reads the cursor's whole second again."""
+    database("SELECT pg_sleep(1)")
+    database(f"INSERT INTO orders VALUES {row}")
+
+
 def test_an_open_transaction_holds_the_cursor_back(lakeload, postgresql):
     postgresql("CREATE TABLE orders (id INT PRIMARY KEY, note TEXT, at TIMESTAMPTZ DEFAULT now())")
     with postgresql.connect(autocommit=False) as slow:
         slow.execute("INSERT INTO orders VALUES (1, 'slow')")
-        postgresql("INSERT INTO orders VALUES (2, 'quick')")
+        insert_in_a_later_second(postgresql, "(2, 'quick')")
         lakeload.sql(define(KEYED + ", lookBack => 0"))
     lakeload.sql(REFRESH)
     assert notes(lakeload) == [(1, "slow"), (2, "quick")]
@@ -148,7 +154,7 @@ def test_a_transaction_that_commits_during_a_refresh_holds_the_cursor_back(lakel
     with postgresql.connect(autocommit=False) as slow:
         postgresql("INSERT INTO orders VALUES (1, 'early', '2026-10-24')")
         slow.execute("INSERT INTO orders VALUES (2, 'slow')")
-        postgresql("INSERT INTO orders VALUES (3, 'quick')")
+        insert_in_a_later_second(postgresql, "(3, 'quick')")
         # The refresh has its snapshot by the time that it waits for this.
         slow.execute("LOCK TABLE orders")
         refresh = subprocess.Popen(lakeload.command(define(KEYED + ", lookBack => 0")))

@@ -53,8 +53,13 @@ Result<RemoteValue> LookBackFrom(const RemoteValue& cursor, const std::optional<
 // Finds, in one state of the database, what follows a position.
 class Poll {
  public:
-  Poll(const PlanContext& context, const ReadDatabaseCall& call, OpenRemoteTable opened, nlohmann::json position)
-      : context_(context), call_(call), opened_(std::move(opened)), position_(std::move(position)) {}
+  Poll(const PlanContext& context, const ReadDatabaseCall& call, OpenRemoteTable opened, nlohmann::json position,
+       std::optional<std::string> settled_time)
+      : context_(context),
+        call_(call),
+        opened_(std::move(opened)),
+        position_(std::move(position)),
+        settled_time_(std::move(settled_time)) {}
 
   Result<PositionedRows> Run() {
     cursor_ = TRY(ColumnNamed(call_.cursor, kInvalidCursor));
@@ -133,8 +138,7 @@ class Poll {
     if (highest && (cursor_.type.IsDatetime() || LocalTimeOf(*highest))) {
       std::string now = TimestampToText(context_.env.clock.NowMicros());
       if (highest->text.find('T') == kDateLength) now[kDateLength] = 'T';
-      highest =
-          TRY(database_.Highest(cursor_, Where(TRY(Compared("<=", {TRY(database_.SettledTime()).value_or(now)})))));
+      highest = TRY(database_.Highest(cursor_, Where(TRY(Compared("<=", {settled_time_.value_or(now)})))));
     }
     for (const char* key : {"nulls", "ties", "cursor"}) position_.erase(key);
     if (highest) position_["cursor"] = *highest;
@@ -185,6 +189,7 @@ class Poll {
   RemoteDatabase& database_ = *opened_.database;
   const RemoteTable& table_ = opened_.table;
   nlohmann::json position_;
+  std::optional<std::string> settled_time_;
   bool is_first_ = position_.empty();
   RemoteColumn cursor_;
   std::string quoted_;
@@ -208,11 +213,19 @@ class DatabaseStream final : public StreamSource {
   }
 
  private:
+  // In a session before the one that reads. That one could not tell of a transaction that ends after its snapshot.
+  [[nodiscard]] Result<std::optional<std::string>> SettledTime() const {
+    if (call_.keys.empty()) return std::nullopt;
+    const PlanContext& planning = context_.planning;
+    return TRY(RemoteDatabase::Open(call_.connection, planning.session.zone, planning.monitor))->SettledTime();
+  }
+
   Result<std::optional<PositionedRows>> After(const std::string& position) const {
+    const std::optional<std::string> settled_time = TRY(SettledTime());
     return Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored cursor is damaged",
                     [&]() -> Result<PositionedRows> {
                       return Poll(context_.planning, call_, TRY(OpenRemoteTable::Open(context_.planning, call_)),
-                                  nlohmann::json::parse(position))
+                                  nlohmann::json::parse(position), settled_time)
                           .Run();
                     });
   }
