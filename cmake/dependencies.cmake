@@ -1,4 +1,6 @@
 find_package(Threads REQUIRED)
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter)
+find_package(CURL REQUIRED)
 find_package(Arrow REQUIRED)
 find_package(Parquet REQUIRED)
 find_package(hwy REQUIRED)

@@ -1,18 +1,13 @@
 """The fixtures `lakeload`, the built program, and `spark`, the Python session. Each test has a warehouse of its own."""
 
-import ctypes
 import json
 import os
 import subprocess
-import sys
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 import servers
-
-# Before another package loads the system's C++ library, which may be too old for the Python module.
-ctypes.CDLL(f"{sys.base_prefix}/lib/libstdc++.so.6")
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("LAKELOAD_BIN", ROOT / "build/release/lakeload")).resolve()

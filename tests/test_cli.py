@@ -6,6 +6,7 @@ import io
 import os
 import pty
 import random
+import re
 import resource
 import select
 import signal
@@ -95,6 +96,16 @@ def test_help_has_an_example_that_runs(lakeload):
     lakeload.write("landing/a.csv", "id\n1\n")
     example = run_bare("sql", "--help").stdout.split('lakeload sql "')[1].split('"')[0]
     assert lakeload.sql(example)[0]["num_inserted_rows"] == 1
+
+
+def test_every_command_has_help_with_an_example_of_itself():
+    commands = [[]]
+    for command in commands:
+        text = run_bare(*command, "--help").stdout
+        assert " ".join(["\n  lakeload", *command]) in text.partition("\nExample")[2], command
+        listed = text.partition("SUBCOMMANDS:")[2].partition("\n\n")[0]
+        commands += [[*command, name] for name in re.findall(r"^  (\w+)", listed, re.MULTILINE)]
+    assert ["token", "revoke"] in commands
 
 
 def test_the_warehouse_is_the_option_else_the_variable_else_the_default(tmp_path):

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import threading
 import time
 
@@ -306,7 +307,8 @@ def test_the_package_is_missing_until_an_archive_brings_it(cluster, db, sources,
     monkeypatch.setitem(cluster.spark.sparkContext.environment, "PYTHONPATH", "")
     with pytest.raises(lakeload.Error, match="SPARK_JOB_FAILED.*lacks the package"):
         db.sql(f"CREATE TABLE t (id INT, at STRING); COPY INTO t FROM 'in/good' {CSV}")
-    archive = shutil.make_archive(cluster.folder / "lakeload", "tar", ROOT / "python", "lakeload")
+    archive = cluster.folder / "lakeload.tar"
+    subprocess.run(["tar", "--dereference", "-cf", archive, "-C", ROOT / "python", "lakeload"], check=True)
     cluster.spark.sparkContext.addArchive(f"{archive}#packages")
     monkeypatch.setitem(cluster.spark.sparkContext.environment, "PYTHONPATH", "packages")
     assert db.sql(f"COPY INTO t FROM 'in/good' {CSV}")[0].num_inserted_rows == 3

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import random
 import re
 import socket
@@ -342,6 +343,8 @@ def test_tls(lakeload, broker, small):
         source("SSL", **trust, keystore_key=key, keystore_certificate_chain=certificate),
     ):
         assert len(numbers(lakeload, working)) == 10
+    trusting_machine = os.environ | {"SSL_CERT_FILE": str(broker.folder / "cert.pem")}
+    assert len(lakeload.sql(f"SELECT offset FROM {source('SASL_SSL')}", env=trusting_machine)) == 10
     for failing, message in (
         (source("SASL_SSL"), "[KAFKA_TLS_FAILED]"),
         (source("SSL", **trust), "[KAFKA_TLS_FAILED]"),

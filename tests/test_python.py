@@ -205,8 +205,6 @@ def test_the_examples_of_the_page(tmp_path):
 
 def test_regular_expressions_after_pyarrow_has_loaded_its_own(tmp_path):
     script = """
-import ctypes, sys
-ctypes.CDLL(f"{sys.base_prefix}/lib/libstdc++.so.6")
 import pyarrow.compute
 import lakeload
 print(lakeload.connect("warehouse").sql("SELECT regexp_replace('Ann', 'n+', 'x')")[0][0])

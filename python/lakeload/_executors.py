@@ -8,7 +8,7 @@ import threading
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from lakeload import _native
 from lakeload.errors import Error
@@ -30,7 +30,7 @@ _STORAGE_VARIABLES = (
 )
 
 # None stands for a variable that is not set.
-type Variables = Mapping[str, str | None]
+Variables: TypeAlias = Mapping[str, str | None]
 
 
 class SparkExecutors:

@@ -6,14 +6,17 @@ import numbers
 import os
 import re
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias, TypeVar
 
 from lakeload.errors import ParseException, PySparkTypeError, PySparkValueError
 from lakeload.row import Row
 
-type Path = str | os.PathLike[str]
+Path: TypeAlias = str | os.PathLike[str]
 
 _PART = r"`(?:[^`]|``)*`|[^.`]+"
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\0": "\\u0000", "\n": "\\n", "\r": "\\r"})
+
+Key = TypeVar("Key")
 
 
 def name(text: str) -> str:
@@ -91,5 +94,5 @@ def literal(value: object) -> str:
     raise PySparkTypeError("UNSUPPORTED_LITERAL", f"SQL has no literal for this {type(value).__name__}.")
 
 
-def _entries[Key](mapping: Mapping[Key, object]) -> str:
+def _entries(mapping: Mapping[Key, object]) -> str:
     return ", ".join(f"{literal(key)}, {literal(item)}" for key, item in mapping.items())

@@ -5,12 +5,12 @@ import decimal
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from lakeload import _native
 from lakeload.row import Row
 
-type Convert = Callable[[Any], Any]
+Convert: TypeAlias = Callable[[Any], Any]
 
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 MICROSECOND = datetime.timedelta(microseconds=1)

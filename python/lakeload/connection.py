@@ -7,13 +7,13 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 from lakeload import _native, _sql, _values
 from lakeload.errors import Error, PySparkTypeError
 from lakeload.row import Row
 
-type Arguments = Mapping[str, object] | Sequence[object] | None
+Arguments: TypeAlias = Mapping[str, object] | Sequence[object] | None
 
 
 class Result:

@@ -135,7 +135,7 @@ DriverSettings PostgresqlSettings(const Connection& connection, std::string show
   std::string text;
   for (const auto& [key, value] : options)
     text += Format("{}='{}' ", key, ReplaceAll(ReplaceAll(value, "\\", "\\\\"), "'", "\\'"));
-  return {std::move(shown), "libadbc_driver_postgresql.so", true, "", {{"uri", text}}};
+  return {std::move(shown), "ll_adbc_driver_postgresql.so", true, "", {{"uri", text}}};
 }
 
 Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, const TimeZone& zone,

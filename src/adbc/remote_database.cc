@@ -113,7 +113,7 @@ Result<std::shared_ptr<RemoteDatabase>> RemoteDatabase::Open(const Connection& c
   if (connection.type != "sqlite")
     return Fail("CONNECTION_TYPE_NOT_SUPPORTED", "{} leads to {}, which is no database.", shown, connection.type);
   const std::string uri = Format("file:{}?mode=ro", PercentEncode(connection.options.at("path"), "/._-"));
-  return OpenSqlite({shown, "libadbc_driver_sqlite.so", true, "", {{"uri", uri}}}, zone, monitor);
+  return OpenSqlite({shown, "ll_adbc_driver_sqlite.so", true, "", {{"uri", uri}}}, zone, monitor);
 }
 
 Result<RemoteTable> RemoteDatabase::Describe(std::span<const std::string> name) {

@@ -12,8 +12,8 @@ namespace {
 DuckDbLibrary library;
 
 Status Load() {
-  // It lies beside the libraries that are linked, and so on the program's search path.
-  void* handle = dlopen("libduckdb.so", RTLD_LAZY | RTLD_LOCAL);
+  // cmake/plugins.cmake puts it on the search path, under a name that no other package uses.
+  void* handle = dlopen("ll_duckdb.so", RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) return Fail("INTERNAL_ERROR", "Cannot load the query engine: {}.", dlerror());
   bool complete = true;
 #define LAKELOAD_LOOK_UP(name)                                                             \
@@ -21,7 +21,7 @@ Status Load() {
   complete &= library.name != nullptr;
   LAKELOAD_DUCKDB_FUNCTIONS(LAKELOAD_LOOK_UP)
 #undef LAKELOAD_LOOK_UP
-  if (!complete) return Fail("INTERNAL_ERROR", "libduckdb.so is too old.");
+  if (!complete) return Fail("INTERNAL_ERROR", "The query engine's library is too old.");
   return {};
 }
 

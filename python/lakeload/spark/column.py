@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from lakeload import _sql
 from lakeload.errors import PySparkTypeError, PySparkValueError, unsupported
@@ -12,8 +12,6 @@ from lakeload.spark._base import spread
 
 if TYPE_CHECKING:
     from lakeload.spark.window import WindowSpec
-
-type ColumnOrName = Column | str
 
 
 def _operator(template: str) -> Callable[["Column", Any], "Column"]:
@@ -171,6 +169,9 @@ class Column:
 
 # Stands before the name in `frame["name"]`, with the frame's number, until a join tells which side that is.
 ORIGIN = re.compile(r"\0(\d+)\0")
+
+
+ColumnOrName: TypeAlias = Column | str
 
 
 def named(text: str, origin: int | None = None) -> Column:

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Concatenate, Self
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 from lakeload import _native, _sql, _values
 from lakeload.errors import AnalysisException, PySparkAttributeError, PySparkTypeError, PySparkValueError
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _JOINS = {"outer": "FULL", "leftsemi": "SEMI", "leftanti": "ANTI"}
 _JOINS |= {kind: kind.upper() for kind in ("inner", "cross", "left", "right", "full", "semi", "anti")}
 _JOINS |= {f"{kind}outer": kind.upper() for kind in ("left", "right", "full")}
+
+P = ParamSpec("P")
 
 
 class DataFrame:
@@ -129,7 +131,7 @@ class DataFrame:
     def toDF(self, *cols: str) -> "DataFrame":
         return self._derive(Select(f"({self._select.sql()}) AS _renamed({_sql.names(cols)})", parents=(self._select,)))
 
-    def transform[**P](
+    def transform(
         self, func: Callable[Concatenate["DataFrame", P], "DataFrame"], *args: P.args, **kwargs: P.kwargs
     ) -> "DataFrame":
         return func(self, *args, **kwargs)

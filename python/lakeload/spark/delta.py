@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Self
+from typing import Self, TypeAlias
 
 from lakeload import _sql
 from lakeload.errors import PySparkValueError
@@ -12,8 +12,8 @@ from lakeload.spark.column import Column, expression_sql
 from lakeload.spark.dataframe import DataFrame
 from lakeload.spark.session import SparkSession
 
-type Expression = Column | str
-type Assignments = Mapping[str, Expression]
+Expression: TypeAlias = Column | str
+Assignments: TypeAlias = Mapping[str, Expression]
 
 
 class DeltaTable(PartOfPySpark):

@@ -3,7 +3,7 @@
 import inspect as _inspect
 import itertools as _itertools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from lakeload import _sql
 from lakeload.errors import PySparkTypeError, no_attribute, unsupported
@@ -13,6 +13,8 @@ from lakeload.spark.column import Column, ColumnOrName
 from lakeload.spark.types import DataType
 
 _lambda_numbers = _itertools.count()
+
+Frame = TypeVar("Frame")
 
 
 def __getattr__(name: str) -> NoReturn:
@@ -130,7 +132,7 @@ def _json_options(options: Mapping[str, Any] | None) -> list[str]:
     return [_sql.literal({key: _sql.option_text(value) for key, value in options.items()})] if options else []
 
 
-def broadcast[Frame](df: Frame) -> Frame:
+def broadcast(df: Frame) -> Frame:
     """The engine chooses how to join."""
     return df
 

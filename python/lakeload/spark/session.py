@@ -6,7 +6,7 @@ import re
 import threading
 import zoneinfo
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, Self, TypeVar, overload
 
 from lakeload import _native, _sql
 from lakeload.connection import Arguments, Connection, connect, with_literals
@@ -29,6 +29,8 @@ _INERT = re.compile(
     r"|files\.maxPartitionBytes|streaming\.schemaInference))\b"
 )
 
+Default = TypeVar("Default")
+
 
 class RuntimeConfig(PartOfPySpark):
     """`spark.conf`: the engine's settings, and the user's own keys."""
@@ -50,7 +52,7 @@ class RuntimeConfig(PartOfPySpark):
     @overload
     def get(self, key: str, /) -> str: ...
     @overload
-    def get[Default](self, key: str, default: Default, /) -> str | Default: ...
+    def get(self, key: str, default: Default, /) -> str | Default: ...
     def get(self, key: str, *default: Any) -> Any:
         known = self.getAll
         if key not in known and not default:

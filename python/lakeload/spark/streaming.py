@@ -7,7 +7,7 @@ import re
 import threading
 import uuid
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from lakeload import _native, _sql, _values
 from lakeload.errors import AnalysisException, Error, PySparkValueError, StreamingQueryException, unsupported
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("lakeload")
 
-type BatchFunction = Callable[["DataFrame", int], object]
+BatchFunction: TypeAlias = Callable[["DataFrame", int], object]
 
 _MICROS = {"microsecond": 1, "millisecond": 10**3, "second": 10**6, "minute": 60 * 10**6, "hour": 3600 * 10**6}
 _MICROS |= {"day": 24 * _MICROS["hour"], "week": 7 * 24 * _MICROS["hour"]}

@@ -1,0 +1,55 @@
+"""Copies the licences of all that an installed tree holds into its share/licenses: TOOLCHAIN WHEELS PREFIX."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from bundle import PRIVATE
+
+# These are compiled in, or are data.
+WITHOUT_LIBRARY = {"cli11", "cpp-httplib", "fast_float", "nanobind", "nlohmann_json", "tzdata", "xxhash"}
+GCC_RUNTIME = {"libgcc", "libstdcxx"}
+PUBLIC_DOMAIN = {"libsqlite"}
+
+
+def copy_texts(package: dict[str, Any], toolchain: Path, target: Path) -> None:
+    if package["name"] in GCC_RUNTIME:
+        shutil.copytree(toolchain / "share/licenses/libstdc++", target)
+    elif package["name"] not in PUBLIC_DOMAIN:
+        texts = Path(package["link"]["source"], "info/licenses")
+        if not texts.is_dir():
+            sys.exit(
+                f"The licence of {package['name']} has left conda's cache. Delete {toolchain}, and run ./dev again."
+            )
+        shutil.copytree(texts, target)
+
+
+def main(toolchain: Path, wheels: Path, prefix: Path) -> None:
+    folder = prefix / "share/licenses/lakeload"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "LICENSE", folder)
+    unclaimed = {"lib/lib" + path.name.removeprefix(PRIVATE) for path in prefix.glob(f"lib/lakeload/{PRIVATE}*")}
+    index = []
+    for record in sorted(toolchain.glob("conda-meta/*.json")):
+        package = json.loads(record.read_bytes())
+        if package["name"] in WITHOUT_LIBRARY or unclaimed.intersection(package["files"]):
+            unclaimed.difference_update(package["files"])
+            copy_texts(package, toolchain, folder / package["name"])
+            index.append(
+                f"{package['name']} {package['version']} (conda-forge, {package['build']}): {package['license']}"
+            )
+    for record in sorted(wheels.glob("*.dist-info")):
+        name, version = record.stem.split("-")
+        unclaimed.discard(f"lib/lib{name}.so")
+        shutil.copytree(record / "licenses", folder / name)
+        index.append(f"{name} {version} (PyPI): Apache-2.0")
+    if unclaimed:
+        sys.exit(f"No licence is known for {', '.join(sorted(unclaimed))}.")
+    (folder / "BUNDLED").write_text("\n".join(index) + "\n")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
