@@ -55,18 +55,7 @@ void RestrictScans(const PlanNode& node, const TypedExpr& condition) {
   }
 }
 
-}  // namespace
-
-std::shared_ptr<RowSource> SourceOfBatches(Schema schema, std::vector<BatchPtr> batches) {
-  return std::make_shared<BatchSource>(std::move(schema), std::move(batches));
-}
-
-std::string OrderSuffix(bool descending, bool nulls_first) {
-  return Format(" {} NULLS {}", descending ? "DESC" : "ASC", nulls_first ? "FIRST" : "LAST");
-}
-
-std::set<ColumnId> ColumnsOf(const PlanNode& node) {
-  std::set<ColumnId> ids;
+void AddColumnsOf(const PlanNode& node, std::set<ColumnId>& ids) {
   const auto add = [&](const std::vector<NamedExpr>& columns) {
     for (const NamedExpr& column : columns) ids.insert(column.id);
   };
@@ -86,8 +75,23 @@ std::set<ColumnId> ColumnsOf(const PlanNode& node) {
       },
       node.step);
   for (const PlanPtr& input : node.inputs) {
-    if (keeps_inputs) ids.merge(ColumnsOf(*input));
+    if (keeps_inputs) AddColumnsOf(*input, ids);
   }
+}
+
+}  // namespace
+
+std::shared_ptr<RowSource> SourceOfBatches(Schema schema, std::vector<BatchPtr> batches) {
+  return std::make_shared<BatchSource>(std::move(schema), std::move(batches));
+}
+
+std::string OrderSuffix(bool descending, bool nulls_first) {
+  return Format(" {} NULLS {}", descending ? "DESC" : "ASC", nulls_first ? "FIRST" : "LAST");
+}
+
+std::set<ColumnId> ColumnsOf(const PlanNode& node) {
+  std::set<ColumnId> ids;
+  AddColumnsOf(node, ids);
   return ids;
 }
 
