@@ -25,7 +25,8 @@ std::optional<NumberText> NumberText::Parse(std::string_view text) {
     const bool negative = cursor.Skip('-');
     if (!negative) cursor.Skip('+');
     int exponent = 0;
-    if (!cursor.Number(1, 9, exponent)) return std::nullopt;
+    const bool has_zeros = !cursor.TakeWhile([](char c) { return c == '0'; }).empty();
+    if (!cursor.Number(has_zeros ? 0 : 1, 9, exponent)) return std::nullopt;
     number.exponent = negative ? -exponent : exponent;
   }
   if (!cursor.AtEnd()) return std::nullopt;

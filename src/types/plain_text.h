@@ -63,7 +63,7 @@ struct PlainNumber {
   bool negative = false;
 
   [[nodiscard]] int64_t Signed() const {
-    return (static_cast<int64_t>(digits) ^ -int64_t{negative}) + int64_t{negative};
+    return static_cast<int64_t>((digits ^ -uint64_t{negative}) + uint64_t{negative});
   }
 };
 

@@ -9,7 +9,9 @@
 #include <cstring>
 #include <type_traits>
 
+#include "base/each_cpu.h"
 #include "base/text.h"
+#include "types/number_column.h"
 #include "types/plain_text.h"
 
 namespace lakeload {
@@ -36,30 +38,61 @@ template <typename GetBit>
   return buffer;
 }
 
-Result<ArrayDataPtr> CopyText(Cells cells, const DataType& type) {
-  constexpr size_t kStride = kCellPadding;
+// A copy of fixed size needs no call, and the excess is overwritten next.
+template <size_t kStride>
+[[gnu::always_inline]] inline void CopyCells(Cells cells, char* bytes, int32_t* offsets) {
+  static constexpr std::array<char, kStride> kNothing{};
+  size_t end = 0;
+  for (const std::string_view cell : cells) {
+    std::memcpy(bytes + end, std::array{cell.begin(), kNothing.data()}[cell.empty() ? 1 : 0], kStride);
+    if (kStride == kCellPadding && cell.size() > kStride) std::memcpy(bytes + end, cell.begin(), cell.size());
+    end += cell.size();
+    *++offsets = static_cast<int32_t>(end);
+  }
+}
+
+LAKELOAD_FOR_EACH_CPU Result<ArrayDataPtr> CopyText(Cells cells, const DataType& type) {
   size_t total = 0;
-  for (const std::string_view cell : cells) total += cell.size();
+  size_t size_bits = 0;
+  for (const std::string_view cell : cells) {
+    total += cell.size();
+    size_bits |= cell.size();
+  }
   if (total > INT32_MAX) return Fail("RECORD_TOO_LARGE", "One column holds over 2 GiB of text in one batch.");
   BufferPtr offset_buffer = TRY(Allocate((cells.size() + 1) * sizeof(int32_t)));
-  BufferPtr byte_buffer = TRY(Allocate(total + kStride));
+  BufferPtr byte_buffer = TRY(Allocate(total + kCellPadding));
   auto* offsets = offset_buffer->mutable_data_as<int32_t>();
   char* bytes = byte_buffer->mutable_data_as<char>();
-  size_t end = 0;
-  static constexpr std::array<char, kStride> kNothing{};
   offsets[0] = 0;
+  if (size_bits < 16) {
+    CopyCells<16>(cells, bytes, offsets);
+  } else if (size_bits < 32) {
+    CopyCells<32>(cells, bytes, offsets);
+  } else {
+    CopyCells<kCellPadding>(cells, bytes, offsets);
+  }
   int64_t nulls = 0;
-  BufferPtr validity = TRY(PackBits(cells.size(), nulls, [&](size_t row) {
-    const std::string_view cell = cells[row];
-    // A copy of fixed size needs no call, and the excess is overwritten next.
-    std::memcpy(bytes + end, std::array{cell.begin(), kNothing.data()}[cell.empty() ? 1 : 0], kStride);
-    if (cell.size() > kStride) std::memcpy(bytes + end, cell.begin(), cell.size());
-    end += cell.size();
-    offsets[row + 1] = static_cast<int32_t>(end);
-    return cell.data() != nullptr;
-  }));
+  BufferPtr validity = TRY(PackBits(cells.size(), nulls, [&](size_t row) { return cells[row].data() != nullptr; }));
   return arrow::ArrayData::Make(ToArrow(type), std::ssize(cells),
                                 {std::move(validity), std::move(offset_buffer), std::move(byte_buffer)}, nulls);
+}
+
+// Of up to 64 cells.
+struct CellSurvey {
+  uint64_t filled = 0;
+  // At least the greatest size, but not past the same power of two.
+  size_t longest = 0;
+};
+
+[[gnu::always_inline]] inline CellSurvey SurveyCells(Cells cells) {
+  uint64_t filled = 0;
+  size_t size_bits = 0;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const uint64_t is_filled = cells[i].empty() ? 0 : 1;
+    filled |= is_filled << i;
+    size_bits |= cells[i].size() - is_filled;
+  }
+  return {filled, size_bits + 1};
 }
 
 class FixedWidthConverter {
@@ -85,26 +118,50 @@ class FixedWidthConverter {
   }
 
  private:
-  // Visits only the cells that hold something, so that NULLs here and there cost no mispredicted branch.
-  template <typename T, typename ReadPlain>
-  [[gnu::noinline]] Result<ArrayDataPtr> Each(ReadPlain read_plain) {
+  // Visits only the cells that hold something, so that NULLs here and there cost no mispredicted branch. `read_plain`
+  // also gets the cell's place among those of the 64 rows that `start_group` was last told of.
+  template <typename T, typename StartGroup, typename ReadPlain>
+  [[gnu::always_inline]] Result<ArrayDataPtr> EachInGroups(StartGroup start_group, ReadPlain read_plain) {
     BufferPtr buffer = TRY(Allocate(cells_.size() * sizeof(T)));
     T* values = buffer->mutable_data_as<T>();
     const std::string_view* cells = cells_.data();
-    int64_t nulls = 0;
-    BufferPtr validity = TRY(PackBits(cells_.size(), nulls, [=](size_t row) { return !cells[row].empty(); }));
-    if (nulls > 0) std::fill_n(values, cells_.size(), T{});
-    auto* words = validity->mutable_data_as<uint64_t>();
-    for (size_t word = 0; word * 64 < cells_.size(); ++word) {
-      for (uint64_t rest = words[word]; rest != 0; rest &= rest - 1) {
-        const size_t row = (word * 64) + std::countr_zero(rest);
-        if (read_plain(cells[row], values[row]) || ReadUnusual(row, values[row])) [[likely]]
-          continue;
-        words[word] ^= rest & -rest;
-        ++nulls;
+    BufferPtr validity = TRY(Allocate((cells_.size() + 63) / 64 * sizeof(uint64_t)));
+    int64_t nulls = std::ssize(cells_);
+    for (size_t first = 0; first < cells_.size(); first += 64) {
+      const Cells group = cells_.subspan(first, std::min<size_t>(64, cells_.size() - first));
+      const CellSurvey survey = SurveyCells(group);
+      uint64_t valid = survey.filled;
+      if (std::cmp_less(std::popcount(valid), group.size())) std::fill_n(values + first, group.size(), T{});
+      start_group(group, survey);
+      size_t place = 0;
+      for (uint64_t rest = valid; rest != 0; rest &= rest - 1) {
+        const size_t row = first + std::countr_zero(rest);
+        if (!read_plain(cells[row], place++, values[row]) && !ReadUnusual(row, values[row])) [[unlikely]]
+          valid ^= rest & -rest;
       }
+      validity->mutable_data_as<uint64_t>()[first / 64] = valid;
+      nulls -= std::popcount(valid);
     }
     return arrow::ArrayData::Make(ToArrow(type_), std::ssize(cells_), {std::move(validity), std::move(buffer)}, nulls);
+  }
+
+  template <typename T, typename ReadPlain>
+  LAKELOAD_FOR_EACH_CPU Result<ArrayDataPtr> Each(ReadPlain read_plain) {
+    return EachInGroups<T>([](Cells, const CellSurvey&) {},
+                           [=](std::string_view cell, size_t, T& out) { return read_plain(cell, out); });
+  }
+
+  // `finish` gets a cell and, unless its scale is kDeclined, what it spells.
+  template <typename T, typename Finish>
+  LAKELOAD_FOR_EACH_CPU Result<ArrayDataPtr> EachNumber(Finish finish) {
+    NumberGroup numbers;  // NOLINT(*-member-init)
+    const bool refuses_zeros = rules_.conversion == Conversion::kInferred;
+    const auto read_group = [&](Cells group, const CellSurvey& survey) {
+      if (survey.filled != 0) NumberReaderFor(survey.longest, refuses_zeros)(group.data(), survey.filled, numbers);
+    };
+    return EachInGroups<T>(read_group, [&numbers, finish](std::string_view cell, size_t place, T& out) {
+      return finish(cell, PlainNumber{numbers.digits[place], numbers.scales[place], numbers.signs[place] != 0}, out);
+    });
   }
 
   template <typename T>
@@ -140,11 +197,9 @@ class FixedWidthConverter {
 
   template <typename T>
   Result<ArrayDataPtr> Integers() {
-    return Each<T>([](std::string_view cell, T& out) {
-      PlainNumber number;
-      const bool plain = ReadPlainInteger(cell, number);
+    return EachNumber<T>([](std::string_view, PlainNumber number, T& out) {
       out = static_cast<T>(number.Signed());
-      return plain && out == number.Signed();
+      return number.scale == 0 && number.digits <= std::numeric_limits<T>::max();
     });
   }
 
@@ -152,16 +207,24 @@ class FixedWidthConverter {
 
   Result<ArrayDataPtr> Decimals() {
     const auto scale = static_cast<size_t>(type_.scale());
-    const Int128 limit = kPowersOfTen.at(type_.precision());
+    const auto limit = static_cast<uint64_t>(std::min<Int128>(kPowersOfTen.at(type_.precision()), INT64_MAX));
     const size_t most_scale = PointIsDecimal() ? scale : 0;
-    return Each<Int128>([=](std::string_view cell, Int128& out) {
-      PlainNumber number;
-      if (!ReadPlainNumber(cell, number) || number.scale > most_scale || scale - number.scale > 18) return false;
-      const auto unscaled =
-          static_cast<Int128>(static_cast<unsigned __int128>(number.digits) * kSmallPowersOfTen[scale - number.scale]);
-      out = (unscaled ^ -Int128{number.negative}) + Int128{number.negative};
-      return unscaled < limit;
-    });
+    if (scale <= 18 && type_.precision() <= 18) {
+      return EachNumber<Int128>([=](std::string_view, PlainNumber number, Int128& out) {
+        if (number.scale > most_scale ||
+            __builtin_mul_overflow(number.digits, kSmallPowersOfTen[scale - number.scale], &number.digits))
+          return false;
+        out = number.Signed();
+        return number.digits < limit;
+      });
+    }
+    return EachNumber<Int128>(
+        [=, wide_limit = kPowersOfTen.at(type_.precision())](std::string_view, PlainNumber number, Int128& out) {
+          if (number.scale > most_scale || scale - number.scale > 18) return false;
+          const Int128 unscaled = Int128{number.digits} * kSmallPowersOfTen[scale - number.scale];
+          out = number.negative ? -unscaled : unscaled;
+          return unscaled < wide_limit;
+        });
   }
 
   template <typename T>
@@ -177,16 +240,21 @@ class FixedWidthConverter {
     }();
     const bool point_is_decimal = PointIsDecimal();
     const bool inferred = rules_.conversion == Conversion::kInferred;
-    return Each<T>([=](std::string_view cell, T& out) {
+    return EachNumber<T>([=](std::string_view cell, PlainNumber number, T& out) {
       if (!point_is_decimal) return false;
-      PlainNumber number;
-      const bool plain = ReadPlainNumber(cell, number);
-      if (plain && number.digits <= kMostExactDigits && number.scale <= kMostExactScale) {
+      if (number.digits <= kMostExactDigits && number.scale <= kMostExactScale && cell.size() < 17) {
         out = static_cast<T>(static_cast<int64_t>(number.digits)) /
               kDivisors[(2 * number.scale) + size_t{number.negative}];
         return true;
       }
+      const bool plain = number.scale != NumberGroup::kDeclined;
       if (inferred && !(plain && number.scale > 0 && number.digits < kSmallPowersOfTen[17])) return false;
+      if (plain) {
+        const int64_t exponent = -static_cast<int64_t>(number.scale);
+        fast_float::to_float(number.negative,
+                             fast_float::compute_float<fast_float::binary_format<T>>(exponent, number.digits), out);
+        return true;
+      }
       const auto [end, error] = fast_float::from_chars(cell.begin(), cell.end(), out);
       return error == std::errc() && end == cell.end() && std::isfinite(out);
     });

@@ -1,3 +1,5 @@
+#include <hwy/targets.h>
+
 #include <arrow/array.h>
 
 #include <chrono>
@@ -155,8 +157,17 @@ std::string Mangle(std::string text, RandomValues& random) {
   return text.replace(random.Below(text.size() + 1), random.Below(3), insert);
 }
 
+// The reader depends on the longest cell, so all of these have about one length.
+std::string RandomNumber(RandomValues& random, size_t most) {
+  std::string text = random.Text(random.OneIn(2) ? "0123456789" : "0009", most) + "5";
+  if (random.OneIn(2)) text.insert(random.Below(text.size() + 1), ".");
+  return (random.OneIn(3) ? "-" : "") + text;
+}
+
 TEST(ConvertCells, AgreesWithTheGeneralPathAndReadsWhatWePrint) {
-  for (uint64_t seed = 0; seed < 1500; ++seed) {
+  const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  for (uint64_t seed = 0; seed < 3000; ++seed) {
+    hwy::SetSupportedTargetsForTest(targets[seed % targets.size()]);
     SCOPED_TRACE(seed);
     RandomValues random(seed);
     const DataType type = random.Primitive();
@@ -168,10 +179,12 @@ TEST(ConvertCells, AgreesWithTheGeneralPathAndReadsWhatWePrint) {
                           .number_style = random.OneIn(5) ? NumberStyle::kComma : NumberStyle::kUnknown};
     std::vector<std::string> padded(100);
     std::vector<std::string_view> cells;
+    const size_t most_digits = type.IsNumeric() && random.OneIn(2) ? 1 + random.Below(26) : 0;
     for (std::string& text : padded) {
       const Value value = random.Of(type, false);
       text = ValueToText(value, type);
       ASSERT_EQ(Read(text, type, {.number_style = NumberStyle::kPoint}), text);
+      if (most_digits > 0) text = random.OneIn(8) ? "" : RandomNumber(random, most_digits);
       if (random.OneIn(2) && !type.Is(kString)) text = Mangle(text, random);
       const size_t size = text.size();
       text += random.Text("0123456789.", 3) + std::string(kCellPadding, '1');
@@ -187,6 +200,7 @@ TEST(ConvertCells, AgreesWithTheGeneralPathAndReadsWhatWePrint) {
       ASSERT_EQ(Show(actual, type), Read(cells[row], type, rules)) << Quoted(cells[row]) << " as " << type.ToSql();
     }
   }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace
