@@ -1,5 +1,6 @@
 """JSON against Python's own reading of it."""
 
+import contextlib
 import json
 import os
 import random
@@ -121,3 +122,25 @@ def test_a_limit_is_named_quickly(lakeload, content, limit):
 
     lakeload.write("in/a.json", content())
     assert limit in lakeload.error(LOAD, preexec_fn=cap, timeout=30)
+
+
+def test_damaged_records_are_those_that_python_refuses(lakeload):
+    """Each record starts as the one before, which the reader counts on."""
+    rng = random.Random(7)
+    pieces = [*'",:{}[]\\ \t-./0e', "", "", "1", "é", "null", "tru", "\\u00", '"n":']
+    lines, expected = [], {}
+    for number in range(20_000):
+        fields = {"n": rng.choice([0, -12.5, 1e-7, None, 10**20]), "text": rng.choice(["", 'a"é\n', "x" * 40])}
+        fields |= {"more": [True, {"k": False}]} if rng.random() < 0.7 else {}
+        rest = json.dumps(fields, ensure_ascii=False, separators=rng.choice([(",", ":"), (", ", ": ")]))[1:-1]
+        at = rng.randrange(len(rest) + 1)
+        rest = rest[:at] + rng.choice(pieces) + rest[at + rng.randrange(3) :]
+        lines.append(f'{{"id":{number},{rest}}}')
+        with contextlib.suppress(ValueError):
+            expected[number] = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode(lines[-1])[0].get("text")
+    lakeload.write("in/a.json", "\n".join(lines))
+    schema = "id INT, n STRING, text STRING, more ARRAY<STRING>"
+    options = f"format => 'json', schema => '{schema}', rescuedDataColumn => 'rescued', mode => 'DROPMALFORMED'"
+    rows = lakeload.sql(f"SELECT id, text FROM read_files('in', {options}) WHERE id IS NOT NULL")
+    assert 5000 < len(expected) < 15_000
+    assert {row["id"]: row["text"] for row in rows} == expected

@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/text.h"
 
@@ -40,7 +41,7 @@ bool ColumnNode::Seek(std::string_view name) {
     const auto field = by_key_.find(request_.MatchKey(name));
     known = by_spelling_.emplace(name, field == by_key_.end() ? children_.size() : field->second).first;
   }
-  if (known->second < children_.size()) *likely_next_ = children_[known->second].get();
+  if (known->second < children_.size()) likely_next_->field = children_[known->second].get();
   return known->second < children_.size();
 }
 

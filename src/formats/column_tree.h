@@ -1,12 +1,14 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <deque>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/byte_buffer.h"
@@ -17,9 +19,33 @@
 
 namespace lakeload {
 
+/// The text that led up to a field's value, from the end of the value before or from the start of its struct.
+struct FieldLead {
+  std::array<char, 32> text{};
+  /// A bit for each byte that counts. A longer text is not kept.
+  uint32_t mask = 0;
+  uint8_t size = 0;
+  bool is_first = false;
+
+  /// `lead` must be padded.
+  void Set(std::string_view lead, bool starts_struct) {
+    std::memcpy(text.data(), lead.begin(), text.size());
+    size = lead.size() <= text.size() ? static_cast<uint8_t>(lead.size()) : 0;
+    mask = static_cast<uint32_t>((uint64_t{1} << size) - 1);
+    is_first = starts_struct;
+  }
+};
+
 /// The values so far of one column, field or element.
 class ColumnNode {
  public:
+  /// Records tend to name their fields in one order, so each field remembers which came after it.
+  struct Successor {
+    ColumnNode* field = nullptr;
+    /// For the format to set.
+    FieldLead lead;
+  };
+
   ColumnNode(ColumnNode* parent, const Field& field, const DataType& declared, Conversion conversion,
              const ReadRequest& request);
 
@@ -35,16 +61,25 @@ class ColumnNode {
     marks_ |= marks;
   }
   /// Starts a struct, an array or a map.
-  void Open() { Add(""); }
+  void Open() {
+    Add("");
+    likely_next_ = &first_field_;
+  }
 
   /// An array's element, or a map's key and value. Each value that is added to it belongs to the open one.
   [[nodiscard]] ColumnNode& child(size_t index) const { return *children_[index]; }
   /// The open struct's field of that name. Null if it has none.
   [[gnu::always_inline]] ColumnNode* FindField(std::string_view name) {
-    if (*likely_next_ == nullptr || !(*likely_next_)->IsNamed(name)) [[unlikely]] {
+    if (likely_next_->field == nullptr || !likely_next_->field->IsNamed(name)) [[unlikely]] {
       if (!Seek(name)) return nullptr;
     }
-    ColumnNode& field = **likely_next_;
+    return TakeLikely();
+  }
+  /// Of the open struct.
+  [[nodiscard]] Successor& likely_next() { return *likely_next_; }
+  /// In place of FindField, where it would give that one.
+  [[gnu::always_inline]] ColumnNode* TakeLikely() {
+    ColumnNode& field = *likely_next_->field;
     likely_next_ = &field.successor_;
     if (field.size() + 1 < size()) field.PadTo(size() - 1);
     return &field;
@@ -98,15 +133,11 @@ class ColumnNode {
   bool is_whole_;
   std::vector<std::unique_ptr<ColumnNode>> children_;
   // By MatchKey, and by the spellings that were met. The number of children stands for none.
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  std::unordered_map<std::string, size_t, Hash, std::equal_to<>> by_key_;
-  std::unordered_map<std::string, size_t, Hash, std::equal_to<>> by_spelling_;
-  // Records tend to name their fields in one order, so each field remembers which came after it.
-  ColumnNode* successor_ = nullptr;
-  ColumnNode* first_field_ = nullptr;
-  ColumnNode** likely_next_ = &first_field_;
+  absl::flat_hash_map<std::string, size_t> by_key_;
+  absl::flat_hash_map<std::string, size_t> by_spelling_;
+  Successor successor_;
+  Successor first_field_;
+  Successor* likely_next_ = &first_field_;
 
   // Of a nested type, only whether each is NULL.
   std::vector<std::string_view> cells_;

@@ -4,55 +4,51 @@
 
 #include <new>
 
-#include "formats/byte_stream.h"
-
 namespace lakeload {
 
 static_assert(ByteBuffer::kPadding >= simdjson::SIMDJSON_PADDING);
 
-JsonCursor::JsonCursor(const JsonOptions& options) : options_(options) {}
+JsonCursor::JsonCursor(const JsonOptions& options) : options_(options) {
+  if (simdjson::get_active_implementation()->create_dom_parser_implementation(0, 1, unescaper_) != simdjson::SUCCESS)
+    throw std::bad_alloc();
+}
+
 JsonCursor::~JsonCursor() = default;
 
-bool JsonCursor::Start(std::string_view record) {
-  if ((!indexer_ || indexer_->capacity() < record.size()) &&
-      simdjson::get_active_implementation()->create_dom_parser_implementation(record.size() + kBlockBytes, 1,
-                                                                              indexer_) != simdjson::SUCCESS) {
-    throw std::bad_alloc();
+JsonToken JsonCursor::ReadUnusual() {
+  while (next_ < end_ && *next_ > ' ' && *next_ != ',' && (*next_ | 0x20) != '}') ++next_;
+  return ClassifyBareToken({start_, next_}, options_);
+}
+
+std::string_view JsonCursor::ReadUnusualString(const char* at) {
+  const char* const start = next_ + 1;
+  bool has_escapes = false;
+  while (at < end_ && *at != '"') {
+    if (static_cast<uint8_t>(*at) < ' ') {
+      problem_ = Problem::kControlCharacter;
+      return {};
+    }
+    has_escapes |= *at == '\\';
+    at += *at == '\\' ? 2 : 1;
+    at += std::countr_zero(BytesOf(at, '"') | BytesOf(at, '\\') | BytesFromTo(at, '\0', '\x1F') | (1U << 31));
   }
-  const simdjson::error_code error =
-      indexer_->stage1(reinterpret_cast<const uint8_t*>(record.begin()), record.size(), simdjson::stage1_mode::regular);
-  problem_ = error == simdjson::UNESCAPED_CHARS ? Problem::kControlCharacter : Problem::kGrammar;
-  text_ = record.begin();
-  next_ = indexer_->structural_indexes.get();
-  end_ = next_ + indexer_->n_structural_indexes;
-  depth_ = 0;
-  has_escapes_ = record.contains('\\');
-  // Room for all of the record, so that no string moves.
-  unescaped_.Resize(0);
-  if (has_escapes_) unescaped_.Room(record.size());
-  return error == simdjson::SUCCESS;
-}
-
-std::string_view JsonCursor::ReadUnusualName() {
-  Token token;
-  return Read(token) && Accept(':') ? token.text : std::string_view();
-}
-
-std::string_view JsonCursor::Unescape(std::string_view text) {
-  if (!text.contains('\\')) return text;
-  auto* const start = unescaped_.Room<uint8_t>(0);
-  const uint8_t* const end =
-      indexer_->parse_string(reinterpret_cast<const uint8_t*>(text.begin()), start, /*allow_replacement=*/false);
-  if (end == nullptr) {
+  if (at >= end_ || !simdjson::validate_utf8(start, static_cast<size_t>(at - start))) return {};
+  next_ = at + 1;
+  if (!has_escapes) return {start, at};
+  // Room for the rest of the record, so that no string moves.
+  auto* const first = unescaped_.Room<uint8_t>(static_cast<size_t>(end_ - start));
+  const uint8_t* const last =
+      unescaper_->parse_string(reinterpret_cast<const uint8_t*>(start), first, /*allow_replacement=*/false);
+  if (last == nullptr) {
     problem_ = Problem::kBadEscape;
     return {};
   }
-  const auto size = static_cast<size_t>(end - start);
+  const auto size = static_cast<size_t>(last - first);
   return {unescaped_.Extend(size), size};
 }
 
 std::string JsonCursor::CompactFrom(const char* start) const {
-  const std::string_view text(start, text_ + *next_);
+  const std::string_view text(start, std::min(next_, end_));
   std::string compact(text.size() + simdjson::SIMDJSON_PADDING, '\0');
   size_t size = 0;
   std::ignore = simdjson::minify(text.begin(), text.size(), compact.data(), size);

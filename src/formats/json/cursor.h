@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/byte_buffer.h"
+#include "base/byte_masks.h"
 #include "formats/json/values.h"
 #include "types/plain_text.h"
 
@@ -19,8 +20,8 @@ namespace lakeload {
 
 /// Walks one record in standard JSON, and checks its grammar on the way. Each call gives false once that is broken.
 ///
-/// simdjson finds the tokens, checks the encoding and resolves escapes. Its own iterators are not used: copying them
-/// took a quarter of a load's time.
+/// simdjson only resolves escapes. Its index of the tokens takes longer to build and walk than one pass that expects
+/// each name to be the one that came there before.
 class JsonCursor {
  public:
   enum class Problem : uint8_t { kGrammar, kTooDeep, kControlCharacter, kBadEscape };
@@ -40,115 +41,161 @@ class JsonCursor {
   explicit JsonCursor(const JsonOptions& options);
   ~JsonCursor();
 
+  enum class Member : uint8_t { kNamed, kNoMore, kBroken };
+
   /// The record must be padded.
-  bool Start(std::string_view record);
-  [[nodiscard]] bool at_end() const { return next_ == end_; }
+  void Start(std::string_view record) {
+    next_ = record.begin();
+    end_ = record.end();
+    depth_ = 0;
+    problem_ = Problem::kGrammar;
+    unescaped_.Resize(0);
+  }
+  [[nodiscard]] bool AtEnd() { return !SkipSpace() && next_ == end_; }
   [[nodiscard]] Problem problem() const { return problem_; }
 
   // The token's fields are set one by one, as a copy of all would wait for the narrower stores that made them.
   [[gnu::always_inline]] bool Read(Token& token) {
-    if (at_end()) return false;
-    const char* const start = start_ = text_ + *next_++;
+    if (!SkipSpace()) return false;
+    const char* const start = start_ = next_;
     const char first = *start;
-    if (first == '{' || first == '[') {
-      token.kind = kJsonNested;
-      token.text = {start, 1};
-      return true;
-    }
-    const char* end = text_ + *next_;
-    while (end[-1] <= ' ' && (end[-1] == ' ' || end[-1] == '\n' || end[-1] == '\r' || end[-1] == '\t')) --end;
     if (first == '"') {
-      const std::string_view inner(start + 1, end - 1);
       token.kind = kJsonString;
-      token.text = has_escapes_ ? Unescape(inner) : inner;
-      token.is_borrowed = token.text.begin() != inner.begin();
+      token.text = ReadString();
+      token.is_borrowed = token.text.begin() != start + 1;
       return token.text.data() != nullptr;
     }
-    token.text = {start, end};
-    token.kind = IsShortNumber({start, end}) ? kJsonNumber : ClassifyBareToken({start, end}, options_);
+    if (first <= '9' ? SkipPlainNumber() : SkipWord(token.kind)) [[likely]] {
+      if (first <= '9') token.kind = kJsonNumber;
+      token.text = {start, next_};
+      return true;
+    }
+    token.kind = ReadUnusual();
+    token.text = {start, next_};
     return token.kind != kJsonInvalid;
   }
 
+  /// After the start of an object, for a caller that reads its members itself.
+  [[gnu::always_inline]] bool Enter() {
+    if (++depth_ > kMaxDataNesting) problem_ = Problem::kTooDeep;
+    return depth_ <= kMaxDataNesting;
+  }
+  /// Reads up to the next member's value, or past the end of the object.
+  [[gnu::always_inline]] Member NextMember(bool is_first, std::string_view& name) {
+    if (Accept('}')) {
+      --depth_;
+      return Member::kNoMore;
+    }
+    if ((!is_first && !Accept(',')) || !SkipSpace() || *next_ != '"') return Member::kBroken;
+    name = ReadString();
+    return name.data() != nullptr && Accept(':') && SkipSpace() ? Member::kNamed : Member::kBroken;
+  }
+  /// In place of NextMember, if the text goes on as it did for an earlier call.
+  [[gnu::always_inline]] bool Repeats(const FieldLead& lead, bool is_first) {
+    if (lead.is_first != is_first || (SameBytes(next_, lead.text.data()) & lead.mask) != lead.mask || lead.size == 0)
+      return false;
+    next_ += lead.size;
+    return true;
+  }
+  [[nodiscard]] const char* position() const { return next_; }
+
   /// After the start of an object. `visit` gets each name, and must read its value.
   template <typename Visit>
-  [[gnu::always_inline]] bool EachField(Visit visit) {
-    return EachItem('}', [&]() __attribute__((always_inline)) {
-      std::string_view name;
-      return ReadName(name) && visit(name);
-    });
+  bool EachField(Visit visit) {
+    std::string_view name;
+    Member member = Enter() ? NextMember(true, name) : Member::kBroken;
+    while (member == Member::kNamed && visit(name)) member = NextMember(false, name);
+    return member == Member::kNoMore;
   }
 
   /// After the start of an array. `visit` must read one value.
   template <typename Visit>
   [[gnu::always_inline]] bool EachElement(Visit visit) {
-    return EachItem(']', visit);
+    if (!Enter()) return false;
+    for (bool is_first = true; !Accept(']'); is_first = false) {
+      if ((!is_first && !Accept(',')) || !visit()) return false;
+    }
+    --depth_;
+    return true;
   }
 
   /// Where the token that was read last starts.
   [[nodiscard]] const char* token_start() const { return start_; }
-  /// The JSON from there up to the next token, without its spaces.
+  /// The JSON from there up to the position, without its spaces.
   [[nodiscard]] std::string CompactFrom(const char* start) const;
 
  private:
-  // Up to eight digits and one point, without a branch for each.
-  static bool IsShortNumber(std::string_view text) {
-    if (text.size() > 8) return false;
-    const uint64_t others =
-        NonDigits(LoadWord(text.begin()) ^ EachByte('0')) & (~uint64_t{0} >> (64 - (8 * text.size())));
-    const size_t whole = std::min<size_t>(std::countr_zero(others) / 8, text.size());
-    const bool has_one_point = (others & (others - 1)) == 0 && whole + 1 < text.size() && text.begin()[whole] == '.';
-    return (others == 0 || has_one_point) && whole > 0 && (text[0] != '0' || whole == 1);
+  // False at the record's end.
+  [[gnu::always_inline]] bool SkipSpace() {
+    for (; next_ < end_; ++next_) {
+      if (*next_ > ' ' || (*next_ != ' ' && *next_ != '\n' && *next_ != '\r' && *next_ != '\t')) [[likely]]
+        return true;
+    }
+    return false;
   }
 
   [[gnu::always_inline]] bool Accept(char wanted) {
-    const bool is_next = !at_end() && text_[*next_] == wanted;
+    const bool is_next = SkipSpace() && *next_ == wanted;
     next_ += is_next ? 1 : 0;
     return is_next;
   }
 
-  [[gnu::always_inline]] bool ReadName(std::string_view& name) {
-    if (end_ - next_ < 2) return false;
-    const char* const quote = text_ + next_[0];
-    const char* const colon = text_ + next_[1];
-    if (*quote != '"' || *colon != ':') return false;
-    if (colon[-1] != '"' || has_escapes_) [[unlikely]] {
-      name = ReadUnusualName();
-      return name.data() != nullptr;
-    }
-    name = {quote + 1, colon - 1};
-    next_ += 2;
+  // Whatever else follows a value is a fault that the next step finds. That step need not wait for the checks.
+  [[gnu::always_inline]] bool SkipPlainNumber() {
+    const uint32_t after = ~BytesFromTo(next_, '-', '9') | (1U << 31);
+    const int size = std::countr_zero(after);
+    const uint32_t inside = (after - 1) & ~after;
+    const uint32_t digits = BytesFromTo(next_, '0', '9') & inside;
+    const uint32_t sign = *next_ == '-' ? 1 : 0;
+    const uint32_t point = inside & ~digits & ~sign;
+    const bool has_good_point =
+        ((point & (point - 1)) | (point & ~((digits << 1) & (digits >> 1) & BytesOf(next_, '.')))) == 0;
+    const bool has_needless_zero = ((digits >> sign) & (next_[sign] == '0' ? 2 : 0)) != 0;
+    if (digits == 0 || !has_good_point || has_needless_zero || size == 31 || (next_[size] | 0x20) == 'e') return false;
+    next_ += size;
     return true;
   }
 
-  template <typename Visit>
-  [[gnu::always_inline]] bool EachItem(char closing, Visit visit) {
-    if (++depth_ > kMaxDataNesting) {
-      problem_ = Problem::kTooDeep;
-      return false;
+  [[gnu::always_inline]] bool SkipWord(JsonToken& kind) {
+    if ((*next_ | 0x20) == '{') {
+      kind = kJsonNested;
+      ++next_;
+      return true;
     }
-    char after = Accept(closing) ? closing : ',';
-    while (after == ',') {
-      if (!visit() || at_end()) return false;
-      after = text_[*next_++];
-    }
-    --depth_;
-    return after == closing;
+    const auto head = [](const char* text) { return static_cast<uint32_t>(LoadWord(text)); };
+    const bool is_false = *next_ == 'f';
+    const uint32_t word = head(next_ + (is_false ? 1 : 0));
+    kind = word == head("null\0\0\0") ? kJsonNull : kJsonTruth;
+    const bool is_word = word == head(is_false ? "alse\0\0\0" : (*next_ == 'n' ? "null\0\0\0" : "true\0\0\0"));
+    next_ += is_word ? 4 + int{is_false} : 0;
+    return is_word;
   }
 
-  // Both give a null view for a fault.
-  std::string_view ReadUnusualName();
-  std::string_view Unescape(std::string_view text);
+  // From the opening quote on. Both give a null view for a fault.
+  [[gnu::always_inline]] std::string_view ReadString() {
+    const char* const start = next_ + 1;
+    for (const char* at = start; at < end_; at += kMaskBytes) {
+      const uint32_t stops = BytesOf(at, '"') | BytesOf(at, '\\') | ~BytesFromTo(at, ' ', '\x7F');
+      if (stops == 0) continue;
+      at += std::countr_zero(stops);
+      if (*at != '"') [[unlikely]]
+        return ReadUnusualString(at);
+      next_ = at + 1;
+      return {start, at};
+    }
+    return {};
+  }
+  std::string_view ReadUnusualString(const char* at);
+  JsonToken ReadUnusual();
 
   const JsonOptions& options_;
-  std::unique_ptr<simdjson::internal::dom_parser_implementation> indexer_;
+  std::unique_ptr<simdjson::internal::dom_parser_implementation> unescaper_;
   ByteBuffer unescaped_;
-  const char* text_ = nullptr;
-  // Offsets of tokens. The one at the end is the record's size.
-  const uint32_t* next_ = nullptr;
-  const uint32_t* end_ = nullptr;
+  // A token may end past the record, which the next step then finds.
+  const char* next_ = nullptr;
+  const char* end_ = nullptr;
   const char* start_ = nullptr;
   int depth_ = 0;
-  bool has_escapes_ = false;
   Problem problem_ = Problem::kGrammar;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/each_cpu.h"
 #include "base/text.h"
 #include "formats/json/cursor.h"
 #include "formats/json/records.h"
@@ -22,7 +23,8 @@ template <typename Walk, typename Keep>
 Result<bool> Parse(JsonCursor& cursor, const JsonOptions& options, std::string_view record, Walk walk, Keep keep) {
   const auto attempt = [&](std::string_view text) {
     Token root;
-    return cursor.Start(text) && cursor.Read(root) && root.IsObject() && walk();
+    cursor.Start(text);
+    return cursor.Read(root) && root.IsObject() && walk();
   };
   if (attempt(record)) return true;
   const std::optional<std::string> standard = ToStandardJson(record, options);
@@ -60,7 +62,7 @@ class RowWalker final : public JsonRecordHandler {
 
   Result<bool> TakeRecord(std::string_view text) override {
     const auto walk = [&] {
-      const bool is_whole = AddStruct(tree_.root()) && cursor_.at_end();
+      const bool is_whole = AddStruct(tree_.root()) && cursor_.AtEnd();
       if (!is_whole) tree_.Truncate(texts_.size(), *faults_);
       return is_whole;
     };
@@ -85,14 +87,28 @@ class RowWalker final : public JsonRecordHandler {
     return {copy + 1, text.copy(copy + 1, text.size())};
   }
 
-  bool AddStruct(ColumnNode& node) {
+  LAKELOAD_FOR_EACH_CPU bool AddStruct(ColumnNode& node) {
     node.Open();
-    return cursor_.EachField([&](std::string_view key) __attribute__((always_inline)) {
-      ColumnNode* const target = node.FindField(ColumnName(key));
-      if (target != nullptr && !target->IsFilled()) [[likely]]
-        return Add(*target);
-      return AddHomeless(node, ColumnName(key), target != nullptr);
-    });
+    if (!cursor_.Enter()) return false;
+    for (bool is_first = true;; is_first = false) {
+      ColumnNode::Successor& likely = node.likely_next();
+      ColumnNode* target = likely.field;
+      if (target != nullptr && target->size() < node.size() && cursor_.Repeats(likely.lead, is_first)) [[likely]] {
+        node.TakeLikely();
+      } else {
+        const char* const start = cursor_.position();
+        std::string_view name;
+        const JsonCursor::Member member = cursor_.NextMember(is_first, name);
+        if (member != JsonCursor::Member::kNamed) return member == JsonCursor::Member::kNoMore;
+        target = node.FindField(ColumnName(name));
+        if (target != nullptr) likely.lead.Set({start, cursor_.position()}, is_first);
+        if (target == nullptr || target->IsFilled()) {
+          if (!AddHomeless(node, ColumnName(name), target != nullptr)) return false;
+          continue;
+        }
+      }
+      if (!Add(*target)) return false;
+    }
   }
 
   // For the rest of a value that goes into no node. `has_value` is set if it would give a column.
@@ -183,7 +199,7 @@ class SurveyWalker final : public JsonRecordHandler {
   Result<bool> TakeRecord(std::string_view text) override {
     const auto walk = [&] {
       notes_.clear();
-      return NoteFields(1) && cursor_.at_end();
+      return NoteFields(1) && cursor_.AtEnd();
     };
     const auto keep = [&](std::string_view standard) {
       standard_.Resize(0);
