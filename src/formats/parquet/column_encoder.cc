@@ -1,6 +1,5 @@
 #include "formats/parquet/column_encoder.h"
 
-#include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
 #include <parquet/exception.h>
@@ -29,7 +28,7 @@ std::shared_ptr<arrow::Buffer> Borrow(const char* bytes, size_t size) {
 
 // Shared by a thread's columns, so that they stay in its cache.
 ByteBuffer& Scratch(size_t which) {
-  thread_local std::array<ByteBuffer, 2> buffers;
+  thread_local std::array<ByteBuffer, 3> buffers;
   buffers.at(which).Resize(0);
   return buffers.at(which);
 }
@@ -71,6 +70,12 @@ void ColumnEncoder::ChooseEncoding(bool is_last) {
     return;
   const size_t sample = std::min(staged_values_, kSampleValues);
   const std::span<uint32_t> indices = ScratchIndices(sample);
+  // If a third of all are to be repeats, about one in twenty are among the first eighth. Most columns are spared the
+  // rest.
+  if (const size_t eighth = sample / 8; is_last && eighth >= 128) {
+    values_->Index(staged_, indices.first(eighth));
+    if ((eighth - values_->dictionary_count()) * 40 < eighth) return values_->ClearDictionary();
+  }
   values_->Index(staged_, indices);
   const size_t distinct = values_->dictionary_count();
   const size_t repeats = sample - distinct;
@@ -106,19 +111,34 @@ void ColumnEncoder::AppendLevels(const ByteBuffer& levels, int most, ByteBuffer&
   std::memcpy(page.data() + header, &size, sizeof size);
 }
 
-void ColumnEncoder::AppendValues(ByteBuffer& page) {
+const ByteBuffer& ColumnEncoder::EncodeValues() {
+  ByteBuffer& encoded = Scratch(2);
   if (encoding_ == Encoding::kDictionary) {
     const std::span<uint32_t> indices = ScratchIndices(staged_values_);
     values_->Index(staged_, indices);
     const int bit_width = std::max(1, std::bit_width(values_->dictionary_count() - 1));
-    *page.Extend(1) = static_cast<char>(bit_width);
-    return AppendHybrid<uint32_t>(indices, bit_width, page);
+    *encoded.Extend(1) = static_cast<char>(bit_width);
+    AppendHybrid<uint32_t>(indices, bit_width, encoded);
+    return encoded;
   }
   values_->Widen(staged_, chunk_bounds_);
-  if (column_.physical_type() == parquet::Type::BOOLEAN) return AppendBits(staged_.As<uint8_t>(), page);
-  if (encoding_ != Encoding::kDeltas) return page.Append(staged_.view());
-  if (column_.physical_type() == parquet::Type::INT32) return AppendDeltas(staged_.As<int32_t>(), page);
-  AppendDeltas(staged_.As<int64_t>(), page);
+  if (column_.physical_type() == parquet::Type::BOOLEAN) {
+    AppendBits(staged_.As<uint8_t>(), encoded);
+  } else if (encoding_ != Encoding::kDeltas) {
+    return staged_;
+  } else if (column_.physical_type() == parquet::Type::INT32) {
+    AppendDeltas(staged_.As<int32_t>(), encoded);
+  } else {
+    AppendDeltas(staged_.As<int64_t>(), encoded);
+  }
+  return encoded;
+}
+
+PageValues ColumnEncoder::KindOfValues() const {
+  const parquet::Type::type type = column_.physical_type();
+  if (encoding_ != Encoding::kPlain) return PageValues::kAny;
+  if (type == parquet::Type::BYTE_ARRAY) return PageValues::kPlainTexts;
+  return type == parquet::Type::INT64 || type == parquet::Type::DOUBLE ? PageValues::kPlainWords : PageValues::kAny;
 }
 
 void ColumnEncoder::EndPage(bool is_last) {
@@ -129,20 +149,16 @@ void ColumnEncoder::EndPage(bool is_last) {
   ByteBuffer& page = Scratch(0);
   AppendLevels(repetitions_, column_.max_repetition_level(), page);
   AppendLevels(definitions_, column_.max_definition_level(), page);
-  AppendValues(page);
-  if (page.size() > INT32_MAX) throw parquet::ParquetException("the values of ", column_.name(), " overflow a page");
+  const ByteBuffer& values = EncodeValues();
+  const size_t size = page.size() + values.size();
+  if (size > INT32_MAX) throw parquet::ParquetException("the values of ", column_.name(), " overflow a page");
 
   const size_t start = compressed_.size();
-  if (settings_.codec == nullptr) {
-    compressed_.Append(page.view());
-  } else {
-    const auto* input = page.As<uint8_t>().data();
-    const int64_t room = settings_.codec->MaxCompressedLen(std::ssize(page), input);
-    PARQUET_ASSIGN_OR_THROW(const int64_t size,
-                            settings_.codec->Compress(std::ssize(page), input, room, compressed_.Room<uint8_t>(room)));
-    compressed_.Resize(start + static_cast<size_t>(size));
-  }
-  pages_.push_back({encoding_, staged_levels_, page.size(), compressed_.size() - start});
+  // A trial on a chunk's only page would be for nothing.
+  compressor_.Append(page, values,
+                     is_last && pages_.empty() ? std::span<const SnappyGuess>() : GuessesFor(KindOfValues()),
+                     compressed_);
+  pages_.push_back({encoding_, staged_levels_, size, compressed_.size() - start});
   chunk_nulls_ += static_cast<int64_t>(staged_levels_ - staged_values_);
   for (ByteBuffer* buffer : {&staged_, &definitions_, &repetitions_}) buffer->Resize(0);
   staged_values_ = staged_levels_ = 0;

@@ -6,6 +6,7 @@
 
 #include "base/byte_buffer.h"
 #include "formats/parquet/chunks.h"
+#include "formats/parquet/page_compressor.h"
 #include "formats/parquet/plain_values.h"
 #include "formats/parquet/shredder.h"
 #include "formats/parquet/writer.h"
@@ -59,7 +60,8 @@ class ColumnEncoder {
   void EndPage(bool is_last);
   void ChooseEncoding(bool is_last);
   void AppendLevels(const ByteBuffer& levels, int most, ByteBuffer& page) const;
-  void AppendValues(ByteBuffer& page);
+  const ByteBuffer& EncodeValues();
+  [[nodiscard]] PageValues KindOfValues() const;
   void SetChunkStatistics(parquet::ColumnChunkMetaDataBuilder& metadata);
   [[nodiscard]] std::string EncodeBound(const Value& bound) const;
   [[nodiscard]] Encoding EncodingWithoutDictionary() const;
@@ -69,6 +71,7 @@ class ColumnEncoder {
   std::unique_ptr<PlainValues> values_;
   ColumnStatistics file_statistics_;
   Bounds file_bounds_;
+  PageCompressor compressor_{settings_.codec};
   bool dictionary_overflowed_ = false;
 
   // The page being filled. `definitions_` stays empty while every level is the highest.

@@ -11,11 +11,6 @@ namespace {
 
 constexpr size_t kGroup = 8;
 
-void AppendVarint(uint64_t value, ByteBuffer& out) {
-  for (; value >= 0x80; value >>= 7) *out.Extend(1) = static_cast<char>(value | 0x80);
-  *out.Extend(1) = static_cast<char>(value);
-}
-
 void AppendZigzag(int64_t value, ByteBuffer& out) {
   AppendVarint((static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63), out);
 }
@@ -72,6 +67,11 @@ void Pack(std::span<const T> values, unsigned width, ByteBuffer& out) {
 }
 
 }  // namespace
+
+void AppendVarint(uint64_t value, ByteBuffer& out) {
+  for (; value >= 0x80; value >>= 7) *out.Extend(1) = static_cast<char>(value | 0x80);
+  *out.Extend(1) = static_cast<char>(value);
+}
 
 void AppendRun(uint32_t value, size_t count, int bit_width, ByteBuffer& out) {
   AppendVarint(count << 1, out);

@@ -7,6 +7,8 @@
 
 namespace lakeload {
 
+void AppendVarint(uint64_t value, ByteBuffer& out);
+
 /// Parquet's hybrid of runs and bit packing, for uint16_t and uint32_t values of `bit_width` bits.
 template <typename T>
 void AppendHybrid(std::span<const T> values, int bit_width, ByteBuffer& out);

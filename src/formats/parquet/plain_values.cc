@@ -13,6 +13,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/each_cpu.h"
 #include "formats/parquet/writer.h"
 #include "types/plain_text.h"
 
@@ -46,8 +47,9 @@ class SlotTable {
     // Every collision is a mispredicted branch, so a table that fits the cache anyway is kept very sparse.
     const size_t spread = slots_.size() * sizeof(Slot) < (16 << 10) ? 16 : 3;
     if (count * spread <= slots_.size()) return;
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
-    --shift_;
+    const int more_bits = slots_.size() < 256 ? 2 : 1;
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() << more_bits));
+    shift_ -= more_bits;
     for (const Slot& slot : old) {
       if (slot.number != 0) Find(slot.Hash(), [](const Slot&) { return false; }) = slot;
     }
@@ -90,17 +92,7 @@ class FixedValues final : public PlainValues {
   }
 
   void Widen(const ByteBuffer& values, Bounds& bounds) const override {
-    using Limits = std::numeric_limits<Stored>;
-    Stored least = Limits::has_infinity ? Limits::infinity() : Limits::max();
-    Stored greatest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-    bool has_nan = false;
-    for (const Stored stored : values.As<Stored>()) {
-      const Stored value = Reorder(stored);
-      least = value < least ? value : least;
-      greatest = value > greatest ? value : greatest;
-      if constexpr (Limits::has_quiet_NaN) has_nan |= std::isnan(value);
-    }
-    bounds.has_nan |= has_nan;
+    const auto [least, greatest] = LeastAndGreatest(values.As<Stored>(), bounds.has_nan);
     if (least <= greatest) bounds.Include(ToValue(least), ToValue(greatest));
   }
 
@@ -158,6 +150,29 @@ class FixedValues final : public PlainValues {
   static Stored Reorder(Stored value) {
     if constexpr (sizeof(Stored) == 16) return std::byteswap(value);
     return value;
+  }
+
+  // Several at a time, as each step would otherwise wait for the one before.
+  LAKELOAD_FOR_EACH_CPU static std::pair<Stored, Stored> LeastAndGreatest(std::span<const Stored> values,
+                                                                          bool& has_nan) {
+    using Limits = std::numeric_limits<Stored>;
+    constexpr size_t kLanes = std::is_floating_point_v<Stored> ? 8 : 1;
+    std::array<Stored, kLanes> least{};
+    std::array<Stored, kLanes> greatest{};
+    least.fill(Limits::has_infinity ? Limits::infinity() : Limits::max());
+    greatest.fill(Limits::has_infinity ? -Limits::infinity() : Limits::min());
+    size_t nans = 0;
+    const auto include = [&](size_t lane, Stored value) {
+      least[lane] = value < least[lane] ? value : least[lane];
+      greatest[lane] = value > greatest[lane] ? value : greatest[lane];
+      if constexpr (Limits::has_quiet_NaN) nans += std::isnan(value) ? 1 : 0;
+    };
+    for (; values.size() >= kLanes; values = values.subspan(kLanes)) {
+      for (size_t lane = 0; lane < kLanes; ++lane) include(lane, Reorder(values[lane]));
+    }
+    for (const Stored value : values) include(0, Reorder(value));
+    has_nan |= nans > 0;
+    return {std::ranges::min(least), std::ranges::max(greatest)};
   }
 
   static Value ToValue(Stored stored) {

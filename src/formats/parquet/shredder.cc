@@ -4,7 +4,10 @@
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
 
+#include <array>
 #include <vector>
+
+#include "base/each_cpu.h"
 
 namespace lakeload {
 namespace {
@@ -94,15 +97,41 @@ void Descend(const arrow::ArrayData& array, Entries entries, bool optional, cons
   }
 }
 
+// For each byte of a validity bitmap, its bits as levels, and the places of those that are set.
+struct BitsOfByte {
+  std::array<uint16_t, 8> levels{};
+  std::array<uint8_t, 8> places{};
+  uint8_t count = 0;
+};
+
+constexpr auto kBitsOfByte = [] {
+  std::array<BitsOfByte, 256> all{};
+  for (size_t byte = 0; byte < all.size(); ++byte) {
+    for (uint8_t bit = 0; bit < 8; ++bit) {
+      all[byte].levels[bit] = (byte >> bit) & 1;
+      if (all[byte].levels[bit] != 0) all[byte].places[all[byte].count++] = bit;
+    }
+  }
+  return all;
+}();
+
 // The common case, in one pass without branches.
-void ShredFlat(const arrow::ArrayData& column, Selection rows, const Receive& receive) {
+LAKELOAD_FOR_EACH_CPU void ShredFlat(const arrow::ArrayData& column, Selection rows, const Receive& receive) {
   if (!column.MayHaveNulls()) return receive({column, rows});
   const auto present = std::make_unique_for_overwrite<int32_t[]>(rows.count);       // NOLINT(*-c-arrays)
   const auto definitions = std::make_unique_for_overwrite<uint16_t[]>(rows.count);  // NOLINT(*-c-arrays)
   const uint8_t* validity = column.buffers[0]->data();
   const auto offset = static_cast<uint64_t>(column.offset);
   size_t count = 0;
-  for (size_t i = 0; i < rows.count; ++i) {
+  size_t i = 0;
+  const bool has_whole_bytes = rows.indices == nullptr && (offset + rows.first) % 8 == 0;
+  for (; has_whole_bytes && i + 8 <= rows.count; i += 8) {
+    const BitsOfByte bits = kBitsOfByte[validity[(offset + rows.first + i) / 8]];
+    std::memcpy(&definitions[i], bits.levels.data(), sizeof bits.levels);
+    for (size_t k = 0; k < 8; ++k) present[count + k] = rows.first + static_cast<int32_t>(i) + bits.places[k];
+    count += bits.count;
+  }
+  for (; i < rows.count; ++i) {
     const int32_t row = rows[i];
     const uint16_t defined = arrow::bit_util::GetBit(validity, offset + row) ? 1 : 0;
     present[count] = row;
