@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -58,8 +59,10 @@ class ByteBuffer {
   };
 
   [[gnu::noinline]] void Grow(size_t needed) {
-    const size_t half_more = capacity_ + (capacity_ / 2);
-    const size_t capacity = needed > half_more ? needed : half_more;
+    // Two or three times a power of two, with the padding. Among few sizes, malloc finds a free block at once.
+    const size_t least = needed + kPadding;
+    const size_t power = std::bit_ceil(least);
+    const size_t capacity = (power / 4 * 3 >= least ? power / 4 * 3 : power) - kPadding;
     // realloc moves a large buffer by remapping it, so memory does not double.
     char* grown = static_cast<char*>(std::realloc(bytes_.get(), capacity + kPadding));
     if (grown == nullptr) throw std::bad_alloc();

@@ -23,13 +23,13 @@ size_t WorkerCount() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
 }
 
-void ParallelFor(size_t count, const std::function<void(size_t)>& body) {
+void ParallelFor(size_t count, const std::function<void(size_t)>& body, size_t threads) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) body(index);
   };
   std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < std::min(count, WorkerCount()); ++i) helpers.push_back(std::async(std::launch::async, work));
+  for (size_t i = 1; i < std::min(count, threads); ++i) helpers.push_back(std::async(std::launch::async, work));
   work();
   for (std::future<void>& helper : helpers) helper.get();
 }

@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "formats/parquet/chunks.h"
@@ -21,8 +22,12 @@ namespace {
 
 // Rows of several partitions are gathered first, so that each partition gets many at once.
 constexpr int64_t kGatherBytes = 16 << 20;
-// For the row groups of all partitions together.
-constexpr int64_t kHeldBytes = 112 << 20;
+
+// For the open row groups of one writer. With less, a thousand partitions get several small files from each.
+int64_t MostHeldBytes() {
+  constexpr int64_t kForAllThreads = 768 << 20;
+  return std::clamp<int64_t>(kForAllThreads / static_cast<int64_t>(WorkerCount()), 112 << 20, kForAllThreads / 2);
+}
 
 // Takes a descriptor only once there is something to write, as most partitions' files are written in one go.
 class LazyFile final : public OutputFile {
@@ -140,7 +145,7 @@ class PartitionedWriter final : public TableWriter {
 
   Result<std::vector<AddFile>> Finish() override {
     TRY(Distribute());
-    for (size_t number = 0; number < partitions_.size(); ++number) TRY(FinishFile(number));
+    TRY(FinishFiles(OpenPartitions()));
     return std::exchange(finished_, {});
   }
 
@@ -156,7 +161,7 @@ class PartitionedWriter final : public TableWriter {
   Status WriteCopied(const BatchPtr& batch, const CopiedRowGroup& group) override {
     std::unique_ptr<ParquetWriter>& writer = partitions_[kCopies].writer;
     const auto copier = [&] -> auto& { return static_cast<CopyingWriter&>(*writer); };
-    if (writer && !copier().Takes(group)) TRY(FinishFile(kCopies));
+    if (writer && !copier().Takes(group)) TRY(FinishFiles({kCopies}));
     if (!writer) writer = TRY(CopyingWriter::Open(NewFile(kCopies, group.codec), data_schema_, options_, group));
     return TRY(copier().WriteBeside(*batch, group)) ? FinishIfFull(kCopies) : Status();
   }
@@ -193,18 +198,38 @@ class PartitionedWriter final : public TableWriter {
   }
 
   Status FinishIfFull(size_t number) {
-    return partitions_[number].writer->EstimatedBytes() >= file_bytes_ ? FinishFile(number) : Status();
+    return partitions_[number].writer->EstimatedBytes() >= file_bytes_ ? FinishFiles({number}) : Status();
   }
 
-  Status FinishFile(size_t number) {
-    Partition& partition = partitions_[number];
-    if (!partition.writer) return {};
+  [[nodiscard]] std::vector<size_t> OpenPartitions() const {
+    std::vector<size_t> numbers(partitions_.size());
+    std::ranges::iota(numbers, size_t{0});
+    std::erase_if(numbers, [&](size_t number) { return !partitions_[number].writer; });
+    return numbers;
+  }
+
+  Result<AddFile> Close(Partition& partition) const {
     ParquetFileSummary summary = TRY(std::exchange(partition.writer, nullptr)->Finish());
     if (target_.schema.empty()) summary.columns.clear();
-    held_bytes_ -= std::exchange(partition.held_bytes, 0);
-    finished_.push_back(TRY(MakeAddFile(partition.relative_path, partition_schema_, partition.values, summary,
-                                        properties_, env_.clock.NowMillis())));
-    return {};
+    return MakeAddFile(partition.relative_path, partition_schema_, partition.values, summary, properties_,
+                       env_.clock.NowMillis());
+  }
+
+  // Many at once, as each waits for the disk or the bucket.
+  Status FinishFiles(const std::vector<size_t>& numbers) {
+    constexpr size_t kFilesPerThread = 16;
+    constexpr size_t kMostThreads = 8;
+    std::vector<Result<AddFile>> files(numbers.size());
+    ParallelFor(
+        numbers.size(), [&](size_t i) { files[i] = Close(partitions_[numbers[i]]); },
+        std::clamp<size_t>(numbers.size() / kFilesPerThread, 1, kMostThreads));
+    Status status;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      held_bytes_ -= std::exchange(partitions_[numbers[i]].held_bytes, 0);
+      if (files[i]) finished_.push_back(*std::move(files[i]));
+      if (!files[i] && status) status = Failure(files[i].error());
+    }
+    return status;
   }
 
   // Hands each partition its share of the gathered rows, in their order.
@@ -237,20 +262,18 @@ class PartitionedWriter final : public TableWriter {
     const int64_t held = writer.HeldBytes();
     held_bytes_ += held - std::exchange(partitions_[number].held_bytes, held);
     TRY(FinishIfFull(number));
-    return held_bytes_ > kHeldBytes ? FinishLargest() : Status();
+    return held_bytes_ > most_held_bytes_ ? FinishLargest() : Status();
   }
 
   // Ending files, rather than row groups, also bounds the open descriptors.
   Status FinishLargest() {
-    std::vector<size_t> numbers(partitions_.size());
-    std::ranges::iota(numbers, size_t{0});
-    std::erase_if(numbers, [&](size_t number) { return !partitions_[number].writer; });
+    std::vector<size_t> numbers = OpenPartitions();
     std::ranges::sort(numbers, std::greater(), [&](size_t number) { return partitions_[number].held_bytes; });
-    for (const size_t number : numbers) {
-      if (held_bytes_ <= kHeldBytes / 4 * 3) break;
-      TRY(FinishFile(number));
-    }
-    return {};
+    size_t count = 0;
+    for (int64_t left = held_bytes_; left > most_held_bytes_ / 4 * 3; ++count)
+      left -= partitions_[numbers[count]].held_bytes;
+    numbers.resize(count);
+    return FinishFiles(numbers);
   }
 
   Env env_;
@@ -258,6 +281,7 @@ class PartitionedWriter final : public TableWriter {
   Properties properties_;
   ParquetWriteOptions options_;
   int64_t file_bytes_ = TargetFileBytes(target_.properties);
+  int64_t most_held_bytes_ = MostHeldBytes();
   RowChecker checker_;
   Schema partition_schema_;
   Schema data_schema_;

@@ -1,7 +1,9 @@
 #include "formats/csv/scanner.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "base/byte_masks.h"
 #include "base/text.h"
 #include "formats/file_reader.h"
 
@@ -109,6 +111,13 @@ std::string_view CsvScanner::Unquote(std::string_view raw) {
   char* const start = unescaped_.Room(0);
   char* out = start;
   for (size_t i = 0; i < inner.size(); ++i) {
+    // Up to the next quote or escape. Both texts are padded.
+    const char* const next = inner.begin() + i;
+    const size_t plain = std::min<size_t>(std::countr_zero(BytesOf(next, quote) | BytesOf(next, escape) | (1U << 31)),
+                                          inner.size() - i - 1);
+    std::memcpy(out, next, kMaskBytes);
+    out += plain;
+    i += plain;
     const bool escapes = (inner[i] == quote || inner[i] == escape) && i + 1 < inner.size() &&
                          (inner[i + 1] == quote || inner[i + 1] == inner[i]);
     *out++ = inner[escapes ? ++i : i];
@@ -143,18 +152,22 @@ std::span<std::string_view> CsvScanner::Column(std::span<const CsvRecord> record
   const auto separator_size = static_cast<uint32_t>(dialect_.separator.size());
   // No byte has this value.
   const int quote = tokens_.has_quotes && dialect_.quote ? *dialect_.quote : 0x100;
-  for (size_t row = 0; row < records.size(); ++row) {
-    if (field >= records[row].fields) [[unlikely]] {
-      cells[row] = {};
-      continue;
-    }
-    const uint32_t* end = ends + records[row].first_field;
-    const uint32_t start = field == 0 ? records[row].start : end[-1] + separator_size;
-    const uint32_t size = *end - start;
+  const auto set = [&](std::string_view& cell, uint32_t start, uint32_t end) __attribute__((always_inline)) {
     // Masking, unlike a condition, costs nothing where empty fields come at random.
-    const uintptr_t address = reinterpret_cast<uintptr_t>(text + start) & -uintptr_t{size != 0};
-    cells[row] = {reinterpret_cast<const char*>(address), size};  // NOLINT(performance-no-int-to-ptr)
-    if (text[start] == quote) cells[row] = Unquote(cells[row]);
+    const uintptr_t address = reinterpret_cast<uintptr_t>(text + start) & -uintptr_t{end != start};
+    cell = {reinterpret_cast<const char*>(address), end - start};  // NOLINT(performance-no-int-to-ptr)
+    if (text[start] == quote) [[unlikely]]
+      cell = Unquote(cell);
+  };
+  for (size_t row = 0; field == 0 && row < records.size(); ++row)
+    set(cells[row], records[row].start, ends[records[row].first_field]);
+  for (size_t row = 0; field > 0 && row < records.size(); ++row) {
+    const uint32_t* end = ends + records[row].first_field;
+    if (field < records[row].fields) [[likely]] {
+      set(cells[row], end[-1] + separator_size, *end);
+    } else {
+      cells[row] = {};
+    }
   }
   return {cells, records.size()};
 }
