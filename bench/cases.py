@@ -1,6 +1,6 @@
 """What is loaded, how large it is, and how fast Lakeload is meant to be. A new shape is a row of CASES."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,16 @@ class Case:
     format: str = "csv"
     # For some columns, an expression that Lakeload and DuckDB read alike. Only those two then run.
     transforms: tuple[tuple[str, str], ...] = ()
+    partition_by: str = ""
+    # No engine is told the columns.
+    infers: bool = False
+    # Lakeload has a column for what fits no other.
+    rescues: bool = False
+    # In every 100th row this column holds no number, and the row is to be dropped.
+    spoiled: str = ""
+    memory_target_mb: int = 400
     # How many times faster than the fastest peer. Without it, peers do not run.
-    speed_target: float | None = None
+    speed_target: float | None = 1.5
     # How many times faster a rerun is than DuckDB's load.
     rerun_target: float | None = None
     # How many times as long a load with casts and `_metadata` may take as the plain one.
@@ -43,7 +51,6 @@ class Case:
 
 GROUP_BY = "SELECT city, status, count(*), sum(price), avg(discount), max(quantity) FROM t GROUP BY city, status"
 SIZE_TARGET = 1.1
-MEMORY_TARGET_MB = 400
 
 VOCABULARY = (
     "please leave the parcel at back door gate call before after noon customer asked for gift wrap fragile "
@@ -130,19 +137,77 @@ LOG_LINES = (Column("value", "STRING", f"i || ' INFO ' || {EMAIL} || ' ' || {wor
 ORDERS_WITHOUT_DECIMAL = tuple(column for column in ORDERS if column.name != "price")
 CLEAN_UP = (("city", "upper(city)"), ("email", "regexp_extract(email, '@(.+)$', 1)"))
 
+# Each kind has values of its own, as the random number depends on the column's name.
+KINDS = (ORDERS[1], ORDERS[4], ORDERS[5], ORDERS[7], ORDERS[9], ORDERS[10], ORDERS[8], ORDERS[3], ORDERS[11], ORDERS[6])
+
+
+def many(count: int, null_percent: int | None = None) -> tuple[Column, ...]:
+    kinds = [KINDS[n % len(KINDS)] for n in range(count)]
+    nulls = {} if null_percent is None else {"null_percent": null_percent}
+    return ORDERS[0], *(replace(kind, name=f"{kind.name}_{n}", **nulls) for n, kind in enumerate(kinds[1:]))
+
+
+def nest(depth: int) -> tuple[Column, ...]:
+    own = Column(f"id_{depth}", "BIGINT", "r % 100000"), Column(f"state_{depth}", "STRING", STATUS, null_percent=10)
+    return (*own, Column(f"level_{depth}", "STRUCT", "", children=nest(depth - 1))) if depth else own
+
+
+SENTENCE = words(12) + " || " + one_of(". ", ", ", ", ", ': "see below". ', ".\n", bits=60)
+PARAGRAPHS = f"array_to_string(list_transform(range(5 + r % 20), lambda n: list_transform([CAST(hash(r, n) >> 1 AS BIGINT)], lambda r: {SENTENCE})[1]), '')"
+REVIEWS = (ORDERS[0], ORDERS[2], Column("title", "STRING", words(5)), Column("body", "STRING", PARAGRAPHS))
+
+
+def letters(first: int, count: int, length: int) -> str:
+    return " || ".join(f"chr({first} + CAST((r >> {5 * n}) % {count} AS INT))" for n in range(length))
+
+
+SCRIPTS = (
+    ORDERS[0],
+    Column("family_name", "STRING", letters(0x4E00, 2000, 3)),
+    Column("street", "STRING", f"'улица ' || {letters(0x430, 32, 10)} || ', ' || r % 200"),
+    Column(
+        "greeting",
+        "STRING",
+        f"{one_of('こんにちは', 'مرحبا', 'Grüß Gott', 'नमस्ते')} || ' ' || {letters(0x1F600, 64, 2)}",
+    ),
+    ORDERS[10],
+    ORDERS[5],
+)
+FLOATS = tuple(Column(f"x_{n}", "DOUBLE", f"(r / 9.2e18 - 0.5) * 1e{n - 4}") for n in range(12))
+STORES = (*ORDERS, Column("store", "INT", "r % 1000"))
+
+
+def as_json(columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    """Polars reads no JSON number as a DECIMAL."""
+    return tuple(replace(column, type="DOUBLE") if "DECIMAL" in column.type else column for column in columns)
+
+
 CASES = (
-    Case("typed", ORDERS, rows=4_200_000, speed_target=2.0, casts_target=1.15, query_target=1.5),
-    Case("numeric", READINGS, rows=1_800_000, speed_target=2.0),
-    Case("strings", ORDERS_AS_TEXT, rows=4_200_000, speed_target=1.5),
-    Case("small-files", ORDERS, rows=4_200_000, files=10_000, speed_target=3.0, rerun_target=5.0),
-    Case("transform", ORDERS, rows=4_200_000, transforms=CLEAN_UP, speed_target=1.5),
-    Case("json", EVENTS, rows=1_600_000, format="json", speed_target=2.5),
-    Case("gzip", ORDERS, rows=4_200_000, format="csv.gz", speed_target=1.5),
-    Case("parquet", ORDERS, rows=4_200_000, format="parquet", speed_target=1.5),
-    Case("avro", ORDERS_WITHOUT_DECIMAL, rows=4_200_000, format="avro", speed_target=1.0),
-    Case("orc", ORDERS, rows=4_200_000, format="orc", speed_target=1.0),
-    Case("text", LOG_LINES, rows=5_000_000, format="txt", speed_target=1.0),
+    Case("typed", ORDERS, rows=4_200_000, speed_target=3.0, casts_target=1.15, query_target=1.5),
+    Case("strings", ORDERS_AS_TEXT, rows=4_200_000, speed_target=2.2),
+    Case("small-files", ORDERS, rows=4_200_000, files=10_000, speed_target=5.0, rerun_target=5.0),
+    Case("json", as_json(ORDERS), rows=2_000_000, format="json", speed_target=3.5),
+    Case("parquet", ORDERS, rows=4_200_000, format="parquet", speed_target=2.0),
+    Case("numeric", READINGS, rows=1_800_000),
+    Case("floats", FLOATS, rows=2_000_000),
+    Case("wide", many(500), rows=100_000, memory_target_mb=1000),
+    Case("narrow", (ORDERS[0], ORDERS[9], ORDERS[5]), rows=15_000_000),
+    Case("nulls", many(60, null_percent=95), rows=3_000_000),
+    Case("long-text", REVIEWS, rows=400_000),
+    Case("non-ascii", SCRIPTS, rows=4_000_000),
+    Case("partitions", STORES, rows=4_200_000, partition_by="store", memory_target_mb=1000),
+    Case("inference", ORDERS, rows=4_200_000, infers=True),
+    Case("rescue", ORDERS, rows=4_200_000, rescues=True),
+    Case("bad-rows", ORDERS, rows=4_200_000, spoiled="quantity"),
+    Case("transform", ORDERS, rows=4_200_000, transforms=CLEAN_UP),
+    Case("nested-json", EVENTS, rows=1_600_000, format="json"),
+    Case("sparse-json", as_json(many(200, null_percent=95)), rows=1_000_000, format="json"),
+    Case("deep-json", nest(10), rows=800_000, format="json"),
+    Case("gzip", ORDERS, rows=4_200_000, format="csv.gz"),
+    Case("avro", ORDERS_WITHOUT_DECIMAL, rows=4_200_000, format="avro"),
+    Case("orc", ORDERS, rows=4_200_000, format="orc"),
+    Case("text", LOG_LINES, rows=5_000_000, format="txt"),
     # No peer reads XML.
-    Case("xml", ORDERS, rows=1_500_000, format="xml"),
+    Case("xml", ORDERS, rows=1_500_000, format="xml", speed_target=None),
     Case("5gb", ORDERS, rows=42_000_000),
 )

@@ -46,6 +46,10 @@ def write_csv(case: Case, folder: Path) -> None:
     rows_per_file = -(-case.rows // case.files)
     for start in range(0, case.rows, CHUNK_ROWS):
         chunk = duckdb.connect().sql(rows_sql(case, start, min(start + CHUNK_ROWS, case.rows))).pl()
+        if case.spoiled:
+            is_spoiled = pl.int_range(start, start + chunk.height) % 100 == 99
+            text = pl.when(is_spoiled).then(pl.lit("some")).otherwise(pl.col(case.spoiled).cast(pl.String))
+            chunk = chunk.with_columns(text.alias(case.spoiled))
         row = start
         while row < start + chunk.height:
             number, offset = divmod(row, rows_per_file)
@@ -70,6 +74,11 @@ def write_files(case: Case, folder: Path) -> None:
             write_csv(case, folder)
         case "csv.gz":
             rows.write_csv(str(path), compression="gzip")
+        case "json" if all(column.null_percent > 90 for column in case.columns[1:]):
+            # Such records leave their NULLs out.
+            members = (f"""'"{column.name}":' || to_json({column.name})::VARCHAR""" for column in case.columns)
+            lines = rows.select(f"'{{' || concat_ws(',', {', '.join(members)}) || '}}'")
+            lines.write_csv(str(path), header=False, quotechar="")
         case "json":
             duckdb.execute(f"COPY ({rows_sql(case, 0, case.rows)}) TO ? (FORMAT json)", [str(path)])
         case "txt":
@@ -88,7 +97,7 @@ def write_files(case: Case, folder: Path) -> None:
 def input_folder(case: Case) -> Path:
     """The folder of the case's files, which are generated on first use."""
     # Another release of DuckDB may draw other numbers.
-    recipe = f"{rows_sql(case, 0, case.rows)} {case.files} {case.format} {duckdb.__version__}"
+    recipe = f"{rows_sql(case, 0, case.rows)} {case.files} {case.format} {duckdb.__version__}{case.spoiled}"
     folder = CACHE / f"{case.format}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     if not folder.exists():
         draft = folder.with_suffix(".tmp")
@@ -115,8 +124,9 @@ def checksums(case: Case, source: str, parameters: list[list[str]]) -> dict[str,
 
 def expected_checksums(case: Case) -> dict[str, int]:
     """From the generator itself, so that no reader is trusted."""
-    return checksums(case, f"(SELECT {select_list(case)} FROM ({rows_sql(case, 0, case.rows)}))", [])
+    rows = rows_sql(case, 0, case.rows) + (" WHERE i % 100 <> 99" if case.spoiled else "")
+    return checksums(case, f"(SELECT {select_list(case)} FROM ({rows}))", [])
 
 
 def output_checksums(case: Case, files: list[Path]) -> dict[str, int]:
-    return checksums(case, "read_parquet(?, hive_partitioning = false)", [list(map(str, files))])
+    return checksums(case, f"read_parquet(?, hive_partitioning = {bool(case.partition_by)})", [list(map(str, files))])

@@ -50,19 +50,21 @@ def backslash_literal(text: object) -> str:
 
 def scan_with_duckdb(case: Case) -> str:
     columns = "{" + ", ".join(f"{column.name}: '{duckdb_type(column)}'" for column in case.columns) + "}"
+    csv = "" if case.infers else f", auto_detect = false, columns = {columns}, ignore_errors = {bool(case.spoiled)}"
     return {
         "json": f"read_json($files, format = 'newline_delimited', columns = {columns})",
         "parquet": "read_parquet($files)",
         "txt": f"read_csv($files, header = false, auto_detect = false, quote = '', sep = chr(1), columns = {columns})",
-    }.get(case.format, f"""read_csv($files, header = true, auto_detect = false, escape = '"', columns = {columns})""")
+    }.get(case.format, f"""read_csv($files, header = true, escape = '"'{csv})""")
 
 
 def load_with_duckdb(case: Case, source: Path, output: Path, *, file_per_thread: bool) -> None:
+    layout = f"PARTITION_BY {case.partition_by}" if case.partition_by else f"PER_THREAD_OUTPUT {file_per_thread}"
     with duckdb.connect(config={"preserve_insertion_order": False}) as connection:
         connection.execute("SET enable_progress_bar = false")
         connection.execute(
             f"COPY (SELECT {select_list(case)} FROM {scan_with_duckdb(case)}) TO $output "
-            f"(FORMAT parquet, COMPRESSION snappy, PER_THREAD_OUTPUT {file_per_thread})",
+            f"(FORMAT parquet, COMPRESSION snappy, {layout})",
             {"files": str(source / "*"), "output": str(output / "out.parquet")},
         )
 
@@ -88,15 +90,18 @@ def scan_with_polars(case: Case, source: Path) -> pl.LazyFrame:
             return pl.read_avro(source / "part.avro").lazy()
         case "txt":
             return pl.scan_csv(source / "*", schema=schema, has_header=False, separator="\x01", quote_char=None)
-    return pl.scan_csv(source / "*", schema=schema)
+    return pl.scan_csv(source / "*", schema=None if case.infers else schema, try_parse_dates=case.infers)
 
 
 def stream_with_polars(case: Case, source: Path, output: Path) -> None:
-    scan_with_polars(case, source).sink_parquet(output / "out.parquet", compression="snappy", maintain_order=False)
+    target = pl.PartitionBy(output, key=case.partition_by) if case.partition_by else output / "out.parquet"
+    scan_with_polars(case, source).sink_parquet(target, mkdir=True, compression="snappy", maintain_order=False)
 
 
 def collect_with_polars(case: Case, source: Path, output: Path) -> None:
-    scan_with_polars(case, source).collect().write_parquet(output / "out.parquet", compression="snappy")
+    scan_with_polars(case, source).collect().write_parquet(
+        output / "out.parquet", compression="snappy", partition_by=case.partition_by or None
+    )
 
 
 def stream_to_delta(case: Case, source: Path, output: Path) -> None:
@@ -119,11 +124,15 @@ def load_with_chdb(case: Case, source: Path, output: Path, *, parallel_parsing: 
     structure = ", ".join(f"{column.name} {clickhouse_type(column)}" for column in case.columns)
     files = backslash_literal(source / f"*.{case.format}")
     reader = CLICKHOUSE_FORMATS.get(case.format, "CSVWithNames")
+    columns = "" if case.infers else ", " + backslash_literal(structure)
+    key = case.partition_by
+    target = backslash_literal(output / (f"{key}={{_partition_id}}/out.parquet" if key else "out.parquet"))
     # Without precise_float_parsing, some doubles are off in their last digit.
     chdb.query(
-        f"INSERT INTO FUNCTION file({backslash_literal(output / 'out.parquet')}, Parquet) "
-        f"SELECT * FROM file({files}, {reader}, {backslash_literal(structure)}) "
+        f"INSERT INTO FUNCTION file({target}, Parquet) {key and 'PARTITION BY ' + key} "
+        f"SELECT * FROM file({files}, {reader}{columns}) "
         "SETTINGS output_format_parquet_compression_method = 'snappy', precise_float_parsing = 1, "
+        f"input_format_allow_errors_ratio = {int(bool(case.spoiled))}, max_partitions_per_insert_block = 0, "
         f"output_format_parquet_write_bloom_filter = 0, input_format_parallel_parsing = {int(parallel_parsing)}"
     )
 
@@ -137,9 +146,11 @@ PEERS: dict[str, list[Loader]] = {
 
 
 def can_run(peer: str, case: Case) -> bool:
-    """DuckDB's Avro reader is a download, and only ClickHouse reads ORC."""
+    """DuckDB's Avro reader is a download, only ClickHouse reads ORC, and Polars cannot drop a bad row."""
     if case.transforms:
         return peer == "duckdb"
     if peer == "polars-delta":
-        return case.format == "csv"
+        return case.name == "typed"
+    if peer == "polars" and case.spoiled:
+        return False
     return case.format not in {"duckdb": ("avro", "orc"), "chdb": ()}.get(peer, ("orc",))

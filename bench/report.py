@@ -5,7 +5,7 @@ import platform
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
-from cases import MEMORY_TARGET_MB, SIZE_TARGET, Case
+from cases import SIZE_TARGET, Case
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,12 @@ def target_rows(outcome: Outcome) -> list[list[str]]:
         ours, theirs = outcome.query_seconds
         measure = f"time of a GROUP BY ({ours:.3f} s) over DuckDB's"
         add(measure, ours / theirs, f"at most {case.query_target}", met=ours / theirs <= case.query_target)
-    add("peak memory, MB", outcome.peak_mb, f"under {MEMORY_TARGET_MB}", met=outcome.peak_mb < MEMORY_TARGET_MB)
+    add(
+        "peak memory, MB",
+        outcome.peak_mb,
+        f"under {case.memory_target_mb}",
+        met=outcome.peak_mb < case.memory_target_mb,
+    )
     return rows
 
 

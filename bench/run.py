@@ -76,13 +76,25 @@ class CaseRunner:
 
     def copy_statement(self, select: str) -> str:
         source = backslash_literal(self.source)
-        reader = FORMATS.get(self.case.format, "CSV FORMAT_OPTIONS ('header' = 'true')")
+        options = {
+            "'header' = 'true'": True,
+            "'inferSchema' = 'true'": self.case.infers,
+            "'rescuedDataColumn' = '_rescued_data'": self.case.rescues,
+            "'mode' = 'DROPMALFORMED'": self.case.spoiled,
+        }
+        csv = f"CSV FORMAT_OPTIONS ({', '.join(option for option, applies in options.items() if applies)})"
+        reader = FORMATS.get(self.case.format, csv)
+        if self.case.infers or self.case.rescues:
+            reader += " COPY_OPTIONS ('mergeSchema' = 'true')"
         return f"COPY INTO t FROM {f'(SELECT {select} FROM {source})' if select else source} FILEFORMAT = {reader}"
 
     def load_afresh(self, copy: str, more_columns: str = "") -> tuple[float, float]:
         columns = ", ".join(f"{column.name} {column.spelled()}" for column in self.case.columns)
         self.clear_output()
-        self.sql(f"CREATE TABLE t ({columns}{more_columns}) LOCATION {backslash_literal(self.output / 'table')}")
+        layout = "" if self.case.infers else f"({columns}{more_columns})"
+        if self.case.partition_by:
+            layout += f" PARTITIONED BY ({self.case.partition_by})"
+        self.sql(f"CREATE TABLE t {layout} LOCATION {backslash_literal(self.output / 'table')}")
         return self.sql(copy)
 
     def run_lakeload(self) -> Outcome:
