@@ -19,8 +19,9 @@ from deltalake import DeltaTable
 
 import data
 from cases import CASES, GROUP_BY, Case
+from chart import bar_chart
 from peers import PEERS, Loader, backslash_literal, can_run
-from report import Load, Outcome, render
+from report import Load, Outcome, render, speed_over_peers
 
 BENCH = Path(__file__).resolve().parent
 LAKELOAD = Path(os.environ.get("LAKELOAD_BIN") or BENCH.parent / "build" / "release" / "lakeload")
@@ -154,6 +155,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS), help="the peers to run")
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each engine")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows and files; targets are for 1")
+    parser.add_argument("--chart", type=Path, help="where to write the speeds as an SVG chart")
     arguments = parser.parse_args()
     if arguments.runs < 1 or arguments.scale <= 0:
         parser.error("--runs and --scale must be positive")
@@ -182,6 +184,9 @@ def main() -> None:
                 progress(f"{case.name}: {peer} {outcome.peers[peer].seconds:.2f} s")
             outcomes.append(outcome)
     print(render(outcomes, arguments.peers, arguments.runs))
+    if arguments.chart:
+        speeds = {outcome.case.name: speed for outcome in outcomes if (speed := speed_over_peers(outcome))}
+        arguments.chart.write_text(bar_chart(speeds), encoding="utf-8")
 
 
 if __name__ == "__main__":
