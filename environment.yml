@@ -34,7 +34,7 @@ dependencies:
   - orc=2.3
   - libedit=3.1
   - libxml2-devel=2.15
-  - libarchive=3.8
+  - libarchive=3.8.7=lgpl_*  # The other builds link LZO, which is under the GPL.
   - cli11=2.7
   - cpp-httplib=0.43.2
   - librdkafka=2.14
