@@ -19,7 +19,7 @@ sys.path.append(str(BENCH.parent / "tests"))
 from kafka_broker import Broker  # noqa: E402
 
 PARTITIONS = 4
-CASE = next(case for case in CASES if case.name == "json")
+CASE = next(case for case in CASES if case.name == "nested-json")
 COLUMNS = ", ".join(f"{column.name} {column.spelled()}" for column in CASE.columns)
 EVENT = f"from_json(CAST(value AS STRING), '{COLUMNS}') AS event"
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/block_hash.h"
 #include "formats/byte_stream.h"
 
 namespace lakeload {
@@ -19,7 +20,7 @@ Result<size_t> FingerprintingFile::ReadAt(int64_t offset, std::span<char> into) 
   while (next_ >= offset && next_ < end_) {
     const int64_t block = std::min(kBlockBytes, end_ - next_);
     if (next_ + block > offset + static_cast<int64_t>(size)) break;
-    const uint64_t hash = XXH3_64bits(into.data() + (next_ - offset), static_cast<size_t>(block));
+    const uint64_t hash = HashBlock({into.data() + (next_ - offset), static_cast<size_t>(block)});
     sum_ += XXH3_64bits_withSeed(&hash, sizeof hash, static_cast<uint64_t>(next_));
     next_ += block;
   }

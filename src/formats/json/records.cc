@@ -165,6 +165,10 @@ size_t JsonRecords::LineSize(std::string_view text) const {
 // text is needed to tell.
 std::optional<size_t> JsonRecords::SkipSeparators(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (text.starts_with("\n{")) {
+    indentation_.emplace();
+    return 1;
+  }
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '{') return at;
@@ -207,7 +211,7 @@ size_t JsonRecords::BrokenSize(std::string_view text, const JsonExtent& extent) 
 // Returns the record's size, or 0 if more text is needed.
 Result<size_t> JsonRecords::TakeOne(std::string_view text, JsonRecordHandler& handler) {
   if (const size_t line = by_lines_ ? text.find('\n') : kNone; line != kNone && text[0] == '{') {
-    const size_t size = text.find_last_not_of(" \r,", line - 1) + 1;
+    const size_t size = text[line - 1] == '}' ? line : text.find_last_not_of(" \r,", line - 1) + 1;
     if (TRY(handler.TakeRecord(text.substr(0, size)))) return size;
   }
   const JsonExtent extent = JsonExtent::Of(text, options_->json);

@@ -184,29 +184,41 @@ class FixedValues final : public PlainValues {
   SlotTable<Slot> table_;
 };
 
+// A copy of fixed size needs no call, and the excess is overwritten next.
+template <size_t kStride>
+LAKELOAD_FOR_EACH_CPU void StageTexts(const arrow::ArrayData& array, Selection selection, char* next) {
+  const auto* offsets = array.GetValues<int32_t>(1);
+  const char* bytes = array.buffers[2] ? array.buffers[2]->data_as<char>() : nullptr;
+  const int64_t last_start = (array.buffers[2] ? array.buffers[2]->size() : 0) - int64_t{kStride};
+  ForEachSelected(selection, [=](size_t, size_t row) mutable {
+    const int32_t start = offsets[row];
+    const auto size = static_cast<uint32_t>(offsets[row + 1] - start);
+    std::memcpy(next, &size, sizeof size);
+    next += sizeof size;
+    if (size <= kStride && start <= last_start) [[likely]] {
+      std::memcpy(next, bytes + start, kStride);
+    } else if (size > 0) {
+      std::memcpy(next, bytes + start, size);
+    }
+    next += size;
+  });
+}
+
 class TextValues final : public PlainValues {
  public:
   void Stage(const arrow::ArrayData& array, Selection selection, ByteBuffer& out) const override {
-    constexpr size_t kStride = 32;
+    if (selection.count == 0) return;
     const auto* offsets = array.GetValues<int32_t>(1);
-    const char* bytes = array.buffers[2] ? array.buffers[2]->data_as<char>() : nullptr;
-    const int64_t readable = array.buffers[2] ? array.buffers[2]->size() : 0;
     size_t total = 0;
-    ForEachSelected(selection,
-                    [&](size_t, size_t row) { total += static_cast<size_t>(offsets[row + 1] - offsets[row]); });
+    if (selection.indices == nullptr) {
+      total = static_cast<size_t>(offsets[selection[selection.count]] - offsets[selection.first]);
+    } else {
+      ForEachSelected(selection,
+                      [&](size_t, size_t row) { total += static_cast<size_t>(offsets[row + 1] - offsets[row]); });
+    }
     char* next = out.Extend(total + (selection.count * sizeof(uint32_t)));
-    ForEachSelected(selection, [&](size_t, size_t row) {
-      const int32_t start = offsets[row];
-      const auto size = static_cast<uint32_t>(offsets[row + 1] - start);
-      std::memcpy(next, &size, sizeof size);
-      next += sizeof size;
-      if (size <= kStride && start + int64_t{kStride} <= readable) {
-        std::memcpy(next, bytes + start, kStride);
-      } else if (size > 0) {
-        std::memcpy(next, bytes + start, size);
-      }
-      next += size;
-    });
+    if (total > 16 * selection.count) return StageTexts<64>(array, selection, next);
+    StageTexts<32>(array, selection, next);
   }
 
   void Widen(const ByteBuffer& values, Bounds& bounds) const override {
@@ -214,13 +226,20 @@ class TextValues final : public PlainValues {
     const char* next = values.data();
     std::string_view least = Read(next);
     std::string_view greatest = least;
-    uint64_t least_head = std::byteswap(Head(least));
-    uint64_t greatest_head = least_head;
+    // Ids and times share long starts, so eight bytes would rarely decide.
+    const auto head_of = [](std::string_view text) {
+      const uint64_t rest = LoadWord(text.begin() + 8) & kMasks[std::min<size_t>(text.size(), 16)];
+      return (static_cast<unsigned __int128>(std::byteswap(Head(text))) << 64) | std::byteswap(rest);
+    };
+    auto least_head = head_of(least);
+    auto greatest_head = least_head;
     for (const char* end = values.data() + values.size(); next < end;) {
       const std::string_view value = Read(next);
-      const uint64_t head = std::byteswap(Head(value));
-      if (head <= least_head && value < least) std::tie(least, least_head) = std::pair(value, head);
-      if (head >= greatest_head && value > greatest) std::tie(greatest, greatest_head) = std::pair(value, head);
+      const auto head = head_of(value);
+      if (head <= least_head && (head < least_head || value < least))
+        std::tie(least, least_head) = std::pair(value, head);
+      if (head >= greatest_head && (head > greatest_head || value > greatest))
+        std::tie(greatest, greatest_head) = std::pair(value, head);
     }
     bounds.Include(least.substr(0, kStatisticsTextBytes), greatest.substr(0, kStatisticsTextBytes));
   }
