@@ -138,11 +138,14 @@ class CaseRunner:
         loader(self.case, self.source, self.output)
         return time.perf_counter() - start
 
-    def run_peer(self, peer: str) -> Load:
+    def run_peer(self, peer: str, others: list[Load]) -> Load:
         # The first call also starts the engine, which would count against the first of its ways.
         self.time_loader(PEERS[peer][0])
-        fastest = min(PEERS[peer], key=self.time_loader)
-        seconds = statistics.median(self.time_loader(fastest) for _ in range(self.runs))
+        trials = {loader: self.time_loader(loader) for loader in PEERS[peer]}
+        fastest = min(trials, key=trials.__getitem__)
+        is_far_behind = any(trials[fastest] > 1.5 * other.seconds for other in others)
+        repeats = [self.time_loader(fastest) for _ in range(0 if is_far_behind else self.runs - 1)]
+        seconds = statistics.median([trials[fastest], *repeats])
         files = [file for file in self.output.rglob("*.parquet") if file.is_file()]
         self.check(peer, files)
         return Load(seconds, total_bytes(files))
@@ -180,7 +183,7 @@ def main() -> None:
             outcome = runner.run_lakeload()
             progress(f"{case.name}: lakeload {outcome.ours.seconds:.2f} s")
             for peer in (peer for peer in arguments.peers if case.speed_target and can_run(peer, case)):
-                outcome.peers[peer] = runner.run_peer(peer)
+                outcome.peers[peer] = runner.run_peer(peer, list(outcome.peers.values()))
                 progress(f"{case.name}: {peer} {outcome.peers[peer].seconds:.2f} s")
             outcomes.append(outcome)
     print(render(outcomes, arguments.peers, arguments.runs))

@@ -21,8 +21,7 @@ namespace lakeload {
 
 /// What the columns of one file share.
 struct PageSettings {
-  /// Null for no compression.
-  arrow::util::Codec* codec = nullptr;
+  FileCompression* compression = nullptr;
   bool delta_integers = false;
   size_t page_bytes = 0;
   size_t dictionary_bytes = 0;
@@ -71,7 +70,7 @@ class ColumnEncoder {
   std::unique_ptr<PlainValues> values_;
   ColumnStatistics file_statistics_;
   Bounds file_bounds_;
-  PageCompressor compressor_{settings_.codec};
+  PageCompressor compressor_{*settings_.compression};
   bool dictionary_overflowed_ = false;
 
   // The page being filled. `definitions_` stays empty while every level is the highest.

@@ -10,23 +10,32 @@
 
 namespace lakeload {
 
+/// What the columns of one file share.
+struct FileCompression {
+  /// Null for no compression.
+  arrow::util::Codec* codec = nullptr;
+  /// How many more bytes than Snappy's library the guesses may still give.
+  double spare_bytes = 0;
+};
+
 /// Compresses one column's pages. With Snappy it tries the guesses on a page now and then, and goes on with the best
-/// if that comes close to the library. Throws what libparquet throws.
+/// while the file stays within 6% of the library's size. Throws what libparquet throws.
 class PageCompressor {
  public:
-  /// Null for no compression.
-  explicit PageCompressor(arrow::util::Codec* codec) : codec_(codec) {}
+  explicit PageCompressor(FileCompression& file) : file_(file) {}
 
   /// The page is `start`, which may be changed, and then `rest`. The guesses are those that `rest` allows.
   void Append(ByteBuffer& start, const ByteBuffer& rest, std::span<const SnappyGuess> guesses, ByteBuffer& out);
 
  private:
   void AppendByCodec(const ByteBuffer& page, ByteBuffer& out) const;
+  void Try(std::span<const SnappyGuess> guesses, std::string_view levels, const ByteBuffer& values, ByteBuffer& out);
 
-  arrow::util::Codec* codec_;
+  FileCompression& file_;
   std::optional<SnappyGuess> guess_;
-  // Of the page that it was tried on.
-  double ratio_ = 0;
+  // Compressed bytes for each byte, at the last trial.
+  double library_ratio_ = 0;
+  double guess_ratio_ = 0;
   int pages_until_trial_ = 0;
 };
 

@@ -159,7 +159,7 @@ std::span<const SnappyGuess> GuessesFor(PageValues values) {
                                                              {kPlainWords, 0, 5}});
   // A text starts with the four bytes of its length.
   static constexpr auto kTexts = std::to_array<SnappyGuess>(
-      {{}, {kPlainTexts, -4, 8}, {kPlainTexts, -2, 7}, {kPlainTexts, -1, 7}, {kPlainTexts, 0, 8}, {kPlainTexts, 4, 8}});
+      {{}, {kPlainTexts, -4, 8}, {kPlainTexts, -2, 6}, {kPlainTexts, 0, 6}, {kPlainTexts, 0, 7}, {kPlainTexts, 4, 8}});
   if (values == kPlainTexts) return kTexts;
   return std::span(kWords).first(values == kAny ? 1 : kWords.size());
 }

@@ -173,7 +173,7 @@ class PagedWriter final : public CopyingWriter {
 
     // A wide table shares the memory among its columns, and needs larger row groups to keep its footer small.
     const size_t width = std::max<size_t>(leaves.size(), 1);
-    settings_ = {.codec = codec_.get(),
+    settings_ = {.compression = &file_compression_,
                  .delta_integers = options.delta_integers,
                  .page_bytes = std::clamp<size_t>((16 << 20) / width, 4 << 10, 64 << 10),
                  .dictionary_bytes = std::clamp<size_t>((16 << 20) / width, 4 << 10, 1 << 20)};
@@ -287,6 +287,7 @@ class PagedWriter final : public CopyingWriter {
   std::shared_ptr<Sink> sink_;
   arrow::Compression::type compression_;
   std::unique_ptr<arrow::util::Codec> codec_;
+  FileCompression file_compression_{codec_.get()};
   parquet::SchemaDescriptor descriptor_;
   std::unique_ptr<parquet::FileMetaDataBuilder> metadata_;
   PageSettings settings_;
