@@ -141,10 +141,12 @@ CLEAN_UP = (("city", "upper(city)"), ("email", "regexp_extract(email, '@(.+)$', 
 KINDS = (ORDERS[1], ORDERS[4], ORDERS[5], ORDERS[7], ORDERS[9], ORDERS[10], ORDERS[8], ORDERS[3], ORDERS[11], ORDERS[6])
 
 
-def many(count: int, null_percent: int | None = None) -> tuple[Column, ...]:
-    kinds = [KINDS[n % len(KINDS)] for n in range(count)]
-    nulls = {} if null_percent is None else {"null_percent": null_percent}
-    return ORDERS[0], *(replace(kind, name=f"{kind.name}_{n}", **nulls) for n, kind in enumerate(kinds[1:]))
+def many(count: int, null_percent: int = 0) -> tuple[Column, ...]:
+    kinds = [KINDS[n % len(KINDS)] for n in range(1, count)]
+    return ORDERS[0], *(
+        replace(kind, name=f"{kind.name}_{n}", null_percent=null_percent or kind.null_percent)
+        for n, kind in enumerate(kinds)
+    )
 
 
 def nest(depth: int) -> tuple[Column, ...]:
@@ -153,7 +155,8 @@ def nest(depth: int) -> tuple[Column, ...]:
 
 
 SENTENCE = words(12) + " || " + one_of(". ", ", ", ", ", ': "see below". ', ".\n", bits=60)
-PARAGRAPHS = f"array_to_string(list_transform(range(5 + r % 20), lambda n: list_transform([CAST(hash(r, n) >> 1 AS BIGINT)], lambda r: {SENTENCE})[1]), '')"
+NTH_SENTENCE = f"list_transform([CAST(hash(r, n) >> 1 AS BIGINT)], lambda r: {SENTENCE})[1]"
+PARAGRAPHS = f"array_to_string(list_transform(range(5 + r % 20), lambda n: {NTH_SENTENCE}), '')"
 REVIEWS = (ORDERS[0], ORDERS[2], Column("title", "STRING", words(5)), Column("body", "STRING", PARAGRAPHS))
 
 

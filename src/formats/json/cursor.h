@@ -162,11 +162,10 @@ class JsonCursor {
       ++next_;
       return true;
     }
-    const auto head = [](const char* text) { return static_cast<uint32_t>(LoadWord(text)); };
     const bool is_false = *next_ == 'f';
-    const uint32_t word = head(next_ + (is_false ? 1 : 0));
-    kind = word == head("null\0\0\0") ? kJsonNull : kJsonTruth;
-    const bool is_word = word == head(is_false ? "alse\0\0\0" : (*next_ == 'n' ? "null\0\0\0" : "true\0\0\0"));
+    const bool is_null = *next_ == 'n';
+    kind = is_null ? kJsonNull : kJsonTruth;
+    const bool is_word = std::memcmp(next_ + int{is_false}, is_false ? "alse" : (is_null ? "null" : "true"), 4) == 0;
     next_ += is_word ? 4 + int{is_false} : 0;
     return is_word;
   }
