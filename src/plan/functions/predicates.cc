@@ -68,7 +68,9 @@ Result<TypedExpr> BindSameAs(Call& call) {
 
 Result<TypedExpr> BindBetween(Call& call) {
   TypedExpr above = TRY(Apply(call, ">=", {call.args[0], call.args[1]}));
-  return Apply(call, "and", {std::move(above), TRY(Apply(call, "<=", {call.args[0], call.args[2]}))});
+  // A return from inside a braced list would leak the elements before it.
+  TypedExpr below = TRY(Apply(call, "<=", {call.args[0], call.args[2]}));
+  return Apply(call, "and", {std::move(above), std::move(below)});
 }
 
 std::optional<bool> IsIn(In row) {
