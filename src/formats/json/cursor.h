@@ -174,11 +174,12 @@ class JsonCursor {
   [[gnu::always_inline]] std::string_view ReadString() {
     const char* const start = next_ + 1;
     for (const char* at = start; at < end_; at += kMaskBytes) {
-      const uint32_t stops = BytesOf(at, '"') | BytesOf(at, '\\') | ~BytesFromTo(at, ' ', '\x7F');
-      if (stops == 0) continue;
-      at += std::countr_zero(stops);
-      if (*at != '"') [[unlikely]]
-        return ReadUnusualString(at);
+      const uint32_t quotes = BytesOf(at, '"');
+      const uint32_t unusual = BytesOf(at, '\\') | ~BytesFromTo(at, ' ', '\x7F');
+      if ((quotes | unusual) == 0) continue;
+      if ((unusual & (quotes ^ (quotes - 1))) != 0) [[unlikely]]
+        return ReadUnusualString(at + std::countr_zero(unusual));
+      at += std::countr_zero(quotes);
       next_ = at + 1;
       return {start, at};
     }
