@@ -183,6 +183,13 @@ def test_a_new_row_at_the_last_cursor_loads_though_another_has_left_it(lakeload,
     assert notes(lakeload).count((4, "equal")) == 1
 
 
+def test_a_change_to_the_newest_row_of_a_key_cursor_is_no_new_row(lakeload, source):
+    lakeload.sql(define(cursor="id"))
+    source("UPDATE orders SET note = 'C' WHERE id = 3; INSERT INTO orders VALUES (4, 'd', NULL)")
+    lakeload.sql(REFRESH)
+    assert notes(lakeload) == [(1, "a"), (2, "b"), (3, "c"), (4, "d")]
+
+
 def test_too_many_ties_are_an_error_that_keys_mend(lakeload, postgresql):
     postgresql("CREATE TABLE orders AS SELECT id, DATE '2026-10-24' AS at FROM generate_series(1, 5000) id")
     lakeload.sql(f"{define()}; {REFRESH}")

@@ -119,7 +119,9 @@ class Poll {
     if (last_) {
       const TiedRows tied = TRY(TiedRows::Read(opened_, TRY(Compared("=", *last_))));
       // Their number tells nothing: a new row may have taken the place of one that was deleted or has moved on.
-      rows_.held.append_range(TRY(tied.NotAmong(position_["ties"].get<Ties>())));
+      // But where the cursor is the table's own key, a row with that value is the same row.
+      if (!std::ranges::contains(table_.unique_keys, std::vector{cursor_.name}))
+        rows_.held.append_range(TRY(tied.NotAmong(position_["ties"].get<Ties>())));
       position_["ties"] = tied.ToTies();
     }
     if (is_first_) rows_.from = Where(quoted_ + " IS NULL");
