@@ -99,10 +99,6 @@ Result<T> Imported(arrow::Result<T> result, std::string_view what) {
   return Fail("INVALID_ARROW_DATA", "Cannot take {}: {}", what, result.status().message());
 }
 
-const DataType& ItemType(const DataType& type, size_t item) {
-  return type.children()[item % type.children().size()].type;
-}
-
 Cell ToCell(const Value& value, const DataType& type) {
   if (value.is_null()) return {};
   if (type.Is(TypeKind::kBoolean)) return {value.boolean()};

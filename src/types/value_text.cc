@@ -13,10 +13,6 @@
 namespace lakeload {
 namespace {
 
-const DataType& ItemType(const DataType& type, size_t index) {
-  return type.children()[index % type.children().size()].type;
-}
-
 std::string NestedToText(const Value& value, const DataType& type, const TimeZone& zone) {
   std::string text = type.Is(TypeKind::kArray) ? "[" : "{";
   for (size_t i = 0; i < value.items().size(); ++i) {
@@ -55,6 +51,10 @@ void AppendNestedJson(const Value& value, const DataType& type, const TimeZone& 
 }
 
 }  // namespace
+
+const DataType& ItemType(const DataType& type, size_t index) {
+  return type.children()[index % type.children().size()].type;
+}
 
 std::string ValueToText(const Value& value, const DataType& type, const TimeZone& zone) {
   if (value.is_null()) return "NULL";

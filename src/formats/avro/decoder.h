@@ -17,7 +17,6 @@ class AvroDecoder {
 
   /// The bytes must stay until the block is done.
   void StartBlock(std::string_view bytes, int64_t records);
-  [[nodiscard]] bool IsBlockDone() const { return records_left_ == 0; }
   /// Decodes until the block is done or the batch is full.
   void Decode();
 

@@ -16,6 +16,7 @@
 #include "formats/parquet/file.h"
 #include "formats/parquet/stored_names.h"
 #include "formats/read_fault.h"
+#include "formats/typed/stored_array.h"
 
 namespace lakeload {
 namespace {
@@ -92,8 +93,6 @@ bool IsConvertible(const arrow::DataType& stored, const DataType& wanted) {
 }
 
 using DataPtr = std::shared_ptr<arrow::ArrayData>;
-
-Result<DataPtr> NullsOf(const DataType& type, int64_t length) { return TRY(RepeatValue(type, {}, length))->data(); }
 
 Result<DataPtr> Convert(const DataPtr& stored, const std::shared_ptr<arrow::DataType>& layout) {
   return TRY(FromArrow(arrow::compute::Cast(stored, layout))).array();

@@ -35,8 +35,6 @@ DataPtr Relabelled(const DataPtr& data, const DataType& type) {
   return copy;
 }
 
-Result<DataPtr> NullsOf(const DataType& type, int64_t length) { return TRY(RepeatValue(type, {}, length))->data(); }
-
 bool IsAllText(const arrow::BinaryArray& texts) {
   if (texts.length() == 0) return true;
   const std::string_view all(texts.GetView(0).begin(), texts.GetView(texts.length() - 1).end());

@@ -247,6 +247,8 @@ void AppendStoredJson(const DataPtr& data, int64_t row, const TimeZone& zone, st
   out += id == Type::LIST ? ']' : '}';
 }
 
+Result<DataPtr> NullsOf(const DataType& type, int64_t length) { return TRY(RepeatValue(type, {}, length))->data(); }
+
 BufferPtr NewBuffer(size_t bytes) {
   auto buffer = arrow::AllocateBuffer(static_cast<int64_t>(bytes));
   if (!buffer.ok()) throw std::bad_alloc();

@@ -50,6 +50,8 @@ void AppendStoredJson(const DataPtr& data, int64_t row, const TimeZone& zone, st
 /// A map's key as the name of a JSON member.
 std::string KeyToText(const DataPtr& keys, int64_t row, const TimeZone& zone);
 
+Result<DataPtr> NullsOf(const DataType& type, int64_t length);
+
 // For making them. These throw std::bad_alloc.
 
 BufferPtr NewBuffer(size_t bytes);
