@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <numeric>
@@ -25,7 +26,7 @@ constexpr int64_t kGatherBytes = 16 << 20;
 
 // For the open row groups of one writer. With less, a thousand partitions get several small files from each.
 int64_t MostHeldBytes() {
-  constexpr int64_t kForAllThreads = 768 << 20;
+  constexpr int64_t kForAllThreads = 640 << 20;
   return std::clamp<int64_t>(kForAllThreads / static_cast<int64_t>(WorkerCount()), 112 << 20, kForAllThreads / 2);
 }
 
@@ -273,7 +274,10 @@ class PartitionedWriter final : public TableWriter {
     for (int64_t left = held_bytes_; left > most_held_bytes_ / 4 * 3; ++count)
       left -= partitions_[numbers[count]].held_bytes;
     numbers.resize(count);
-    return FinishFiles(numbers);
+    TRY(FinishFiles(numbers));
+    // The freed buffers lie among live ones, and other sizes are needed next.
+    malloc_trim(0);
+    return {};
   }
 
   Env env_;
