@@ -24,9 +24,12 @@ std::optional<NumberText> NumberText::Parse(std::string_view text) {
   if (number.has_exponent) {
     const bool negative = cursor.Skip('-');
     if (!negative) cursor.Skip('+');
-    int exponent = 0;
-    const bool has_zeros = !cursor.TakeWhile([](char c) { return c == '0'; }).empty();
-    if (!cursor.Number(has_zeros ? 0 : 1, 9, exponent)) return std::nullopt;
+    int64_t exponent = 0;
+    const std::string_view digits = cursor.TakeWhile(IsDigit);
+    if (digits.empty()) return std::nullopt;
+    // Any greater one is as far out of range.
+    constexpr int64_t kMostExponent = 999'999'999;
+    for (const char digit : digits) exponent = std::min((exponent * 10) + (digit - '0'), kMostExponent);
     number.exponent = negative ? -exponent : exponent;
   }
   if (!cursor.AtEnd()) return std::nullopt;
