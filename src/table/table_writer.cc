@@ -26,7 +26,7 @@ constexpr int64_t kGatherBytes = 16 << 20;
 
 // For the open row groups of one writer. With less, a thousand partitions get several small files from each.
 int64_t MostHeldBytes() {
-  constexpr int64_t kForAllThreads = 640 << 20;
+  constexpr int64_t kForAllThreads = 704 << 20;
   return std::clamp<int64_t>(kForAllThreads / static_cast<int64_t>(WorkerCount()), 112 << 20, kForAllThreads / 2);
 }
 
@@ -275,7 +275,8 @@ class PartitionedWriter final : public TableWriter {
       left -= partitions_[numbers[count]].held_bytes;
     numbers.resize(count);
     TRY(FinishFiles(numbers));
-    // The freed buffers lie among live ones, and other sizes are needed next.
+    // From now on freed buffers lie among the live ones, and take their share of the memory.
+    most_held_bytes_ = MostHeldBytes() / 8 * 7;
     malloc_trim(0);
     return {};
   }
