@@ -2,6 +2,9 @@
 
 import json
 import os
+
+# Before another package brings the system's C++ library, which is too old for this module of conda-forge's Python.
+import sqlite3  # noqa: F401
 import subprocess
 from decimal import Decimal
 from pathlib import Path
