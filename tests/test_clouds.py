@@ -89,7 +89,7 @@ def assert_ids(lakeload, count):
 
 
 def test_storage_contract(bucket):
-    program = PROGRAM.parent / "tests/unit/cloud_test"
+    program = ROOT / "build/release/tests/unit/cloud_test"
     done = subprocess.run(
         [program],
         env=os.environ | {"LAKELOAD_TEST_BUCKET": bucket},
