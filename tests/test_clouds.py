@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import servers
-from conftest import PROGRAM, ROOT
+from conftest import ROOT
 from deltalake import DeltaTable, write_deltalake
 from proxy import proxy
 from readers import inserted

@@ -90,7 +90,7 @@ Result<std::shared_ptr<RemoteDatabase>> OpenByDriver(DriverSettings settings, co
   for (const auto& [name, open] : {std::pair{"postgresql", &OpenPostgresql}, std::pair{"sqlite", &OpenSqlite}}) {
     const std::string library = Format("adbc_driver_{}", name);
     if (settings.driver == name || settings.driver == library) {
-      settings.driver = "lib" + library + ".so";
+      settings.driver = "ll_" + library + ".so";
       settings.is_bundled = true;
     }
     if (settings.driver.contains(library)) return open(std::move(settings), zone, monitor);
