@@ -161,7 +161,7 @@ def large_history(count: int, scratch: Path, runs: int) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--backlogs", nargs="*", default=["small-files", "json", "parquet"])
+    parser.add_argument("--backlogs", nargs="*", default=["small-files", "nested-json", "parquet"])
     parser.add_argument("--no-spark", action="store_true")
     parser.add_argument("--files", type=int, default=1_000_000, help="of the large history; 0 leaves it out")
     arguments = parser.parse_args()
