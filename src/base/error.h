@@ -7,7 +7,8 @@
 #include "base/format.h"
 #include "lakeload/result.h"
 
-/// Yields the value of a Result, or returns its error from the enclosing function.
+/// Yields the value of a Result, or returns its error from the enclosing function. In a std::initializer_list it may
+/// only stand first: GCC does not destroy the items before it on that return.
 #define TRY(...)                                             \
   ({                                                         \
     auto&& try_result = (__VA_ARGS__);                       \

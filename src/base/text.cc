@@ -176,6 +176,12 @@ void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
 }
 
+std::string JsonString(std::string_view text) {
+  std::string json;
+  AppendJsonString(text, json);
+  return json;
+}
+
 std::string Suggestion(std::string_view name, std::span<const std::string> candidates) {
   constexpr size_t kLongestName = 256;
   if (name.size() > kLongestName) return {};

@@ -42,6 +42,7 @@ std::string Quoted(std::string_view text);
 std::string QuoteName(std::string_view name);
 /// A JSON string literal.
 void AppendJsonString(std::string_view text, std::string& out);
+std::string JsonString(std::string_view text);
 
 /// " Did you mean `x`?" for the candidate that `name` most likely misspells; empty if none is near.
 std::string Suggestion(std::string_view name, std::span<const std::string> candidates);

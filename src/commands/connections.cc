@@ -18,17 +18,17 @@ constexpr std::string_view kInvalid = "INVALID_OPTIONS";
 struct ConnectionType {
   std::string_view name;
   std::string_view required;
-  // Empty if the client checks the others.
-  std::string_view optional;
+  // Nothing if the client checks the others.
+  std::optional<std::string_view> optional;
   std::string_view shown;
 };
 
 constexpr auto kTypes = std::to_array<ConnectionType>({
     {"postgresql", "host database user", "port password sslmode sslrootcert sslcert sslkey sslpassword",
      "host port database user sslmode"},
-    {"sqlite", "path", "path", "path"},
-    {"adbc", "driver", "", "driver entrypoint"},
-    {"kafka", "", "", "bootstrapservers kafka.bootstrap.servers kafka.security.protocol"},
+    {"sqlite", "path", "", "path"},
+    {"adbc", "driver", std::nullopt, "driver entrypoint"},
+    {"kafka", "", std::nullopt, "bootstrapservers kafka.bootstrap.servers kafka.security.protocol"},
 });
 
 Result<const ConnectionType*> TypeNamed(std::string_view name) {
@@ -49,10 +49,10 @@ std::vector<std::string> KeysIn(std::string_view list) {
 // No message quotes an option, as a secret may stand in the place of its name.
 Status CheckKeys(const ConnectionType& type, const std::map<std::string, std::string>& options) {
   std::vector<std::string> known = KeysIn(type.required);
-  if (type.optional != type.required) known.append_range(KeysIn(type.optional));
+  known.append_range(KeysIn(type.optional.value_or("")));
   for (const auto& [key, value] : options) {
     if (value.contains('\0')) return Fail(kInvalid, "An option cannot hold a NUL character.");
-    if (type.optional.empty() || std::ranges::contains(known, key)) continue;
+    if (!type.optional || std::ranges::contains(known, key)) continue;
     return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "A {} connection has only the options {}.{}", type.name,
                 Join(known, ", "), Suggestion(key, known));
   }

@@ -13,6 +13,7 @@
 #include "plan/table_rules.h"
 #include "storage/path.h"
 #include "types/merge.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {

@@ -13,6 +13,7 @@
 #include "plan/table_rules.h"
 #include "query/table_target.h"
 #include "storage/path.h"
+#include "ledger/upkeep.h"
 
 namespace lakeload {
 namespace {
@@ -282,7 +283,7 @@ Result<CommandResult> Run(const CommandContext& context, const CreateTableStatem
 Result<CommandResult> Run(const CommandContext& context, const TruncateStatement& statement) {
   const Snapshot table = TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot;
   TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "TRUNCATE"));
-  TRY(TruncateTable(table));
+  TRY(CommitToTable(table, TruncationOf, context.monitor));
   return CommandResult();
 }
 

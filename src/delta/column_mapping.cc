@@ -9,6 +9,7 @@
 #include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "formats/parquet/stored_names.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -93,8 +94,7 @@ Result<Metadata> WithMappedColumns(Metadata metadata, const Schema& before) {
   const Schema mapped = EditFields(schema, before, [&](Field& field, const Field* old) {
     if (field.metadata.contains(kNameKey)) return;
     has_changed = true;
-    AppendJsonString(old != nullptr ? MetadataText(*old, kNameKey).value_or(old->name) : "col-" + NewUuid(),
-                     field.metadata[kNameKey]);
+    field.metadata[kNameKey] = JsonString(old != nullptr ? MetadataText(*old, kNameKey).value_or(old->name) : "col-" + NewUuid());
     const std::optional<int64_t> id = old != nullptr ? IdOf(*old) : std::nullopt;
     field.metadata[kIdKey] = std::to_string(id ? *id : ++last_id);
   });

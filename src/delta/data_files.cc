@@ -39,7 +39,7 @@ Result<std::optional<std::string>> PartitionValueToText(const Value& value, cons
     }
     return value.text().empty() ? std::nullopt : std::optional(value.text());
   }
-  if (type.IsDatetime() && !HasFourDigitYear(FloorDiv(value.integer(), type.IsTimestamp() ? kMicrosPerDay : 1))) {
+  if (type.IsDatetime() && !HasFourDigitYear(value, type)) {
     return Fail(kBadPartitionValue, "The partition value {} is outside the years 1 to 9999.", ValueToText(value, type));
   }
   if (type.Is(TypeKind::kTimestamp)) return IsoTimestamp(value.integer(), 'T') + 'Z';

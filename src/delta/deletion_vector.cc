@@ -42,12 +42,11 @@ uint32_t BigEndianWord(std::string_view bytes) {
 
 // In its file, which starts with a version byte, a vector lies between its size and its checksum.
 Result<std::string> ReadFramed(Storage& storage, const std::string& path, const DeletionVector& vector) {
-  Result<std::unique_ptr<InputFile>> opened = storage.Open(path);
-  if (!opened && opened.error().error_class == kPathNotFound) {
+  const std::unique_ptr<InputFile> file = TRY(IfFound(storage.Open(path))).value_or(nullptr);
+  if (!file) {
     return Fail("FAILED_READ_FILE.FILE_NOT_EXIST",
                 "The deletion vector {} is gone. VACUUM deletes the files of old versions.", path);
   }
-  const std::unique_ptr<InputFile> file = TRY(std::move(opened));
   const int64_t offset = vector.offset.value_or(1);
   const auto size = static_cast<uint32_t>(vector.size_in_bytes);
   const size_t framed_size = size + (2 * kWordBytes);

@@ -72,9 +72,9 @@ Result<int64_t> LastRowId(const Snapshot& table) {
   for (int64_t version = table.version();
        version >= 0 && version > table.version() - kRecentCommits && find(actions) == actions.domains.end();
        --version) {
-    Result<Actions> commit = ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState);
-    if (!commit && commit.error().error_class == kPathNotFound) break;
-    actions = TRY(std::move(commit));
+    auto commit = TRY(IfFound(ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState)));
+    if (!commit) break;
+    actions = *std::move(commit);
   }
   if (find(actions) == actions.domains.end()) actions = TRY(table.ReconciledActions());
   const auto domain = find(actions);

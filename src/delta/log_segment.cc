@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "delta/properties.h"
 #include "storage/path.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -36,12 +36,12 @@ std::optional<int64_t> CheckpointParts(std::string_view ending) {
 }
 
 Result<LogSegment> ListFrom(Storage& storage, const std::string& location, int64_t first, std::optional<int64_t> last) {
-  Result<std::vector<std::string>> names = storage.ListNames(LogPath(location, ""), VersionPrefix(first));
-  if (!names && names.error().error_class == kPathNotFound) return LogSegment();
+  const auto names = TRY(IfFound(storage.ListNames(LogPath(location, ""), VersionPrefix(first))));
+  if (!names) return LogSegment();
 
   LogSegment segment;
   std::map<std::pair<int64_t, int64_t>, std::vector<std::string>> checkpoint_files;
-  for (const std::string& name : TRY(std::move(names))) {
+  for (const std::string& name : *names) {
     const std::optional<int64_t> version = VersionOfLogFile(name);
     if (!version) continue;
     const std::string_view ending = std::string_view(name).substr(kVersionDigits + 1);

@@ -10,14 +10,6 @@
 
 namespace lakeload {
 
-/// A number as the log and the properties spell one: nothing but digits.
-std::optional<int64_t> ParseCount(std::string_view text);
-
-/// In microseconds, from text such as `interval 1 week`.
-std::optional<int64_t> ParseDuration(std::string_view text);
-/// From text such as `1048576` or `100mb`.
-std::optional<int64_t> ParseBytes(std::string_view text);
-
 /// Checks the names and values of a user's `delta.*` properties, and gives each its proper letter case.
 Result<Properties> NormalizeProperties(const Properties& properties);
 

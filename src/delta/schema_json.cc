@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "delta/column_metadata.h"
-#include "delta/properties.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -39,12 +39,6 @@ constexpr std::array<NamedKind, 15> kSimpleTypes = {{
     {"interval year to month", TypeKind::kYearMonthInterval},
     {"interval day to second", TypeKind::kDayTimeInterval},
 }};
-
-std::string JsonString(std::string_view text) {
-  std::string json;
-  AppendJsonString(text, json);
-  return json;
-}
 
 std::string TypeToJson(const DataType& type) {
   const Schema& children = type.children();

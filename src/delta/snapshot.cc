@@ -49,13 +49,13 @@ Status Replay(Storage& storage, const std::string& location, const LogSegment& s
     known = segment.checkpoint_version;
   }
   for (int64_t version = known + 1; version <= segment.version; ++version) {
-    Result<Actions> actions = ReadCommit(storage, location, version, scope);
-    if (!actions && actions.error().error_class == kPathNotFound) {
+    std::optional<Actions> actions = TRY(IfFound(ReadCommit(storage, location, version, scope)));
+    if (!actions) {
       return Fail(version == 0 ? "DELTA_TRUNCATED_TRANSACTION_LOG" : "DELTA_VERSIONS_NOT_CONTIGUOUS",
                   "Version {} of the table at {} cannot be rebuilt, as {} is missing. It was cleaned up or deleted.",
                   segment.version, location, CommitPath(location, version));
     }
-    apply(TRY(std::move(actions)));
+    apply(*std::move(actions));
   }
   return {};
 }

@@ -67,7 +67,7 @@ DataType StructStatisticsType(const Schema& schema) {
 
 std::optional<std::string> StructStatisticsToJson(const Value& value, const DataType& type) {
   if (value.is_null()) return std::nullopt;
-  if (type.IsDatetime() && !HasFourDigitYear(FloorDiv(value.integer(), type.IsTimestamp() ? kMicrosPerDay : 1)))
+  if (type.IsDatetime() && !HasFourDigitYear(value, type))
     return std::nullopt;
   if (type.IsTimestamp())
     return Format(R"("{}{}")", IsoTimestamp(value.integer(), 'T'), type.Is(TypeKind::kTimestamp) ? "Z" : "");
@@ -79,9 +79,7 @@ std::optional<std::string> StructStatisticsToJson(const Value& value, const Data
   std::vector<std::string> members;
   for (size_t i = 0; const Field& field : type.children()) {
     const std::optional<std::string> member = StructStatisticsToJson(value.items()[i++], field.type);
-    if (!member) continue;
-    AppendJsonString(field.name, members.emplace_back());
-    members.back() += ":" + *member;
+    if (member) members.push_back(JsonString(field.name) + ':' + *member);
   }
   return members.empty() ? std::nullopt : std::optional("{" + Join(members, ",") + "}");
 }

@@ -78,15 +78,11 @@ Result<std::vector<RemoveFile>> RemoveAllFiles(const Snapshot& table) {
   return removes;
 }
 
-Status TruncateTable(const Snapshot& table) {
-  TRY(CommitWithRetries(table, [](const Snapshot& base) -> Result<std::optional<Changes>> {
-    Changes changes{.operation = "TRUNCATE"};
-    changes.removes = TRY(RemoveAllFiles(base));
-    if (changes.removes.empty()) return std::nullopt;
-    changes.metrics["numRemovedFiles"] = std::to_string(changes.removes.size());
-    return changes;
-  }));
-  return {};
+Result<std::optional<Changes>> TruncationOf(const Snapshot& table) {
+  Changes changes{.operation = "TRUNCATE", .removes = TRY(RemoveAllFiles(table))};
+  if (changes.removes.empty()) return std::nullopt;
+  changes.metrics["numRemovedFiles"] = std::to_string(changes.removes.size());
+  return changes;
 }
 
 }  // namespace lakeload

@@ -38,6 +38,6 @@ Result<Changes> ReplacementOf(const Snapshot& table, const TableDefinition& defi
 Result<std::vector<RemoveFile>> RemoveAllFiles(const Snapshot& table);
 
 /// Removes all rows. The load history stays.
-Status TruncateTable(const Snapshot& table);
+Result<std::optional<Changes>> TruncationOf(const Snapshot& table);
 
 }  // namespace lakeload

@@ -2,14 +2,13 @@
 
 #include <arrow/record_batch.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <algorithm>
 #include <set>
 
 #include "types/keep_rows.h"
 #include "types/value_text.h"
+#include "base/block_hash.h"
 
 namespace lakeload {
 namespace {
@@ -17,7 +16,6 @@ namespace {
 // Their hashes are stored with each commit.
 constexpr int64_t kMostRows = 4096;
 
-uint64_t Hash(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 }  // namespace
 
@@ -37,7 +35,7 @@ uint64_t TiedRows::ShapeOf(size_t columns) const {
   std::string text;
   for (const Field& column : std::span(schema_).first(columns))
     text += Format("{} {},", column.name, column.type.ToSql());
-  return Hash(text);
+  return HashBlock(text);
 }
 
 uint64_t TiedRows::HashOf(const arrow::RecordBatch& batch, int64_t row, size_t columns) const {
@@ -46,7 +44,7 @@ uint64_t TiedRows::HashOf(const arrow::RecordBatch& batch, int64_t row, size_t c
     AppendValueJson(ValueAt(*batch.column(static_cast<int>(i)), row), schema_[i].type, {}, text);
     text += ',';
   }
-  return Hash(text);
+  return HashBlock(text);
 }
 
 Ties TiedRows::ToTies() const {

@@ -16,8 +16,6 @@ struct Ties {
   /// How many of the first columns the hashes cover, and a hash of their names and types.
   size_t columns = 0;
   uint64_t shape = 0;
-
-  bool operator==(const Ties&) const = default;
 };
 
 /// Such rows as the database has them now.
@@ -25,7 +23,6 @@ class TiedRows {
  public:
   static Result<TiedRows> Read(const OpenRemoteTable& opened, const std::string& condition);
 
-  [[nodiscard]] int64_t count() const { return count_; }
   [[nodiscard]] Ties ToTies() const;
   /// Those that were not there before. Fails if there are some, but which cannot be told.
   [[nodiscard]] Result<std::vector<BatchPtr>> NotAmong(const Ties& before) const;

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "delta/properties.h"
 #include "ingest/cursor_ties.h"
 #include "ingest/query_batch.h"
 #include "types/datetime_text.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 
@@ -116,12 +116,11 @@ class Poll {
     const TiedRows nulls = TRY(TiedRows::Read(opened_, quoted_ + " IS NULL"));
     if (!is_first_) rows_.held = TRY(nulls.NotAmong(position_["nulls"].get<Ties>()));
     position_["nulls"] = nulls.ToTies();
-    if (last_) {
+    // Their number tells nothing: a new row may have taken the place of one that was deleted or has moved on.
+    // But where the cursor is the table's own key, a row with that value is the same row.
+    if (last_ && !std::ranges::contains(table_.unique_keys, std::vector{cursor_.name})) {
       const TiedRows tied = TRY(TiedRows::Read(opened_, TRY(Compared("=", *last_))));
-      // Their number tells nothing: a new row may have taken the place of one that was deleted or has moved on.
-      // But where the cursor is the table's own key, a row with that value is the same row.
-      if (!std::ranges::contains(table_.unique_keys, std::vector{cursor_.name}))
-        rows_.held.append_range(TRY(tied.NotAmong(position_["ties"].get<Ties>())));
+      rows_.held.append_range(TRY(tied.NotAmong(position_["ties"].get<Ties>())));
       position_["ties"] = tied.ToTies();
     }
     if (is_first_) rows_.from = Where(quoted_ + " IS NULL");

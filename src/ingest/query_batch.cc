@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "delta/features.h"
-#include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
 #include "ingest/evolved_metadata.h"
@@ -16,6 +15,7 @@
 #include "plan/table_rules.h"
 #include "query/table_target.h"
 #include "types/merge.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {

@@ -2,15 +2,9 @@
 
 #include <bit>
 
+#include "types/value_text.h"
+
 namespace lakeload {
-namespace {
-
-const DataType& TypeOfItem(const DataType& nested, size_t index) {
-  return nested.children()[index % nested.children().size()].type;
-}
-
-}  // namespace
-
 void WireWriter::Number(uint64_t number) {
   for (; number >= 0x80; number >>= 7) bytes_ += static_cast<char>(number | 0x80);
   bytes_ += static_cast<char>(number);
@@ -79,7 +73,7 @@ void WireWriter::operator()(const Value& value, const DataType& type) {
   if (value.is_null()) return;
   if (type.IsNested()) {
     Number(value.items().size());
-    for (size_t i = 0; i < value.items().size(); ++i) (*this)(value.items()[i], TypeOfItem(type, i));
+    for (size_t i = 0; i < value.items().size(); ++i) (*this)(value.items()[i], ItemType(type, i));
   } else if (type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary)) {
     (*this)(value.text());
   } else if (type.Is(TypeKind::kDecimal)) {
@@ -98,7 +92,7 @@ void WireReader::operator()(Value& value, const DataType& type) {
   if (type.IsNested()) {
     Value::Items items(Count());
     if (!items.empty() && type.children().empty()) return Break();
-    for (size_t i = 0; i < items.size(); ++i) (*this)(items[i], TypeOfItem(type, i));
+    for (size_t i = 0; i < items.size(); ++i) (*this)(items[i], ItemType(type, i));
     value = Value(std::move(items));
   } else if (type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary)) {
     value = Read<std::string>();

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/text.h"
 #include "kafka/jaas.h"
 #include "kafka/key_store.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -105,12 +105,10 @@ class Translator {
     if (Trim(Get("bootstrap.servers")).empty())
       return Fail(kInvalid, "Name the servers: bootstrapServers => 'host:9092', or connection => 'name'.");
     if (Has("request.timeout.ms")) {
-      const std::string text = Get("request.timeout.ms");
-      int millis = 0;
-      if (std::from_chars(text.data(), text.data() + text.size(), millis).ptr != text.data() + text.size() ||
-          millis < 1)
+      const int64_t millis = ParseCount(Get("request.timeout.ms")).value_or(0);
+      if (millis < 1 || millis > INT32_MAX)
         return Fail(kInvalid, "kafka.request.timeout.ms must be a positive number.");
-      settings_.connect_millis = millis;
+      settings_.connect_millis = static_cast<int>(millis);
     }
     const std::string protocol = ToLower(Get("security.protocol"));
     TRY(SetLogin(protocol.starts_with("sasl_")));

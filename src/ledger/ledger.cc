@@ -73,10 +73,7 @@ Result<Ledger> Ledger::Open(const Snapshot& table) {
         "the undone files with FILES and 'force'.",
         location);
   }
-  for (const Segment& segment : manifest.segments) {
-    const std::string path = LedgerPath(location, segment.name);
-    if (!TRY(storage.Stat(path))) return MissingLedgerFile(path);
-  }
+  TRY(CheckSegmentsExist(table, manifest));
   return ledger;
 }
 

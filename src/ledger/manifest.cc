@@ -4,10 +4,10 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "delta/properties.h"
 #include "delta/validation.h"
 #include "storage/path.h"
 #include "types/calendar.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -76,6 +76,11 @@ Manifest FromJson(const Json& json) {
   return manifest;
 }
 
+Failure MissingLedgerFile(const std::string& path) {
+  return Fail(kCorruptLedger, "{} is missing, so there is no telling which files the table has loaded. {}.", path,
+              kRemedy);
+}
+
 }  // namespace
 
 std::string LedgerPath(const std::string& table_location, std::string_view name) {
@@ -84,11 +89,6 @@ std::string LedgerPath(const std::string& table_location, std::string_view name)
 
 std::string ManifestPath(const Snapshot& table, int64_t id) {
   return LedgerPath(table.location(), Format("m-{}.json", id));
-}
-
-Failure MissingLedgerFile(const std::string& path) {
-  return Fail(kCorruptLedger, "{} is missing, so there is no telling which files the table has loaded. {}.", path,
-              kRemedy);
 }
 
 Failure CorruptLedgerFile(const std::string& path, std::string_view why) {
@@ -106,9 +106,8 @@ int64_t VersionOfManifest(int64_t id) { return id >> kRandomBits; }
 
 Result<Manifest> ReadManifest(const Snapshot& table, int64_t id) {
   const std::string path = ManifestPath(table, id);
-  const Result<std::string> text = ReadWholeFile(table.env().storage, path);
-  if (!text) return text.error().error_class == kPathNotFound ? MissingLedgerFile(path) : Failure(text.error());
-
+  const std::optional<std::string> text = TRY(IfFound(ReadWholeFile(table.env().storage, path)));
+  if (!text) return MissingLedgerFile(path);
   int format_version = 0;
   Result<Manifest> manifest = Catching(kCorruptLedger, "it is no manifest", [&]() -> Result<Manifest> {
     const Json json = Json::parse(*text);
@@ -122,6 +121,14 @@ Result<Manifest> ReadManifest(const Snapshot& table, int64_t id) {
   if (!manifest) return CorruptLedgerFile(path, manifest.error().message);
   if (manifest->previous >= id) return CorruptLedgerFile(path, "it follows a later manifest");
   return manifest;
+}
+
+Status CheckSegmentsExist(const Snapshot& table, const Manifest& manifest) {
+  for (const Segment& segment : manifest.segments) {
+    const std::string path = LedgerPath(table.location(), segment.name);
+    if (!TRY(table.env().storage.Stat(path))) return MissingLedgerFile(path);
+  }
+  return {};
 }
 
 Result<Txn> WriteManifest(const Snapshot& base, Manifest manifest) {

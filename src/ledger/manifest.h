@@ -52,7 +52,6 @@ struct Manifest {
 
 std::string LedgerPath(const std::string& table_location, std::string_view name);
 std::string ManifestPath(const Snapshot& table, int64_t id);
-Failure MissingLedgerFile(const std::string& path);
 Failure CorruptLedgerFile(const std::string& path, std::string_view why);
 
 /// The id of the manifest that the table's log points to.
@@ -63,6 +62,7 @@ std::optional<int64_t> ManifestIdOf(std::string_view name);
 int64_t VersionOfManifest(int64_t id);
 
 Result<Manifest> ReadManifest(const Snapshot& table, int64_t id);
+Status CheckSegmentsExist(const Snapshot& table, const Manifest& manifest);
 /// Writes the manifest for the commit after `base`, and returns the action that points to it.
 Result<Txn> WriteManifest(const Snapshot& base, Manifest manifest);
 

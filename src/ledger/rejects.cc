@@ -70,10 +70,10 @@ Result<std::optional<RejectFile>> RejectWriter::Finish() {
 
 Result<StreamPtr> ReadRejects(const Snapshot& table, const RejectFile& file) {
   const std::string path = LedgerPath(table.location(), file.name);
-  Result<std::unique_ptr<InputFile>> input = table.env().storage.Open(path);
-  if (!input && input.error().error_class == kPathNotFound)
+  auto input = TRY(IfFound(table.env().storage.Open(path)));
+  if (!input)
     return Fail("LEDGER_CORRUPT", "{}, which holds rejected records, is missing.", path);
-  return std::make_unique<RejectStream>(TRY(TRY(ParquetReader::Open(TRY(std::move(input))))->Read(RejectSchema())),
+  return std::make_unique<RejectStream>(TRY(TRY(ParquetReader::Open(*std::move(input)))->Read(RejectSchema())),
                                         file.version);
 }
 

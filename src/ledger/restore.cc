@@ -28,14 +28,13 @@ Result<std::vector<int64_t>> VersionsWithSameFiles(const Snapshot& table, int64_
   };
   std::vector<int64_t> versions;
   for (int64_t version = restore; version > 0; --version) {
-    Result<Actions> commit = ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState);
-    if (!commit && commit.error().error_class == kPathNotFound) {
+    const auto commit = TRY(IfFound(ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState)));
+    if (!commit) {
       lost = version;
       break;
     }
-    const Actions actions = TRY(std::move(commit));
-    for (const AddFile& file : actions.adds) count(file, -1);
-    for (const RemoveFile& file : actions.removes) count(file, 1);
+    for (const AddFile& file : commit->adds) count(file, -1);
+    for (const RemoveFile& file : commit->removes) count(file, 1);
     if (difference.empty()) versions.push_back(version - 1);
   }
   return versions;
@@ -191,10 +190,7 @@ Result<std::optional<Txn>> RestoreLedger(const Snapshot& table, const Snapshot& 
   if (manifest.table_id.empty()) manifest.table_id = target.metadata().id;
   KeepMarks(TRY(FollowRestores(table)).manifest, target.metadata().id, manifest);
   manifest.restored_at = table.version() + 1;
-  for (const Segment& segment : manifest.segments) {
-    const std::string path = LedgerPath(table.location(), segment.name);
-    if (!TRY(table.env().storage.Stat(path))) return MissingLedgerFile(path);
-  }
+  TRY(CheckSegmentsExist(table, manifest));
   return TRY(WriteManifest(table, std::move(manifest)));
 }
 

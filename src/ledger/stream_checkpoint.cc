@@ -4,9 +4,9 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "storage/path.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -17,12 +17,6 @@ constexpr int kFormatVersion = 1;
 constexpr std::string_view kSchemaHeader = "v1\n";
 constexpr std::string_view kDamaged = "STREAM_CHECKPOINT_CORRUPT";
 
-Result<std::optional<std::string>> ReadIfThere(Storage& storage, const std::string& path) {
-  Result<std::string> text = ReadWholeFile(storage, path);
-  if (!text && text.error().error_class == kPathNotFound) return std::nullopt;
-  return text;
-}
-
 std::string SchemaPath(const std::string& location, int64_t version) {
   return JoinPath(location, Format("_schemas/{}", version));
 }
@@ -31,7 +25,7 @@ std::string SchemaPath(const std::string& location, int64_t version) {
 
 Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const std::string& folder) {
   const std::string path = JoinPath(folder, "metadata");
-  const std::optional<std::string> text = TRY(ReadIfThere(storage, path));
+  const std::optional<std::string> text = TRY(IfFound(ReadWholeFile(storage, path)));
   if (!text) return std::nullopt;
   return Catching(kDamaged, path + " is damaged", [&]() -> Result<std::optional<StreamCheckpoint>> {
     const Json json = Json::parse(*text);
@@ -44,7 +38,7 @@ Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const s
     }
     if (json.at("formatVersion") != kFormatVersion)
       return Fail("UNSUPPORTED_FORMAT_VERSION", "A newer Lakeload wrote the checkpoint {}. Upgrade to use it.", folder);
-    return StreamCheckpoint{json.at("id"), TRY(ReadIfThere(storage, JoinPath(folder, "table"))).value_or("")};
+    return StreamCheckpoint{json.at("id"), TRY(IfFound(ReadWholeFile(storage, JoinPath(folder, "table")))).value_or("")};
   });
 }
 
@@ -61,14 +55,14 @@ Result<std::string> ClaimCheckpoint(Storage& storage, const std::string& folder)
 
 Status NoteTableInCheckpoint(Storage& storage, const std::string& folder, const std::string& table) {
   const std::string path = JoinPath(folder, "table");
-  return TRY(ReadIfThere(storage, path)) == table ? Status() : storage.Replace(path, table);
+  return TRY(IfFound(ReadWholeFile(storage, path))) == table ? Status() : storage.Replace(path, table);
 }
 
 Result<std::optional<StoredSchema>> ReadLatestSchema(Storage& storage, const std::string& location) {
-  Result<std::vector<std::string>> names = storage.ListNames(JoinPath(location, "_schemas"), "");
-  if (!names && names.error().error_class == kPathNotFound) return std::nullopt;
+  const auto names = TRY(IfFound(storage.ListNames(JoinPath(location, "_schemas"), "")));
+  if (!names) return std::nullopt;
   std::optional<int64_t> version;
-  for (const std::string& name : TRY(std::move(names))) version = std::max(version, ParseCount(name));
+  for (const std::string& name : *names) version = std::max(version, ParseCount(name));
   if (!version) return std::nullopt;
   const std::string path = SchemaPath(location, *version);
   const std::string text = TRY(ReadWholeFile(storage, path));

@@ -103,9 +103,7 @@ Status CarryLedger(const Snapshot& table, Changes& changes) {
 }  // namespace
 
 Result<std::vector<FileInfo>> ListIfThere(Storage& storage, const std::string& folder) {
-  Result<std::vector<FileInfo>> files = storage.List(folder);
-  if (!files && files.error().error_class == kPathNotFound) return std::vector<FileInfo>();
-  return files;
+  return TRY(IfFound(storage.List(folder))).value_or(std::vector<FileInfo>());
 }
 
 Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vector<FileInfo> files) {

@@ -10,6 +10,7 @@
 #include "plan/functions/java_regex.h"
 #include "plan/reader_call.h"
 #include "storage/path.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {

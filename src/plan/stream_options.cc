@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "delta/properties.h"
 #include "plan/source_schema.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {

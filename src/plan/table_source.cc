@@ -176,14 +176,14 @@ class DeltaSource final : public TableSource {
       }
     }
     const std::string path = ResolveFilePath(table_.location(), file.path);
-    Result<std::unique_ptr<InputFile>> input = table_.env().storage.Open(path);
-    if (!input && input.error().error_class == kPathNotFound) {
+    auto input = TRY(IfFound(table_.env().storage.Open(path)));
+    if (!input) {
       return Fail("FAILED_READ_FILE.FILE_NOT_EXIST",
                   "Version {} of the table needs {}, which is gone. VACUUM deletes the files of old versions.",
                   table_.version(), path);
     }
     IsRowDeleted is_deleted = TRY(ReadDeletionVector(table_.env().storage, table_.location(), file));
-    return std::make_unique<FileStream>(TRY(ParquetReader::Open(TRY(std::move(input)))), part.share, part.shares,
+    return std::make_unique<FileStream>(TRY(ParquetReader::Open(*std::move(input))), part.share, part.shares,
                                         std::move(stored), std::move(sources), schema, is_encoded,
                                         std::move(is_deleted));
   }

@@ -81,6 +81,7 @@ std::vector<Expr> ExprList(Exprs... exprs) {
 
 // parse_primary.cc: an expression without operators around it.
 Result<Expr> ParsePrimary(TokenCursor& in);
+Expr MakeColumn(QualifiedName name);
 /// `(query)`.
 Result<Expr> ParseSubquery(TokenCursor& in);
 

@@ -56,14 +56,13 @@ Result<Alter::Change> ParseColumnChange(TokenCursor& in) {
   return change;
 }
 
-// Without column mapping the data files hold the columns under their names.
-Status RefuseColumnMapping(TokenCursor& in, const QualifiedName& table) {
+Status RefuseColumnRemoval(TokenCursor& in, const QualifiedName& table) {
   const uint32_t mark = in.Mark();
   const bool renames = in.Accept("RENAME COLUMN");
   if (!renames && !in.Accept("DROP COLUMN") && !in.AcceptUnlisted("DROP COLUMNS")) return {};
   return in.source().FailAt(
       in.SpanFrom(mark), renames ? "DELTA_UNSUPPORTED_RENAME_COLUMN" : "DELTA_UNSUPPORTED_DROP_COLUMN",
-      "This needs column mapping, which Lakeload does not write. Rewrite the table, which keeps its load history: "
+      "Lakeload cannot rename or drop a column in place. Rewrite the table, which keeps its load history: "
       "CREATE OR REPLACE TABLE {0} AS SELECT * EXCEPT (column){1} FROM {0}.",
       in.source().TextOf(table.span), renames ? ", column AS new_name" : "");
 }
@@ -105,7 +104,7 @@ Result<Statement> ParseAlter(TokenCursor& in) {
     TRY(ParseViewQuery(in, view));
     return view;
   }
-  TRY(RefuseColumnMapping(in, name));
+  TRY(RefuseColumnRemoval(in, name));
   return Alter{std::move(name), TRY(ParseTableChange(in))};
 }
 

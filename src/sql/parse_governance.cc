@@ -156,30 +156,31 @@ std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
   if (in.Accept("REVOKE")) return ParseGrant(in, true);
   if (in.PeekIs(0, {"ALTER"}) && EndsInOwner(in) && in.Accept("ALTER")) return ParseSetOwner(in);
   // Only a whole phrase is taken, so that the other statements keep their own errors.
-  const auto accept = [&](std::string_view first, std::string_view second, std::string_view phrase) {
-    return in.PeekIs(0, {first}) && in.PeekIs(1, {second}) && in.AcceptUnlisted(phrase);
+  const auto accept = [&](std::string_view phrase) {
+    const std::vector<std::string_view> words = Split(phrase, ' ');
+    return in.PeekIs(0, {words[0]}) && in.PeekIs(1, {words[1]}) && in.AcceptUnlisted(phrase);
   };
-  if (accept("SHOW", "GRANTS", "SHOW GRANTS") || accept("SHOW", "GRANT", "SHOW GRANT")) return ParseShowGrants(in);
-  if (accept("SHOW", "USERS", "SHOW USERS")) return Governance{.form = Governance::ShowPrincipals{false}};
-  if (accept("SHOW", "GROUPS", "SHOW GROUPS")) return Governance{.form = Governance::ShowPrincipals{true}};
-  if (accept("CREATE", "USER", "CREATE USER")) return ParsePrincipalChange(in, Action::kCreate, false);
-  if (accept("CREATE", "GROUP", "CREATE GROUP")) return ParsePrincipalChange(in, Action::kCreate, true);
-  if (accept("DROP", "USER", "DROP USER")) return ParsePrincipalChange(in, Action::kDrop, false);
-  if (accept("DROP", "GROUP", "DROP GROUP")) return ParsePrincipalChange(in, Action::kDrop, true);
-  if (accept("ALTER", "GROUP", "ALTER GROUP")) return ParsePrincipalChange(in, Action::kAddMembers, true);
-  if (accept("CREATE", "STORAGE", "CREATE STORAGE CREDENTIAL")) return ParseCredential(in, false);
-  if (accept("ALTER", "STORAGE", "ALTER STORAGE CREDENTIAL")) return ParseCredential(in, true);
-  if (accept("CREATE", "CONNECTION", "CREATE CONNECTION")) return ParseConnection(in, false);
-  if (accept("ALTER", "CONNECTION", "ALTER CONNECTION")) return ParseConnection(in, true);
-  if (accept("SHOW", "CONNECTIONS", "SHOW CONNECTIONS"))
+  if (accept("SHOW GRANTS") || accept("SHOW GRANT")) return ParseShowGrants(in);
+  if (accept("SHOW USERS")) return Governance{.form = Governance::ShowPrincipals{false}};
+  if (accept("SHOW GROUPS")) return Governance{.form = Governance::ShowPrincipals{true}};
+  if (accept("CREATE USER")) return ParsePrincipalChange(in, Action::kCreate, false);
+  if (accept("CREATE GROUP")) return ParsePrincipalChange(in, Action::kCreate, true);
+  if (accept("DROP USER")) return ParsePrincipalChange(in, Action::kDrop, false);
+  if (accept("DROP GROUP")) return ParsePrincipalChange(in, Action::kDrop, true);
+  if (accept("ALTER GROUP")) return ParsePrincipalChange(in, Action::kAddMembers, true);
+  if (accept("CREATE STORAGE CREDENTIAL")) return ParseCredential(in, false);
+  if (accept("ALTER STORAGE CREDENTIAL")) return ParseCredential(in, true);
+  if (accept("CREATE CONNECTION")) return ParseConnection(in, false);
+  if (accept("ALTER CONNECTION")) return ParseConnection(in, true);
+  if (accept("SHOW CONNECTIONS"))
     return Governance{.kind = ObjectKind::kConnection, .form = Governance::Show()};
   if (in.AtName(2) &&
-      (accept("DESCRIBE", "CONNECTION", "DESCRIBE CONNECTION") || accept("DESC", "CONNECTION", "DESC CONNECTION")))
+      (accept("DESCRIBE CONNECTION") || accept("DESC CONNECTION")))
     return ParseDescription(in, ObjectKind::kConnection);
-  if (in.PeekIs(2, {"LOCATION"}) && accept("CREATE", "EXTERNAL", "CREATE EXTERNAL LOCATION")) return ParseLocation(in);
-  if (accept("SHOW", "EXTERNAL", "SHOW EXTERNAL LOCATIONS"))
+  if (in.PeekIs(2, {"LOCATION"}) && accept("CREATE EXTERNAL LOCATION")) return ParseLocation(in);
+  if (accept("SHOW EXTERNAL LOCATIONS"))
     return Governance{.kind = ObjectKind::kLocation, .form = Governance::Show()};
-  if (accept("SHOW", "STORAGE", "SHOW STORAGE CREDENTIALS"))
+  if (accept("SHOW STORAGE CREDENTIALS"))
     return Governance{.kind = ObjectKind::kCredential, .form = Governance::Show()};
   if (!in.PeekIs(0, {"DESCRIBE", "DESC"}) || !in.AtName(3)) return std::nullopt;
   const bool is_location = in.PeekIs(1, {"EXTERNAL"}) && in.PeekIs(2, {"LOCATION"});

@@ -5,10 +5,6 @@
 namespace lakeload {
 namespace {
 
-Expr MakeColumn(QualifiedName name) {
-  return {.kind = ExprKind::kColumn, .span = name.span, .path = std::move(name.parts)};
-}
-
 Result<Expr> ParseExceptedColumn(TokenCursor& in) { return MakeColumn(TRY(in.DottedName())); }
 
 // After the star.
@@ -84,6 +80,10 @@ Result<Expr> ParseNamed(TokenCursor& in) {
 }
 
 }  // namespace
+
+Expr MakeColumn(QualifiedName name) {
+  return {.kind = ExprKind::kColumn, .span = name.span, .path = std::move(name.parts)};
+}
 
 Result<Expr> ParsePrimary(TokenCursor& in) {
   if (AtLiteral(in)) return ParseLiteral(in);

@@ -99,7 +99,7 @@ Result<Expr> ParseNamedValue(TokenCursor& in, bool is_column) {
   Expr value;
   if (is_column) {
     const Identifier column = TRY(in.Name());
-    value = {.kind = ExprKind::kColumn, .span = column.span, .path = {column.text}};
+    value = MakeColumn({{column.text}, column.span});
   } else {
     value = TRY(ParseExpr(in));
   }
@@ -111,8 +111,7 @@ Result<Expr> ParseNamedValue(TokenCursor& in, bool is_column) {
 Result<Expr> ParseStepArgument(TokenCursor& in, std::string_view step) {
   if (step == "filter") return ParseExpr(in);
   if (step != "drop") return ParseNamedValue(in, step == "rename");
-  QualifiedName name = TRY(in.DottedName());
-  return Expr{.kind = ExprKind::kColumn, .span = name.span, .path = std::move(name.parts)};
+  return MakeColumn(TRY(in.DottedName()));
 }
 
 // `* SET (...) DROP (...)`: a list, not a tree, so that a long chain of them does not nest.

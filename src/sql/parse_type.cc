@@ -64,9 +64,7 @@ Result<std::string> ParseSizedString(TokenCursor& in) {
 }
 
 void SetTextMetadata(Field& field, std::string_view key, std::string_view text) {
-  std::string json;
-  AppendJsonString(text, json);
-  field.metadata[std::string(key)] = std::move(json);
+  field.metadata[std::string(key)] = JsonString(text);
 }
 
 Status ParseFieldClauses(TokenCursor& in, Field& field, bool allows_default) {

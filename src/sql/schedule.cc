@@ -1,13 +1,13 @@
 #include "sql/schedule.h"
 
 #include <algorithm>
-#include <charconv>
 #include <functional>
 #include <set>
 
 #include "base/text.h"
 #include "types/calendar.h"
 #include "types/time_zone.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -22,9 +22,8 @@ struct CronField {
   std::string_view names;
 
   [[nodiscard]] Result<int> Number(std::string_view text) const {
-    int number = -1;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    if (error == std::errc() && end == text.end() && number >= least && number <= most) return number;
+    if (const int64_t number = ParseCount(text).value_or(-1); number >= least && number <= most)
+      return static_cast<int>(number);
     if (const size_t at = names.find(text); text.size() == 3 && at % 4 == 0) return static_cast<int>(at / 4) + 1;
     return Fail(kBadCron, "{} is no {}, which runs from {} to {}.", Quoted(text), what, least, most);
   }

@@ -2,7 +2,8 @@
 #include "lakeload/quoting.h"
 
 #include <algorithm>
-#include <charconv>
+
+#include "types/quantity_text.h"
 
 namespace lakeload {
 
@@ -225,12 +226,10 @@ std::string TokenCursor::BoundTextFrom(uint32_t mark) const {
 }
 
 Result<int64_t> TokenCursor::WholeNumber() {
-  const std::string_view text = PeekText();
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return Unexpected("a whole number");
+  const std::optional<int64_t> number = ParseCount(PeekText());
+  if (!number) return Unexpected("a whole number");
   Take();
-  return number;
+  return *number;
 }
 
 Nesting::~Nesting() {

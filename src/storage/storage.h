@@ -16,6 +16,13 @@ namespace lakeload {
 /// The class of the error for a file or folder that does not exist.
 inline constexpr std::string_view kPathNotFound = "PATH_NOT_FOUND";
 
+/// Turns that error into nothing.
+template <typename T>
+Result<std::optional<T>> IfFound(Result<T> result) {
+  if (!result && result.error().error_class == kPathNotFound) return std::nullopt;
+  return result;
+}
+
 struct FileInfo {
   std::string path;
   int64_t size = 0;

@@ -117,7 +117,10 @@ class JoinBinder {
     right_ = TRY(BindRelation(right_frame, right));
 
     TypedExpr condition = Constant(true, TypeKind::kBoolean);
-    for (const Identifier& name : SharedNames()) condition = TRY(Operator("and", {condition, TRY(MatchOn(name))}));
+    for (const Identifier& name : SharedNames()) {
+      const TypedExpr match = TRY(MatchOn(name));
+      condition = TRY(Operator("and", {condition, match}));
+    }
     BoundQuery result{.columns = left_.columns};
     result.columns.append_range(right_.columns);
     if (join_.on)
@@ -165,7 +168,8 @@ class JoinBinder {
   }
 
   Result<TypedExpr> MatchOn(const Identifier& name) {
-    const TypedExprs pair = {TRY(Hide(left_, name)), TRY(Hide(right_, name))};
+    TypedExprs pair = {TRY(Hide(left_, name))};
+    pair.push_back(TRY(Hide(right_, name)));
     merged_names_.push_back(name.text);
     merged_.push_back(join_.kind == JoinKind::kFull ? TRY(Operator("coalesce", pair))
                                                     : pair[join_.kind == JoinKind::kRight ? 1 : 0]);

@@ -182,7 +182,8 @@ Result<Value> RaiseError(In row) { return Fail("USER_RAISED_EXCEPTION", "{}", ro
 
 Result<TypedExpr> BindAssertion(Call& call) {
   if (call.args.size() == 1) call.args.push_back(Constant("The condition of assert_true is not true.", kString));
-  return Apply(call, "if", {call.args[0], {}, TRY(Apply(call, "raise_error", {call.args[1]}))});
+  const TypedExpr failure = TRY(Apply(call, "raise_error", {call.args[1]}));
+  return Apply(call, "if", {call.args[0], {}, failure});
 }
 
 Result<TypedExpr> BindConversion(Call& call) {

@@ -119,13 +119,13 @@ TEST_F(CommitTest, CancellingCommitsNothing) {
 TEST_F(CommitTest, TruncateRespectsAppendOnly) {
   Create();
   Append("a");
-  Must(TruncateTable(Latest()));
+  Must(CommitWithRetries(Latest(), TruncationOf));
   EXPECT_EQ(Paths(), Strings{});
   Changes changes = Adding("b");
   changes.metadata = Latest().metadata();
   changes.metadata->configuration["DELTA.APPENDONLY"] = "true";
   Must(TryCommit(Latest(), changes));
-  EXPECT_TRUE(Contains(ErrorOf(TruncateTable(Latest())), "DELTA_CANNOT_MODIFY_APPEND_ONLY"));
+  EXPECT_TRUE(Contains(ErrorOf(CommitWithRetries(Latest(), TruncationOf)), "DELTA_CANNOT_MODIFY_APPEND_ONLY"));
 }
 
 TEST_F(CommitTest, RaisesTheProtocolOnlyAsNeeded) {

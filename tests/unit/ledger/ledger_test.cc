@@ -176,7 +176,7 @@ TEST_F(LedgerTest, RestoreUndoesLoadsButNotMarks) {
 
 TEST_F(LedgerTest, AnUnclearRestoreStopsLoads) {
   Must(Load({"a"}));
-  Must(TruncateTable(Latest()));
+  Must(CommitWithRetries(Latest(), TruncationOf));
   Must(Load({"b"}));
   // Versions 0 and 2 are both empty, but only one has loaded `a`.
   ForeignRestore(2, Properties{{"version", ""}, {"timestamp", "2020-01-01 10:00:00.0"}});
@@ -189,7 +189,7 @@ TEST_F(LedgerTest, AnUnclearRestoreStopsLoads) {
 TEST_F(LedgerTest, AnUnclearRestoreAcrossAReplaceStopsLoads) {
   Must(Load({"a"}));
   Must(Load({"b"}));
-  Must(TruncateTable(Latest()));
+  Must(CommitWithRetries(Latest(), TruncationOf));
   ForeignRestore(1);
   ForeignReplace({});
   Must(WriteCheckpoint(Latest()));
@@ -216,7 +216,7 @@ TEST_F(LedgerTest, KeepsTheSegmentsThatARestoreBringsBack) {
 TEST_F(LedgerTest, TheTimeOfARestoreDecidesBetweenEqualVersions) {
   Must(Load({"a"}));
   SystemClock().SleepMicros(20'000);
-  Must(TruncateTable(Latest()));
+  Must(CommitWithRetries(Latest(), TruncationOf));
   const int64_t millis = Latest().modified_micros() / 1000;
   Must(Load({"b"}));
   ForeignRestore(2, Properties{{"datetime", std::to_string(millis)}});
@@ -236,7 +236,7 @@ TEST_F(LedgerTest, WarnsWhenARestoreCouldGoUnseen) {
 TEST_F(LedgerTest, ReplaceEmptiesTheHistoryOnlyWithTheRows) {
   Must(Load({"a"}));
   const Ledger before = Open();
-  Must(TruncateTable(Latest()));
+  Must(CommitWithRetries(Latest(), TruncationOf));
   Must(CreateOrReplaceTable(storage.env(), location, Definition(), {{.path = "new.0"}}));
   EXPECT_EQ(Held(abc), Strings{"a"});
   EXPECT_FALSE(Open().in_doubt());
