@@ -79,6 +79,22 @@ StructBuilder SizesOf(const std::vector<AddFile>& files) {
   return sizes;
 }
 
+// Groups of about one file's size, so that a large partition is work for several threads.
+std::vector<std::vector<AddFile>> PackSmallFiles(std::vector<AddFile> files, int64_t target_bytes) {
+  std::erase_if(files, [&](const AddFile& file) { return file.size >= target_bytes / 2; });
+  std::vector<std::vector<AddFile>> groups(1);
+  int64_t bytes = 0;
+  for (AddFile& file : files) {
+    if (bytes + file.size > target_bytes) {
+      groups.emplace_back();
+      bytes = 0;
+    }
+    bytes += groups.back().emplace_back(std::move(file)).size;
+  }
+  if (groups.back().size() < 2) groups.pop_back();
+  return groups;
+}
+
 class Optimizer {
  public:
   Optimizer(const CommandContext& context, const OptimizeStatement& statement)
@@ -92,7 +108,6 @@ class Optimizer {
     } else {
       TRY(ZOrder(table, groups, output));
     }
-    partitions_ = std::ssize(groups);
     added_ = output.files();
     removed_.clear();
     for (const std::vector<AddFile>& group : groups) removed_.append_range(group);
@@ -127,7 +142,7 @@ class Optimizer {
   }
 
  private:
-  // The files to rewrite, by partition.
+  // The files to rewrite, in groups that each lie in one partition.
   Result<std::vector<std::vector<AddFile>>> Choose(const Snapshot& table) {
     Partitions partitions;
     const Schema stored = TRY(SchemaToRead(table));
@@ -135,13 +150,14 @@ class Optimizer {
       partitions[TRY(PartitionOf(file, stored, table.metadata().partition_columns))].push_back(file);
     if (statement_.where) TRY(SelectPartitions(context_, table, *statement_.where, partitions));
     const bool reorders = !statement_.zorder_by.empty();
-    const int64_t large = TargetFileBytes(table.metadata().configuration) / 2;
-    considered_ = 0;
+    const int64_t target_bytes = TargetFileBytes(table.metadata().configuration);
+    considered_ = partitions_ = 0;
     std::vector<std::vector<AddFile>> groups;
     for (auto& [values, files] : partitions) {
       considered_ += std::ssize(files);
-      if (!reorders) std::erase_if(files, [&](const AddFile& file) { return file.size >= large; });
-      if (reorders || files.size() > 1) groups.push_back(std::move(files));
+      const size_t before = groups.size();
+      groups.append_range(reorders ? std::vector(1, files) : PackSmallFiles(std::move(files), target_bytes));
+      partitions_ += groups.size() > before ? 1 : 0;
     }
     return groups;
   }

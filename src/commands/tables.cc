@@ -10,10 +10,10 @@
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "ledger/replace_table.h"
+#include "ledger/upkeep.h"
 #include "plan/table_rules.h"
 #include "query/table_target.h"
 #include "storage/path.h"
-#include "ledger/upkeep.h"
 
 namespace lakeload {
 namespace {

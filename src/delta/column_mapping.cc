@@ -94,7 +94,8 @@ Result<Metadata> WithMappedColumns(Metadata metadata, const Schema& before) {
   const Schema mapped = EditFields(schema, before, [&](Field& field, const Field* old) {
     if (field.metadata.contains(kNameKey)) return;
     has_changed = true;
-    field.metadata[kNameKey] = JsonString(old != nullptr ? MetadataText(*old, kNameKey).value_or(old->name) : "col-" + NewUuid());
+    field.metadata[kNameKey] =
+        JsonString(old != nullptr ? MetadataText(*old, kNameKey).value_or(old->name) : "col-" + NewUuid());
     const std::optional<int64_t> id = old != nullptr ? IdOf(*old) : std::nullopt;
     field.metadata[kIdKey] = std::to_string(id ? *id : ++last_id);
   });

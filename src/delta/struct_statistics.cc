@@ -67,8 +67,7 @@ DataType StructStatisticsType(const Schema& schema) {
 
 std::optional<std::string> StructStatisticsToJson(const Value& value, const DataType& type) {
   if (value.is_null()) return std::nullopt;
-  if (type.IsDatetime() && !HasFourDigitYear(value, type))
-    return std::nullopt;
+  if (type.IsDatetime() && !HasFourDigitYear(value, type)) return std::nullopt;
   if (type.IsTimestamp())
     return Format(R"("{}{}")", IsoTimestamp(value.integer(), 'T'), type.Is(TypeKind::kTimestamp) ? "Z" : "");
   std::string json;

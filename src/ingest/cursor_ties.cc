@@ -2,20 +2,18 @@
 
 #include <arrow/record_batch.h>
 
-
 #include <algorithm>
 #include <set>
 
+#include "base/block_hash.h"
 #include "types/keep_rows.h"
 #include "types/value_text.h"
-#include "base/block_hash.h"
 
 namespace lakeload {
 namespace {
 
 // Their hashes are stored with each commit.
 constexpr int64_t kMostRows = 4096;
-
 
 }  // namespace
 

@@ -71,8 +71,7 @@ Result<std::optional<RejectFile>> RejectWriter::Finish() {
 Result<StreamPtr> ReadRejects(const Snapshot& table, const RejectFile& file) {
   const std::string path = LedgerPath(table.location(), file.name);
   auto input = TRY(IfFound(table.env().storage.Open(path)));
-  if (!input)
-    return Fail("LEDGER_CORRUPT", "{}, which holds rejected records, is missing.", path);
+  if (!input) return Fail("LEDGER_CORRUPT", "{}, which holds rejected records, is missing.", path);
   return std::make_unique<RejectStream>(TRY(TRY(ParquetReader::Open(*std::move(input)))->Read(RejectSchema())),
                                         file.version);
 }

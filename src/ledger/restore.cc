@@ -28,7 +28,8 @@ Result<std::vector<int64_t>> VersionsWithSameFiles(const Snapshot& table, int64_
   };
   std::vector<int64_t> versions;
   for (int64_t version = restore; version > 0; --version) {
-    const auto commit = TRY(IfFound(ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState)));
+    const auto commit =
+        TRY(IfFound(ReadCommit(table.env().storage, table.location(), version, ActionScope::kAllState)));
     if (!commit) {
       lost = version;
       break;

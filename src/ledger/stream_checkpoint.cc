@@ -38,7 +38,8 @@ Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const s
     }
     if (json.at("formatVersion") != kFormatVersion)
       return Fail("UNSUPPORTED_FORMAT_VERSION", "A newer Lakeload wrote the checkpoint {}. Upgrade to use it.", folder);
-    return StreamCheckpoint{json.at("id"), TRY(IfFound(ReadWholeFile(storage, JoinPath(folder, "table")))).value_or("")};
+    return StreamCheckpoint{json.at("id"),
+                            TRY(IfFound(ReadWholeFile(storage, JoinPath(folder, "table")))).value_or("")};
   });
 }
 

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "base/threads.h"
@@ -23,7 +24,13 @@ namespace lakeload {
 namespace {
 
 // Less than this is not worth a thread and a data file of its own.
-constexpr int64_t kJobBytes = 32 << 20;
+constexpr int64_t kLeastJobBytes = 16 << 20;
+
+// One of `count` equal stretches of some rows.
+struct Share {
+  size_t number = 0;
+  size_t count = 1;
+};
 
 Status Pour(BatchStream& rows, const NewFiles::Sink& sink) {
   while (BatchPtr batch = TRY(rows.Next())) TRY(sink(std::move(batch)));
@@ -31,13 +38,16 @@ Status Pour(BatchStream& rows, const NewFiles::Sink& sink) {
 }
 
 // The table's columns, and with `positions` each row's number in its file after them.
-Status Scan(const Snapshot& table, std::vector<AddFile> files, bool positions, const NewFiles::Sink& sink) {
+Status Scan(const Snapshot& table, std::vector<AddFile> files, bool positions, Share share,
+            const NewFiles::Sink& sink) {
   const std::shared_ptr<TableSource> source = TRY(TableSource::Open(table, std::move(files), positions));
   std::vector<size_t> columns(table.schema().size());
   std::ranges::iota(columns, size_t{0});
   if (positions) columns.push_back(source->schema().size() - 1);
   const SourceParts parts = TRY(source->Read(std::move(columns)));
-  for (size_t part = 0; part < parts.count; ++part) TRY(Pour(*TRY(parts.open(part)), sink));
+  for (size_t part = parts.count * share.number / share.count; part < parts.count * (share.number + 1) / share.count;
+       ++part)
+    TRY(Pour(*TRY(parts.open(part)), sink));
   return {};
 }
 
@@ -83,10 +93,9 @@ class Rewriter {
         TRY(Drain(engine_, *plan_.edits, [&](const BatchPtr& batch) { return Edit(batch, filling); }));
       }
       TRY(DivideCopying());
-      return Copy(jobs_[0], sink);
+      return output.Write(
+          jobs_.size(), [&](size_t job, const NewFiles::Sink& own) { return Copy(jobs_[job], job == 0 ? sink : own); });
     }));
-    TRY(output.Write(jobs_.size() - 1,
-                     [&](size_t job, const NewFiles::Sink& sink) { return Copy(jobs_[job + 1], sink); }));
     result_.copied = output.rows() - result_.inserted - result_.updated;
     if (plan_.replaces != ChangePlan::Replaces::kNothing) TRY(RemoveReplaced(output.files()));
     TRY(CheckChangeFeed(table_, result_));
@@ -94,6 +103,9 @@ class Rewriter {
   }
 
  private:
+  // By the index of each file.
+  using Job = std::vector<std::pair<size_t, Share>>;
+
   Status Edit(const BatchPtr& batch, const NewFiles::Sink& sink) {
     const arrow::Int64Array files(batch->column_data(ChangePlan::kFile));
     const arrow::Int64Array rows(batch->column_data(ChangePlan::kRow));
@@ -132,22 +144,29 @@ class Rewriter {
     }
     std::ranges::stable_sort(
         partial, {}, [&](size_t index) -> const auto& { return plan_.target->files()[index].partition_values; });
+    const auto size_of = [&](size_t index) { return plan_.target->files()[index].size; };
+    const int64_t total = std::ranges::fold_left(partial | std::views::transform(size_of), int64_t{0}, std::plus());
+    const int64_t job_bytes = std::max(total / static_cast<int64_t>(WorkerCount()), kLeastJobBytes);
     int64_t bytes = 0;
     for (const size_t index : partial) {
-      if (bytes >= kJobBytes) {
-        jobs_.emplace_back();
-        bytes = 0;
+      const int64_t shares = std::max<int64_t>(size_of(index) / job_bytes, 1);
+      for (int64_t share = 0; share < shares; ++share) {
+        const int64_t size = size_of(index) / shares;
+        if (jobs_.empty() || bytes + (size / 2) > job_bytes) {
+          jobs_.emplace_back();
+          bytes = 0;
+        }
+        jobs_.back().push_back({index, {static_cast<size_t>(share), static_cast<size_t>(shares)}});
+        bytes += size;
       }
-      jobs_.back().push_back(index);
-      bytes += plan_.target->files()[index].size;
     }
     return {};
   }
 
-  [[nodiscard]] Status Copy(const std::vector<size_t>& files, const NewFiles::Sink& sink) const {
-    for (const size_t index : files) {
+  [[nodiscard]] Status Copy(const Job& job, const NewFiles::Sink& sink) const {
+    for (const auto& [index, share] : job) {
       const std::vector<bool>& gone = gone_.at(index);
-      TRY(Scan(table_, {plan_.target->files()[index]}, /*positions=*/true, [&](const BatchPtr& batch) -> Status {
+      TRY(Scan(table_, {plan_.target->files()[index]}, /*positions=*/true, share, [&](const BatchPtr& batch) -> Status {
         const int last = batch->num_columns() - 1;
         const arrow::Int64Array positions(batch->column_data(last));
         const auto stays = [&](int64_t row) {
@@ -181,7 +200,7 @@ class Rewriter {
   Rewritten result_;
   // For each file that is touched, which of its rows are deleted or updated.
   std::map<size_t, std::vector<bool>> gone_;
-  std::vector<std::vector<size_t>> jobs_ = {{}};
+  std::vector<Job> jobs_;
 };
 
 }  // namespace
@@ -245,7 +264,7 @@ Status WriteQuery(Engine& engine, const BoundQuery& query, NewFiles& output) {
 }
 
 Status Drain(const Snapshot& table, std::vector<AddFile> files, const NewFiles::Sink& sink) {
-  return Scan(table, std::move(files), /*positions=*/false, sink);
+  return Scan(table, std::move(files), /*positions=*/false, {}, sink);
 }
 
 Result<int64_t> CountRows(const Snapshot& table, const AddFile& file) {

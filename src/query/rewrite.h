@@ -23,7 +23,7 @@ class NewFiles {
 
   /// Gives a writer's batches.
   using Sink = std::function<Status(BatchPtr)>;
-  /// Runs `count` jobs on several threads, each with a writer of its own.
+  /// Runs `count` jobs on several threads, each with a writer of its own. A lone job may call this again.
   Status Write(size_t count, const std::function<Status(size_t job, const Sink&)>& job);
   /// For rows that are new or updated: fills their generated and identity columns on the way to `sink`.
   [[nodiscard]] Result<Sink> Filling(const Sink& sink) const;

@@ -172,14 +172,11 @@ std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
   if (accept("ALTER STORAGE CREDENTIAL")) return ParseCredential(in, true);
   if (accept("CREATE CONNECTION")) return ParseConnection(in, false);
   if (accept("ALTER CONNECTION")) return ParseConnection(in, true);
-  if (accept("SHOW CONNECTIONS"))
-    return Governance{.kind = ObjectKind::kConnection, .form = Governance::Show()};
-  if (in.AtName(2) &&
-      (accept("DESCRIBE CONNECTION") || accept("DESC CONNECTION")))
+  if (accept("SHOW CONNECTIONS")) return Governance{.kind = ObjectKind::kConnection, .form = Governance::Show()};
+  if (in.AtName(2) && (accept("DESCRIBE CONNECTION") || accept("DESC CONNECTION")))
     return ParseDescription(in, ObjectKind::kConnection);
   if (in.PeekIs(2, {"LOCATION"}) && accept("CREATE EXTERNAL LOCATION")) return ParseLocation(in);
-  if (accept("SHOW EXTERNAL LOCATIONS"))
-    return Governance{.kind = ObjectKind::kLocation, .form = Governance::Show()};
+  if (accept("SHOW EXTERNAL LOCATIONS")) return Governance{.kind = ObjectKind::kLocation, .form = Governance::Show()};
   if (accept("SHOW STORAGE CREDENTIALS"))
     return Governance{.kind = ObjectKind::kCredential, .form = Governance::Show()};
   if (!in.PeekIs(0, {"DESCRIBE", "DESC"}) || !in.AtName(3)) return std::nullopt;

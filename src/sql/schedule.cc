@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "types/calendar.h"
-#include "types/time_zone.h"
 #include "types/quantity_text.h"
+#include "types/time_zone.h"
 
 namespace lakeload {
 namespace {
