@@ -10,7 +10,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from elf import NEEDED, RPATH, RUNPATH, SONAME, Elf
+from elf import FUNCTION, NEEDED, OBJECT, RPATH, RUNPATH, SONAME, Elf
 
 PRIVATE = "ll_"
 NOWHERE = b"/nonexistent"
@@ -26,6 +26,11 @@ MACHINE_PATHS = {
 def private_version(name: str) -> str:
     """Keeps a C++ library or OpenSSL that the whole process sees from standing in for parts of ours."""
     return "LL" + name[2:] if name.startswith(("GLIBCXX_", "CXXABI_", "OPENSSL_")) else name
+
+
+def needs_no_search(kind: int, name: str) -> bool:
+    """Any copy of a function or of a class's tables will do, unless a program has replaced new and delete."""
+    return not name.startswith(("_Zn", "_Zd")) if kind == FUNCTION else kind == OBJECT and name.startswith("_ZT")
 
 
 def relocate(data: bytearray, toolchain: bytes) -> None:
@@ -61,6 +66,8 @@ class Bundle:
             library = Elf(draft)
             library.rename(lambda soname: PRIVATE + soname.removeprefix("lib"), SONAME)
             library.rename(lambda _: "$ORIGIN", RPATH, RUNPATH)
+            # Searching 150 libraries for these would be a third of the program's start.
+            library.bind_own_symbols(needs_no_search)
             self._write(library, draft)
             draft.replace(target)
 

@@ -4,9 +4,11 @@ import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-DYNAMIC, SYMBOLS, VERSIONS_DEFINED, VERSIONS_NEEDED = 6, 11, 0x6FFFFFFD, 0x6FFFFFFE
+RELOCATIONS, DYNAMIC, SYMBOLS, VERSIONS_DEFINED, VERSIONS_NEEDED = 4, 6, 11, 0x6FFFFFFD, 0x6FFFFFFE
 NEEDED, SONAME, RPATH, RUNPATH = 1, 14, 15, 29
 WEAK, UNIQUE = 2, 10
+OBJECT, FUNCTION = 1, 2
+ABSOLUTE, GLOBAL_DATA, RELATIVE = 1, 6, 8
 
 
 def version_hash(name: str) -> int:
@@ -23,6 +25,12 @@ class Elf:
         table, header_size, count = self._read("<Q10xHH", 0x28)
         headers = [self._read("<4xI16xQQI", table + i * header_size) for i in range(count)]
         self._sections = {kind: range(start, start + size) for kind, start, size, _ in headers}
+        self._relocations = [
+            position
+            for kind, start, size, _ in headers
+            if kind == RELOCATIONS
+            for position in range(start, start + size, 24)
+        ]
         self._strings = next(headers[link][1] for kind, _, _, link in headers if kind == DYNAMIC)
 
     def names(self, *tags: int) -> list[str]:
@@ -45,6 +53,15 @@ class Elf:
         for info in self._sections[SYMBOLS][4::24]:
             if self.data[info] >> 4 == UNIQUE:
                 self.data[info] = WEAK << 4 | self.data[info] & 0xF
+
+    def bind_own_symbols(self, may_bind: Callable[[int, str], bool]) -> None:
+        """Spares the loader its search for symbols that the file itself defines. `may_bind` gets a kind and a name."""
+        for position in self._relocations:
+            method, symbol, addend = self._read("<IIq", position + 8)
+            if method in (ABSOLUTE, GLOBAL_DATA):
+                name, info, section, address = self._read("<IBxHQ", self._sections[SYMBOLS].start + 24 * symbol)
+                if section and may_bind(info & 0xF, self._text(name)):
+                    struct.pack_into("<IIq", self.data, position + 8, RELATIVE, 0, address + addend)
 
     def _read(self, layout: str, position: int) -> tuple[int, ...]:
         return struct.unpack_from(layout, self.data, position)
