@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 // Highway includes this file again for each instruction set, and picks one at run time.
 // Vectors of unknown size cannot be held in an array.
@@ -118,6 +119,33 @@ void ReadGroup(const std::string_view* cells, uint64_t rows, NumberGroup& group)
     ReadLanes<kCount>(&text[i * kCount], hn::LoadU(kWords, &sizes[i]), &group.digits[i], &group.scales[i]);
 }
 
+// A division, and another of its remainder. Their sum misses the true quotient by less than 2^-103 of it. Up to a
+// divisor of 1e20 that is either halfway between two doubles, and then hit exactly, or over 2^-101 from halfway.
+void DivideGroup(size_t count, NumberGroup& group) {
+  constexpr size_t kScales = HWY_NATIVE_FMA ? 21 : 0;
+  static constexpr auto kDivisors = [] {
+    std::array<double, kScales + 1> divisors{1};
+    for (size_t i = 1; i < kScales; ++i) divisors[i] = divisors[i - 1] * 10;
+    divisors.back() = std::numeric_limits<double>::quiet_NaN();
+    return divisors;
+  }();
+  const hn::Rebind<double, Lanes> reals;
+  const hn::RebindToSigned<Lanes> integers;
+  for (size_t i = 0; i < count; i += hn::Lanes(kWords)) {
+    const Words digits = hn::LoadU(kWords, &group.digits[i]);
+    const Words scales = hn::Min(hn::LoadU(kWords, &group.scales[i]), Each(kScales));
+    const auto divisor = hn::GatherIndex(reals, kDivisors.data(), hn::BitCast(integers, scales));
+    const auto upper = hn::ConvertTo(reals, hn::AndNot(Each(0x7FF), digits));
+    const auto lower = hn::ConvertTo(reals, hn::And(Each(0x7FF), digits));
+    const auto rounded = hn::Add(upper, lower);
+    const auto lost = hn::Sub(lower, hn::Sub(rounded, upper));
+    const auto quotient = hn::Div(rounded, divisor);
+    const auto nearest = hn::Add(quotient, hn::Div(hn::Add(hn::NegMulAdd(quotient, divisor, rounded), lost), divisor));
+    const Words signs = hn::PromoteTo(kWords, hn::LoadU(hn::Rebind<uint8_t, Lanes>(), &group.signs[i]));
+    hn::StoreU(hn::Or(nearest, hn::BitCast(reals, hn::ShiftLeft<63>(signs))), reals, &group.doubles[i]);
+  }
+}
+
 NumberGroupReader ReaderFor(size_t longest, bool refuses_zeros) {
   if (longest <= 8) return refuses_zeros ? ReadGroup<1, true> : ReadGroup<1, false>;
   if (longest <= 16) return refuses_zeros ? ReadGroup<2, true> : ReadGroup<2, false>;
@@ -132,10 +160,13 @@ HWY_AFTER_NAMESPACE();
 namespace lakeload {
 
 HWY_EXPORT(ReaderFor);
+HWY_EXPORT(DivideGroup);
 
 NumberGroupReader NumberReaderFor(size_t longest, bool refuses_zeros) {
   return HWY_DYNAMIC_DISPATCH(ReaderFor)(longest, refuses_zeros);
 }
+
+void FindDoubles(size_t count, NumberGroup& group) { HWY_DYNAMIC_DISPATCH(DivideGroup)(count, group); }
 
 }  // namespace lakeload
 #endif

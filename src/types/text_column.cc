@@ -95,6 +95,13 @@ struct CellSurvey {
   return {filled, size_bits + 1};
 }
 
+// A longer number may be an id. Which of the two holds varies within a column, so this does not branch.
+template <typename Real>
+[[gnu::always_inline]] inline bool KeepsItsDigits(std::string_view cell, PlainNumber number) {
+  const int is_short = int{number.digits <= uint64_t{1} << std::numeric_limits<Real>::digits} & int{cell.size() < 17};
+  return (is_short | (int{number.scale > 0} & int{number.digits < kSmallPowersOfTen[17]})) != 0;
+}
+
 class FixedWidthConverter {
  public:
   FixedWidthConverter(Cells cells, const DataType& type, const TextRules& rules, std::vector<CellMisfit>& misfits)
@@ -151,15 +158,18 @@ class FixedWidthConverter {
                            [=](std::string_view cell, size_t, T& out) { return read_plain(cell, out); });
   }
 
-  // `finish` gets a cell and, unless its scale is kDeclined, what it spells.
+  // `finish` gets a cell and, unless its scale is kDeclined, what it spells. A double comes as the group has it.
   template <typename T, typename Finish>
   LAKELOAD_FOR_EACH_CPU Result<ArrayDataPtr> EachNumber(Finish finish) {
     NumberGroup numbers;  // NOLINT(*-member-init)
     const bool refuses_zeros = rules_.conversion == Conversion::kInferred;
     const auto read_group = [&](Cells group, const CellSurvey& survey) {
-      if (survey.filled != 0) NumberReaderFor(survey.longest, refuses_zeros)(group.data(), survey.filled, numbers);
+      if (survey.filled == 0) return;
+      NumberReaderFor(survey.longest, refuses_zeros)(group.data(), survey.filled, numbers);
+      if constexpr (std::is_same_v<T, double>) FindDoubles(std::popcount(survey.filled), numbers);
     };
     return EachInGroups<T>(read_group, [&numbers, finish](std::string_view cell, size_t place, T& out) {
+      if constexpr (std::is_same_v<T, double>) out = numbers.doubles[place];
       return finish(cell, PlainNumber{numbers.digits[place], numbers.scales[place], numbers.signs[place] != 0}, out);
     });
   }
@@ -229,26 +239,13 @@ class FixedWidthConverter {
 
   template <typename T>
   Result<ArrayDataPtr> Reals() {
-    // The quotient of two numbers that T holds exactly is the nearest value.
-    constexpr uint64_t kMostExactDigits = uint64_t{1} << std::numeric_limits<T>::digits;
-    constexpr size_t kMostExactScale = std::is_same_v<T, float> ? 10 : 18;
-    static constexpr auto kDivisors = [] {
-      std::array<T, 2 * (kMostExactScale + 1)> divisors{};
-      for (size_t i = 0; i < divisors.size(); ++i)
-        divisors[i] = static_cast<T>(kSmallPowersOfTen[i / 2]) * (i % 2 == 0 ? 1 : -1);
-      return divisors;
-    }();
     const bool point_is_decimal = PointIsDecimal();
     const bool inferred = rules_.conversion == Conversion::kInferred;
     return EachNumber<T>([=](std::string_view cell, PlainNumber number, T& out) {
       if (!point_is_decimal) return false;
-      if (number.digits <= kMostExactDigits && number.scale <= kMostExactScale && cell.size() < 17) {
-        out = static_cast<T>(static_cast<int64_t>(number.digits)) /
-              kDivisors[(2 * number.scale) + size_t{number.negative}];
-        return true;
-      }
       const bool plain = number.scale != NumberGroup::kDeclined;
-      if (inferred && !(plain && number.scale > 0 && number.digits < kSmallPowersOfTen[17])) return false;
+      if (inferred && !(plain && KeepsItsDigits<T>(cell, number))) return false;
+      if (std::is_same_v<T, double> && !std::isnan(out)) return true;
       if (plain) {
         const int64_t exponent = -static_cast<int64_t>(number.scale);
         fast_float::to_float(number.negative,

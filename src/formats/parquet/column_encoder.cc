@@ -66,7 +66,7 @@ ColumnEncoder::Encoding ColumnEncoder::EncodingWithoutDictionary() const {
 
 void ColumnEncoder::ChooseEncoding(bool is_last) {
   encoding_ = EncodingWithoutDictionary();
-  if (dictionary_overflowed_ || encoding_ == Encoding::kDeltas || column_.physical_type() == parquet::Type::BOOLEAN)
+  if (has_too_many_values_ || encoding_ == Encoding::kDeltas || column_.physical_type() == parquet::Type::BOOLEAN)
     return;
   const size_t sample = std::min(staged_values_, kSampleValues);
   const std::span<uint32_t> indices = ScratchIndices(sample);
@@ -79,6 +79,7 @@ void ColumnEncoder::ChooseEncoding(bool is_last) {
   values_->Index(staged_, indices);
   const size_t distinct = values_->dictionary_count();
   const size_t repeats = sample - distinct;
+  has_too_many_values_ = repeats == 0 && sample == kSampleValues;
   // Of n draws from d equally likely values, about n * n / 4d in the second half repeat one of the first, while n is
   // well below d. Values that drift, as times do, repeat only their neighbours.
   uint32_t early = 0;
@@ -165,7 +166,7 @@ void ColumnEncoder::EndPage(bool is_last) {
 
   if (encoding_ == Encoding::kDictionary &&
       (values_->dictionary_count() > kDictionaryValues || values_->dictionary().size() > settings_.dictionary_bytes)) {
-    dictionary_overflowed_ = true;
+    has_too_many_values_ = true;
     encoding_ = Encoding::kPlain;
   }
 }

@@ -71,7 +71,8 @@ class ColumnEncoder {
   ColumnStatistics file_statistics_;
   Bounds file_bounds_;
   PageCompressor compressor_{*settings_.compression};
-  bool dictionary_overflowed_ = false;
+  // For a dictionary, in the later row groups too.
+  bool has_too_many_values_ = false;
 
   // The page being filled. `definitions_` stays empty while every level is the highest.
   ByteBuffer staged_;

@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 
 #include <chrono>
+#include <cmath>
 
 #include "base/text.h"
 #include "support/random_values.h"
@@ -162,6 +163,30 @@ std::string RandomNumber(RandomValues& random, size_t most) {
   std::string text = random.Text(random.OneIn(2) ? "0123456789" : "0009", most) + "5";
   if (random.OneIn(2)) text.insert(random.Below(text.size() + 1), ".");
   return (random.OneIn(3) ? "-" : "") + text;
+}
+
+TEST(ConvertCells, RoundsLongDoublesAsStrtodDoes) {
+  RandomValues random(1);
+  std::vector<std::string> padded;
+  for (int i = 0; i < 100'000; ++i) {
+    // Halfway between two doubles, to 19 digits, which is exact for the largest. Also the numbers beside that.
+    const double below = std::ldexp(1 + std::ldexp(static_cast<double>(random.Below(uint64_t{1} << 52)), -52),
+                                    static_cast<int>(random.Below(70)) - 7);
+    const long double halfway = (static_cast<long double>(below) + std::nextafter(below, INFINITY)) / 2;
+    std::string text = Format("{:.{}f}", halfway, 18 - static_cast<int>(std::floor(std::log10(below))));
+    if (random.OneIn(2)) text.back() = static_cast<char>(text.back() ^ 1);
+    padded.push_back((random.OneIn(2) ? "-" : "") + text + std::string(kCellPadding, ' '));
+  }
+  std::vector<std::string_view> cells;
+  for (const std::string& text : padded) cells.push_back(Trim(text));
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    std::vector<CellMisfit> misfits;
+    const auto values = Must(ConvertCells(cells, kDouble, {.number_style = NumberStyle::kPoint}, misfits));
+    for (size_t row = 0; row < cells.size(); ++row)
+      ASSERT_EQ(values->GetValues<double>(1)[row], std::strtod(padded[row].c_str(), nullptr)) << cells[row];
+  }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(ConvertCells, AgreesWithTheGeneralPathAndReadsWhatWePrint) {
