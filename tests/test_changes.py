@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pyarrow
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from readers import inserted, polars_rows, table_rows
@@ -305,3 +306,30 @@ def test_rows_appended_during_an_update(lakeload, level, late_row):
     finish(updater)
     totals = lakeload.sql("SELECT sum(n) AS n FROM t GROUP BY id < 0 ORDER BY n")
     assert totals == [{"n": late_row}, {"n": 6_000_000}]
+
+
+@pytest.mark.parametrize("partition", ["id * 7919 % 300", "IF(id % 9 = 0, id * 7919 % 200, id % 2)", "id DIV 9000"])
+def test_more_partitioned_rows_than_a_writer_holds(lakeload, monkeypatch, partition):
+    # With this many threads, each writer has the least memory.
+    monkeypatch.setenv("LAKELOAD_THREADS", "16")
+    rows = f"SELECT id, repeat(md5(CAST(id AS STRING)), 8) AS text, {partition} AS p FROM range(600000)"
+    lakeload.sql(f"CREATE TABLE t PARTITIONED BY (p) AS {rows} ORDER BY id")
+    assert lakeload.sql(f"SELECT count(*) AS n, count(t.id) AS found FROM ({rows}) NATURAL FULL JOIN t") == [
+        {"n": 600_000, "found": 600_000}
+    ]
+    for file in lakeload.location("t").glob("p=1/*.parquet"):
+        ids = pq.read_table(file, columns=["id"], partitioning=None)["id"].to_pylist()
+        assert ids == sorted(ids)
+
+
+def test_a_large_file_is_rewritten_by_several_threads(lakeload, monkeypatch):
+    monkeypatch.setenv("LAKELOAD_THREADS", "3")
+    lakeload.sql("CREATE TABLE t AS SELECT id, md5(CAST(id AS STRING)) AS text FROM range(1700000) ORDER BY id")
+    assert lakeload.sql("DESCRIBE DETAIL t")[0]["numFiles"] == 1
+    lakeload.sql("UPDATE t SET text = NULL WHERE id % 1000 = 0")
+    assert lakeload.sql("DESCRIBE DETAIL t")[0]["numFiles"] == 3
+    counts = "SELECT count(*) AS n, count(DISTINCT id) AS ids, count_if(text = md5(CAST(id AS STRING))) AS kept FROM t"
+    assert lakeload.sql(counts) == [{"n": 1_700_000, "ids": 1_700_000, "kept": 1_698_300}]
+    lakeload.sql("ALTER TABLE t SET TBLPROPERTIES (delta.targetFileSize = '55mb'); OPTIMIZE t")
+    assert lakeload.sql("DESCRIBE DETAIL t")[0]["numFiles"] == 2
+    assert lakeload.sql(counts) == [{"n": 1_700_000, "ids": 1_700_000, "kept": 1_698_300}]

@@ -1,7 +1,6 @@
 #include "table/table_writer.h"
 
 #include <arrow/record_batch.h>
-#include <arrow/util/byte_size.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -15,16 +14,15 @@
 #include "formats/parquet/chunks.h"
 #include "formats/parquet/stored_names.h"
 #include "storage/path.h"
+#include "table/partition_sorter.h"
 #include "table/partitioner.h"
 #include "table/write_options.h"
 
 namespace lakeload {
 namespace {
 
-// Rows of several partitions are gathered first, so that each partition gets many at once.
-constexpr int64_t kGatherBytes = 16 << 20;
-
-// For the open row groups of one writer. With less, a thousand partitions get several small files from each.
+// For the waiting rows and open row groups of one writer. With less, a thousand partitions get several small files from
+// each.
 int64_t MostHeldBytes() {
   constexpr int64_t kForAllThreads = 704 << 20;
   return std::clamp<int64_t>(kForAllThreads / static_cast<int64_t>(WorkerCount()), 112 << 20, kForAllThreads / 2);
@@ -126,22 +124,18 @@ class PartitionedWriter final : public TableWriter {
       TRY(TRY(WriterOf(0))->Write(*batch));
       return FinishIfFull(0);
     }
-    const size_t first_row = gathered_numbers_.size();
-    partitioner_.Assign(*batch, gathered_numbers_);
+    std::vector<uint32_t> numbers;
+    partitioner_.Assign(*batch, numbers);
     while (partitions_.size() < partitioner_.size()) {
-      const auto numbers = std::span(gathered_numbers_).subspan(first_row);
       const Status added = AddPartition(partitioner_.ValuesOf(partitions_.size()));
       if (!added && batch->num_rows() == given_rows)
         failed_row = std::ranges::find(numbers, partitions_.size()) - numbers.begin();
       TRY(Status(added));
     }
     // Batches come with any names, and only those with the same can be joined.
-    gathered_.push_back(arrow::RecordBatch::Make(arrow_schema_, batch->num_rows(),
-                                                 TRY(FromArrow(batch->SelectColumns(data_indices_)))->columns()));
-    gathered_bytes_ += arrow::util::TotalBufferSize(*gathered_.back());
-    const bool one_partition =
-        std::ranges::adjacent_find(gathered_numbers_, std::not_equal_to()) == gathered_numbers_.end();
-    return one_partition || gathered_bytes_ >= kGatherBytes ? Distribute() : Status();
+    batch = arrow::RecordBatch::Make(arrow_schema_, batch->num_rows(),
+                                     TRY(FromArrow(batch->SelectColumns(data_indices_)))->columns());
+    return sorter_.Add(std::move(batch), numbers) ? Distribute() : Status();
   }
 
   Result<std::vector<AddFile>> Finish() override {
@@ -205,11 +199,15 @@ class PartitionedWriter final : public TableWriter {
   [[nodiscard]] std::vector<size_t> OpenPartitions() const {
     std::vector<size_t> numbers(partitions_.size());
     std::ranges::iota(numbers, size_t{0});
-    std::erase_if(numbers, [&](size_t number) { return !partitions_[number].writer; });
+    std::erase_if(numbers, [&](size_t number) { return !partitions_[number].writer && !sorter_.IsWaiting(number); });
     return numbers;
   }
 
-  Result<AddFile> Close(Partition& partition) const {
+  Result<AddFile> Close(size_t number) {
+    TRY(sorter_.Release(number, [&](size_t, const arrow::RecordBatch& batch, std::span<const int32_t> rows) -> Status {
+      return TRY(WriterOf(number))->WriteRows(batch, rows);
+    }));
+    Partition& partition = partitions_[number];
     ParquetFileSummary summary = TRY(std::exchange(partition.writer, nullptr)->Finish());
     if (target_.schema.empty()) summary.columns.clear();
     return MakeAddFile(partition.relative_path, partition_schema_, partition.values, summary, properties_,
@@ -222,7 +220,7 @@ class PartitionedWriter final : public TableWriter {
     constexpr size_t kMostThreads = 8;
     std::vector<Result<AddFile>> files(numbers.size());
     ParallelFor(
-        numbers.size(), [&](size_t i) { files[i] = Close(partitions_[numbers[i]]); },
+        numbers.size(), [&](size_t i) { files[i] = Close(numbers[i]); },
         std::clamp<size_t>(numbers.size() / kFilesPerThread, 1, kMostThreads));
     Status status;
     for (size_t i = 0; i < numbers.size(); ++i) {
@@ -233,28 +231,13 @@ class PartitionedWriter final : public TableWriter {
     return status;
   }
 
-  // Hands each partition its share of the gathered rows, in their order.
   Status Distribute() {
-    if (gathered_.empty()) return {};
-    const BatchPtr batch =
-        gathered_.size() == 1 ? gathered_[0] : TRY(FromArrow(arrow::ConcatenateRecordBatches(gathered_)));
-    gathered_.clear();
-    gathered_bytes_ = 0;
-    const auto [least, greatest] = std::ranges::minmax(gathered_numbers_);
-    std::vector<int32_t> ends(greatest - least + 2);
-    for (const uint32_t number : gathered_numbers_) ++ends[number - least + 1];
-    std::partial_sum(ends.begin(), ends.end(), ends.begin());
-    std::vector<int32_t> rows(gathered_numbers_.size());
-    for (size_t row = 0; row < rows.size(); ++row)
-      rows[ends[gathered_numbers_[row] - least]++] = static_cast<int32_t>(row);
-    gathered_numbers_.clear();
-    int32_t start = 0;
-    for (size_t number = least; number <= greatest; ++number) {
-      const int32_t end = ends[number - least];
-      if (end > start) TRY(WriteShare(number, *batch, std::span(rows).subspan(start, end - start)));
-      start = end;
-    }
-    return {};
+    TRY(sorter_.Distribute(std::bind_front(&PartitionedWriter::WriteShare, this)));
+    if (held_bytes_ + sorter_.WaitingBytes() <= most_held_bytes_) return {};
+    // Waiting rows free their memory only together.
+    std::vector<size_t> waiting = OpenPartitions();
+    std::erase_if(waiting, [&](size_t number) { return !sorter_.IsWaiting(number); });
+    return FinishFiles(waiting);
   }
 
   Status WriteShare(size_t number, const arrow::RecordBatch& batch, std::span<const int32_t> rows) {
@@ -263,16 +246,16 @@ class PartitionedWriter final : public TableWriter {
     const int64_t held = writer.HeldBytes();
     held_bytes_ += held - std::exchange(partitions_[number].held_bytes, held);
     TRY(FinishIfFull(number));
-    return held_bytes_ > most_held_bytes_ ? FinishLargest() : Status();
+    const int64_t room = std::max(most_held_bytes_ - sorter_.WaitingBytes(), most_held_bytes_ / 8);
+    return held_bytes_ > room ? FinishLargest(room / 4 * 3) : Status();
   }
 
   // Ending files, rather than row groups, also bounds the open descriptors.
-  Status FinishLargest() {
+  Status FinishLargest(int64_t bytes_to_leave) {
     std::vector<size_t> numbers = OpenPartitions();
     std::ranges::sort(numbers, std::greater(), [&](size_t number) { return partitions_[number].held_bytes; });
     size_t count = 0;
-    for (int64_t left = held_bytes_; left > most_held_bytes_ / 4 * 3; ++count)
-      left -= partitions_[numbers[count]].held_bytes;
+    for (int64_t left = held_bytes_; left > bytes_to_leave; ++count) left -= partitions_[numbers[count]].held_bytes;
     numbers.resize(count);
     TRY(FinishFiles(numbers));
     // From now on freed buffers lie among the live ones, and take their share of the memory.
@@ -294,9 +277,7 @@ class PartitionedWriter final : public TableWriter {
   std::vector<int> data_indices_;
 
   Partitioner partitioner_;
-  arrow::RecordBatchVector gathered_;
-  std::vector<uint32_t> gathered_numbers_;
-  int64_t gathered_bytes_ = 0;
+  PartitionSorter sorter_{std::min(file_bytes_, int64_t{1} << 20)};
 
   std::vector<Partition> partitions_;
   int64_t held_bytes_ = 0;
