@@ -5,7 +5,6 @@ Lakeload is timed as a whole process that commits durably. Peers are timed after
 
 import argparse
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -61,7 +60,11 @@ class CaseRunner:
         self.expected = data.expected_checksums(case)
 
     def clear_output(self) -> None:
-        shutil.rmtree(self.output, ignore_errors=True)
+        # Emptied and moved aside, as ext4 can be slow to create files for minutes after many were deleted.
+        for file in filter(Path.is_file, self.output.rglob("*.parquet")):
+            os.truncate(file, 0)
+        if self.output.exists():
+            self.output.rename(Path(tempfile.mkdtemp(dir=self.output.parent)))
         self.output.mkdir()
         # No run should pay for writing back what came before it.
         os.sync()
@@ -175,9 +178,9 @@ def main() -> None:
     arguments = parse_arguments()
     data.CACHE.mkdir(parents=True, exist_ok=True)
     outcomes = []
-    # Not in the system's temporary folder, which may be in memory.
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=data.CACHE) as scratch:
-        for case in (case for case in CASES if case.name in arguments.only):
+    for case in (case for case in CASES if case.name in arguments.only):
+        # Not in the system's temporary folder, which may be in memory.
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=data.CACHE) as scratch:
             progress(f"{case.name}: preparing the input in {data.CACHE}")
             runner = CaseRunner(scaled(case, arguments.scale), Path(scratch), arguments.runs)
             outcome = runner.run_lakeload()
