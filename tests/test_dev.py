@@ -10,7 +10,7 @@ import threading
 import pytest
 from conftest import ROOT
 
-SYSTEM_TOOLS = "bash cat chmod cmp cp curl dirname flock mkdir mv nproc readlink rm sed sha256sum uname wget"
+SYSTEM_TOOLS = "bash cat chmod cmp cp curl dirname flock mkdir mv nproc readlink rm sed sha256sum uname"
 
 # Logs its arguments, and installs a cmake and a ninja that leave a program which shows how it was run.
 MICROMAMBA = rb"""#!/usr/bin/env bash
