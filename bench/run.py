@@ -101,12 +101,18 @@ class CaseRunner:
         self.sql(f"CREATE TABLE t {layout} LOCATION {backslash_literal(self.output / 'table')}")
         return self.sql(copy)
 
-    def run_lakeload(self) -> Outcome:
+    def run(self, peers: list[str]) -> Outcome:
+        """The engines take turns, so that a slow minute of the machine counts against all."""
+        tried = {peer: self.try_peer(peer) for peer in peers}
+        best = min((load.seconds for _, load in tried.values()), default=0)
+        times: dict[str, list[float]] = {peer: [] for peer in peers if tried[peer][1].seconds < 1.5 * best}
         copy = self.copy_statement(data.select_list(self.case) if self.case.transforms else "")
         casts = ", ".join(f"CAST({column.name} AS {column.type}) AS {column.name}" for column in self.case.columns)
         audit = "_metadata.file_path AS source_file, _metadata.file_modification_time AS modified_at"
         loads, reruns, with_casts = [], [], []
         for _ in range(self.runs):
+            for peer, own in times.items():
+                own.append(self.time_loader(tried[peer][0]))
             if self.case.casts_target:
                 with_casts.append(self.load_afresh(self.copy_statement(f"{casts}, {audit}"), AUDIT_COLUMNS)[0])
             loads.append(self.load_afresh(copy))
@@ -117,6 +123,10 @@ class CaseRunner:
             self.case,
             input_bytes=total_bytes(list(self.source.iterdir())),
             ours=Load(statistics.median(seconds for seconds, _ in loads), total_bytes(files)),
+            peers={
+                peer: replace(load, seconds=statistics.median(times.get(peer, [load.seconds])))
+                for peer, (_, load) in tried.items()
+            },
             peak_mb=max(megabytes for _, megabytes in loads + reruns),
             rerun_seconds=statistics.median(seconds for seconds, _ in reruns),
             casts_seconds=statistics.median(with_casts) if with_casts else None,
@@ -141,17 +151,18 @@ class CaseRunner:
         loader(self.case, self.source, self.output)
         return time.perf_counter() - start
 
-    def run_peer(self, peer: str, others: list[Load]) -> Load:
+    def try_peer(self, peer: str) -> tuple[Loader, Load]:
+        """The fastest of its ways."""
         # The first call also starts the engine, which would count against the first of its ways.
         self.time_loader(PEERS[peer][0])
-        trials = {loader: self.time_loader(loader) for loader in PEERS[peer]}
-        fastest = min(trials, key=trials.__getitem__)
-        is_far_behind = any(trials[fastest] > 1.5 * other.seconds for other in others)
-        repeats = [self.time_loader(fastest) for _ in range(0 if is_far_behind else self.runs - 1)]
-        seconds = statistics.median([trials[fastest], *repeats])
-        files = [file for file in self.output.rglob("*.parquet") if file.is_file()]
-        self.check(peer, files)
-        return Load(seconds, total_bytes(files))
+        trials: dict[Loader, Load] = {}
+        for loader in PEERS[peer]:
+            seconds = self.time_loader(loader)
+            if all(seconds < other.seconds for other in trials.values()):
+                files = [file for file in self.output.rglob("*.parquet") if file.is_file()]
+                self.check(peer, files)
+                trials[loader] = Load(seconds, total_bytes(files))
+        return min(trials.items(), key=lambda trial: trial[1].seconds)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -159,7 +170,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="the cases to run")
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS), help="the peers to run")
-    parser.add_argument("--runs", type=int, default=3, help="timed runs of each engine")
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each engine")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows and files; targets are for 1")
     parser.add_argument("--chart", type=Path, help="where to write the speeds as an SVG chart")
     arguments = parser.parse_args()
@@ -183,11 +194,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=data.CACHE) as scratch:
             progress(f"{case.name}: preparing the input in {data.CACHE}")
             runner = CaseRunner(scaled(case, arguments.scale), Path(scratch), arguments.runs)
-            outcome = runner.run_lakeload()
+            outcome = runner.run([peer for peer in arguments.peers if case.speed_target and can_run(peer, case)])
             progress(f"{case.name}: lakeload {outcome.ours.seconds:.2f} s")
-            for peer in (peer for peer in arguments.peers if case.speed_target and can_run(peer, case)):
-                outcome.peers[peer] = runner.run_peer(peer, list(outcome.peers.values()))
-                progress(f"{case.name}: {peer} {outcome.peers[peer].seconds:.2f} s")
             outcomes.append(outcome)
     print(render(outcomes, arguments.peers, arguments.runs))
     if arguments.chart:
