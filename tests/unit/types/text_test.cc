@@ -178,6 +178,7 @@ TEST(ConvertCells, RoundsLongDoublesAsStrtodDoes) {
     padded.push_back((random.OneIn(2) ? "-" : "") + text + std::string(kCellPadding, ' '));
   }
   std::vector<std::string_view> cells;
+  cells.reserve(padded.size());
   for (const std::string& text : padded) cells.push_back(Trim(text));
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
