@@ -164,6 +164,8 @@ struct AlterTableStatement {
     std::optional<std::string> default_sql;
     std::optional<bool> nullable;
     std::optional<ColumnPlace> place;
+    /// Holds the new type, and in its metadata the length of a CHAR or VARCHAR.
+    std::optional<Field> retyped;
   };
   struct AddConstraint {
     Identifier name;

@@ -19,6 +19,8 @@ class DatetimePattern {
   [[nodiscard]] const std::string& text() const { return text_; }
   /// Parts that the pattern lacks are those of 1970-01-01 00:00:00.
   [[nodiscard]] std::optional<DatetimeText> Parse(std::string_view text) const;
+  /// For SQL functions, in which a zone's name means what it does in Java: `BST` is Bangladesh.
+  [[nodiscard]] std::optional<DatetimeText> ParseAsSpark(std::string_view text) const;
   [[nodiscard]] std::string Print(int64_t utc_micros, const TimeZone& zone) const;
 
   struct Token {
@@ -29,6 +31,7 @@ class DatetimePattern {
     /// Digits that the numbers directly after this one need, as in `yyyyMMdd`.
     size_t reserved_digits = 0;
   };
+  [[nodiscard]] const std::vector<Token>& tokens() const { return tokens_; }
 
  private:
   std::string text_;

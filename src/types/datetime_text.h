@@ -27,7 +27,11 @@ struct DatetimeText {
   /// The text has digits past the microseconds that are not zero.
   bool has_nanos = false;
   std::optional<TimeZone> zone;
+  /// In place of `zone`, a name such as `BST`, whose meaning To looks up. See zone_abbreviations.h.
+  std::string_view zone_abbreviation;
 
+  /// Takes a zone as files name it. Returns false for an unknown one.
+  bool SetFileZone(std::string_view name);
   /// Returns false for a time that no clock shows.
   bool SetTime(int hour, int minute, int second, std::string_view fraction);
   /// Days or microseconds for a DATE, TIMESTAMP or TIMESTAMP_NTZ. What the type has no place for is dropped.
