@@ -55,6 +55,10 @@ struct FolderLoad {
   std::map<std::string, std::string> options;
   /// Goes on loading what arrives, with a result for each batch, until it is cancelled.
   bool watches = false;
+  /// As the copy option onChange.
+  std::string on_change = "skip";
+  /// The column for each row's `_metadata.file_path`. If it is empty, the one that earlier loads filled.
+  std::string path_column;
 };
 
 /// Source bytes of the running load. Both are 0 when there is none.

@@ -94,6 +94,8 @@ struct SchemaOptions {
 struct ListingOptions {
   std::optional<bool> recursive;
   std::optional<std::string> name_filter;
+  /// A glob over the paths inside an archive.
+  std::optional<std::string> member_filter;
   /// As the user wrote them, since the time zone may be set later.
   std::optional<DatetimeText> modified_after;
   std::optional<DatetimeText> modified_before;

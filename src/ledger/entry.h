@@ -23,6 +23,8 @@ struct LedgerEntry {
   bool marked = false;
   /// What loaded it: COPY INTO, or a stream.
   std::string source;
+  /// For an archive or a workbook, LoadedParts as text. If it is empty, all of the file counts as loaded.
+  std::string parts;
 
   /// The table version and the time of the load. Set when read.
   int64_t version = 0;

@@ -36,6 +36,8 @@ struct Viewpoint {
   std::string source{kCopySource};
   /// Of the loads of other sources.
   Standing others = Standing::kOwn;
+  /// The options that choose among the members and sheets of a file, as in LoadedParts.
+  std::string selection;
 
   /// A user's marks hold for all. A stream's only tell which files it passes over itself.
   [[nodiscard]] Standing Of(std::string_view loader, bool marked) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/monitor.h"
+#include "formats/file_part.h"
 #include "formats/options.h"
 #include "storage/storage.h"
 
@@ -47,6 +48,10 @@ struct SourceFile {
   size_t relative_start = 0;
   /// As in FileInfo.
   std::string version;
+  /// Parts that the table has already, which are passed over.
+  std::vector<FilePart> loaded_parts;
+  /// Parts whose rows are being replaced, which are read whatever the options select.
+  std::vector<FilePart> replaced_parts;
 };
 
 /// The files to read, each once, sorted by path. A missing root is an error, and a pattern without matches a notice.
