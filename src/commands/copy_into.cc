@@ -79,9 +79,11 @@ Result<LoadRequest> ToRequest(const CommandContext& context, const CopyIntoState
                       .shape = {.source = context.source,
                                 .source_span = statement.source.span,
                                 .select = statement.select,
+                                .where = statement.where,
                                 .by_position = statement.by_position,
                                 .columns = statement.columns,
-                                .options = TRY(ToReadOptions(context, statement, defaults))},
+                                .options = TRY(ToReadOptions(context, statement, defaults)),
+                                .table_name = TRY(context.ResolveTable(statement.target, Use::kNone)).shown},
                       .keys = KeysOf(context.resolver.catalog())};
   for (const SqlOption& option : statement.copy_options) {
     TRY(context.source.At(option.key.span, SetCopyOption(request, option.key.text, option.value.text)));

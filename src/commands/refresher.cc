@@ -152,7 +152,8 @@ Status Refresher::Stream(const Snapshot& table, const Metadata& metadata, bool s
                         .id = StreamIdOf(metadata),
                         .checkpoint = TRY(CheckpointOf(StreamIdOf(metadata))),
                         .merge_schema = declared.columns.empty(),
-                        .partition_by = PartitionNames(declared)};
+                        .partition_by = PartitionNames(declared),
+                        .table_name = table_.shown};
   if (starts_over) request.starts_over = TRY(WithColumns(metadata, declared.columns, declared, context_.env.clock));
   if (starts_over && keeps_definition_) {
     request.check_table = [&](const Snapshot& base) -> Status {

@@ -93,6 +93,7 @@ Status RunStreamJob(const CommandContext& context, const StreamJob& job) {
     request.after_batch = [&](const Snapshot& staged) { return HandOver(context, job, request.id, staged); };
   } else {
     request.partition_by = job.partition_by;
+    request.table_name = TRY(context.ResolveTable(name, Use::kNone)).shown;
   }
   return RunStream(context.planning, context.engine, table, request);
 }

@@ -12,6 +12,8 @@
 #include "formats/text/reader.h"
 #include "formats/typed/binary_file.h"
 #include "formats/xml/reader.h"
+#include "types/inference.h"
+#include "types/merge.h"
 
 namespace lakeload {
 
@@ -27,8 +29,15 @@ size_t CountLeaves(const Schema& schema) {
   return count;
 }
 
+void ReadSummary::Note(std::string note) {
+  if (!std::ranges::contains(notes, note)) notes.push_back(std::move(note));
+}
+
 std::string ReadRequest::MatchKey(std::string_view name) const {
-  return case_sensitive ? std::string(name) : ToLower(name);
+  if (case_sensitive) return std::string(name);
+  const std::string lower = ToLower(name);
+  const auto alias = aliases.find(lower);
+  return alias == aliases.end() ? lower : alias->second;
 }
 
 bool ReadRequest::IsExtra(std::string_view name) const {
@@ -39,7 +48,11 @@ bool ReadRequest::IsExtra(std::string_view name) const {
 TextRules RulesFor(Conversion conversion, const ReadRequest& request, const std::optional<DatetimePattern>& pattern) {
   TextRules rules = request.options.text;
   rules.conversion = conversion;
-  if (conversion == Conversion::kExact) rules.number_style = request.settled_number_style.value_or(rules.number_style);
+  if (request.numbers) {
+    rules.is_style_from_file = rules.number_style == NumberStyle::kUnknown;
+    rules.number_style = request.numbers->style;
+    rules.takes_currency = request.numbers->keeps_to_one_currency == true;
+  }
   if (!rules.IsCast()) return rules;
   return {.conversion = conversion, .zone = request.zone, .date_pattern = pattern, .timestamp_pattern = pattern};
 }
@@ -48,7 +61,14 @@ ReadFault MisfitFault(Misfit misfit, std::string_view text, const DataType& type
   ReadFault fault{
       .kind = rules.conversion == Conversion::kInferred ? ReadFault::Kind::kUnforeseen : ReadFault::Kind::kMisfit,
       .why = ExplainMisfit(misfit, text, type, rules),
-      .needs_number_style = misfit == Misfit::kNeedsNumberStyle && rules.number_style == NumberStyle::kUnknown};
+      .misfit = misfit};
+  if (rules.conversion == Conversion::kInferredEarlier) {
+    TextEvidence evidence;
+    evidence.Add(text, rules);
+    const bool needs_an_option = misfit == Misfit::kNeedsNumberStyle || misfit == Misfit::kAmbiguousZone;
+    const DataType both = MergeTypes(type, evidence.Type()).value_or(TypeKind::kString);
+    if (!needs_an_option && both != type) fault.mending_type = both;
+  }
   if (rules.IsCast()) {
     fault.kind = ReadFault::Kind::kFailedCast;
     fault.error_class = rules.date_pattern ? "CANNOT_PARSE_TIMESTAMP" : "CAST_INVALID_INPUT";

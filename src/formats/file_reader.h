@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "base/monitor.h"
 #include "formats/options.h"
 #include "formats/read_fault.h"
@@ -25,6 +26,16 @@ enum class ColumnOrigin : uint8_t {
   kCorruptRecord,
 };
 
+/// What matters of a column's values only if the type that they show is used.
+struct InferenceRemarks {
+  /// The values have two readings.
+  std::optional<Error> doubt;
+  std::string notice;
+  /// As in TextEvidence.
+  bool has_styled_number = false;
+  bool has_decimal_comma = false;
+};
+
 /// One column of the batches. One that a file lacks is `if_missing`. Several may read the same column of the file,
 /// if all of them are primitive.
 struct ReadColumn {
@@ -33,11 +44,14 @@ struct ReadColumn {
   ColumnOrigin origin = ColumnOrigin::kContent;
   /// Only CSV is given casts.
   Conversion conversion = Conversion::kExact;
-  /// With kInferred and a nested type: the part of it that was given, and is converted as with kExact.
+  /// With kInferred and a nested type: the part of it that was given.
   DataType declared;
   /// Of to_date and to_timestamp.
   std::optional<DatetimePattern> pattern;
   Value if_missing;
+  /// How the `declared` part is converted.
+  Conversion declared_conversion = Conversion::kExact;
+  InferenceRemarks remarks;
 
   [[nodiscard]] bool IsInFile() const { return origin == ColumnOrigin::kContent || origin == ColumnOrigin::kFolder; }
 };
@@ -56,6 +70,19 @@ struct HeaderHints {
   std::vector<std::string> targets;
   /// The names of the columns of a file that has no header, in place of `_c0`, `_c1` and so on.
   std::vector<std::string> headerless_names;
+  /// The columns that earlier files have filled, as they are spelled. A file's names are matched with these.
+  std::vector<std::string> columns;
+  /// The paths of the columns and fields that are given as a MAP, so that the names below them are data.
+  std::vector<std::vector<std::string>> maps;
+};
+
+/// How one whole file writes its numbers.
+struct NumberConventions {
+  NumberStyle style = NumberStyle::kUnknown;
+  /// Whether no column of numbers has two currencies. Nothing until a value has raised the question.
+  std::optional<bool> keeps_to_one_currency;
+
+  bool operator==(const NumberConventions&) const = default;
 };
 
 struct ReadRequest {
@@ -75,8 +102,20 @@ struct ReadRequest {
   bool case_sensitive = false;
   /// A broken record is schema drift, since it would have given the files a corrupt-record column.
   bool may_gain_corrupt_column = false;
-  /// What the whole of the current file shows.
-  std::optional<NumberStyle> settled_number_style;
+  /// The types were inferred from all records, so what does not fit is no news of the schema.
+  bool has_seen_all_records = false;
+  /// A WHERE may leave out a row of totals, whose label it must then be able to see.
+  bool has_filter = false;
+  /// The table's numbers came with decimal commas, so no format makes a point likely.
+  bool has_met_decimal_comma = false;
+  /// A sheet's number cells are read as NULL.
+  bool reads_only_text = false;
+  /// Of the current file, once a value has needed them.
+  std::optional<NumberConventions> numbers;
+  /// Other spellings of columns' names, such as `order id` for `order_id`. Both are in lower case.
+  std::map<std::string, std::string> aliases;
+  /// As SQL spells it, for advice.
+  std::string table_name;
 
   /// What a name is matched by.
   [[nodiscard]] std::string MatchKey(std::string_view name) const;
@@ -110,8 +149,12 @@ struct ReadSummary {
   int64_t first_record = kNoRecord;
   int64_t next_record = kNoRecord;
   int64_t empty_rows = 0;
-  int64_t title_rows = 0;
-  bool has_other_sheets = false;
+  /// The format or the separator is one that goes with a decimal point.
+  bool suggests_point = false;
+  /// What users should know of the file. Each is a sentence that the names of files will follow.
+  std::vector<std::string> notes;
+
+  void Note(std::string note);
 };
 
 enum class SurveyDepth : uint8_t { kSample, kWhole };

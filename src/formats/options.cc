@@ -57,7 +57,7 @@ struct Setting {
 
   Status Into(std::optional<DatetimePattern>& target) const {
     target = TRY(DatetimePattern::Compile(value));
-    return {};
+    return CheckFilePattern(*target);
   }
 
   Status Into(std::optional<DatetimeText>& target) const {
@@ -101,6 +101,23 @@ Status SetLineEnd(ReadOptions& options, Setting setting) {
 Status SetEncoding(ReadOptions& options, Setting setting) {
   if (!IsKnownEncoding(setting.value)) return setting.Invalid("an encoding such as 'UTF-16' or 'windows-1252'");
   return setting.Into(options.encoding);
+}
+
+Status SetCompression(ReadOptions& options, Setting setting) {
+  int choice = 0;
+  TRY(setting.Choose(choice, "auto none uncompressed gzip gz zstd bzip2 bz2 xz zip tar"));
+  options.compression = ToLower(setting.value);
+  return {};
+}
+
+Status SetQuote(ReadOptions& options, Setting setting) {
+  options.csv.states_quote = true;
+  return setting.Into(options.csv.quote);
+}
+
+Status SetSkipRows(ReadOptions& options, Setting setting) {
+  options.csv.states_skip_rows = true;
+  return setting.Into(options.csv.skip_rows, 0, INT32_MAX);
 }
 
 Status SetLocale(ReadOptions& options, Setting setting) {
@@ -205,6 +222,8 @@ constexpr auto kOptions = std::to_array<Option>({
      APPLY(Into(o.faults.ignore_corrupt_files))},
     {"singleVariantColumn", kCsv | kJson | kXml, "", "Refused, as there is no VARIANT type. Read TEXT, and query it "
      "with column:path."},
+    {"compression", kAll, "from each file", "Checked, but changes no result: a file's content tells it.",
+     SetCompression},
     {"encoding", kCsv | kJson | kXml | kText, "UTF-8", "The encoding, unless a byte-order mark tells it.", SetEncoding},
     {"charset", kCsv | kJson | kXml | kText, "", "The same as encoding.", SetEncoding},
     {"lineSep", kCsv | kJson | kText, "CR, LF or CRLF", "The one character that ends a line.", SetLineEnd},
@@ -219,12 +238,14 @@ constexpr auto kOptions = std::to_array<Option>({
     {"preferDate", kCsv | kXml | kExcel, "true", "Whether inference may give DATE.", APPLY(Into(o.text.prefer_date))},
     {"header", kCsv | kExcel, "true where read_files infers, else by the names", "Whether the first row names the "
      "columns.", APPLY(Into(o.csv.header))},
-    {"skipRows", kCsv | kExcel, "0", "Lines to pass over before the header.",
-     APPLY(Into(o.csv.skip_rows, 0, INT32_MAX))},
+    {"skipRows", kCsv | kExcel, "from each file", "Lines to pass over before the header.", SetSkipRows},
+    {"skipFooter", kCsv | kExcel, "", "Rows to drop at the end, not counting empty ones. With 0, a last row of totals "
+     "is loaded.", APPLY(Into(o.csv.skip_footer.emplace(), 0, 1'000'000))},
     {"sep", kCsv, "from each file", "What stands between fields.", SetSeparator},
     {"delimiter", kCsv, "", "The same as sep.", SetSeparator},
-    {"quote", kCsv, "\"", "The quote, or empty for none.", APPLY(Into(o.csv.quote))},
-    {"escape", kCsv, "", "What escapes a quote, besides doubling it.", APPLY(Into(o.csv.escape))},
+    {"quote", kCsv, "\"", "The quote, or empty for none.", SetQuote},
+    {"escape", kCsv, "", "What escapes a quote, besides doubling it; and, outside quotes, what MySQL escapes.",
+     APPLY(Into(o.csv.escape))},
     {"charToEscapeQuoteEscaping", kCsv, "", "Refused. The escape character escapes itself."},
     {"comment", kCsv, "", "The character that starts a comment line.", APPLY(Into(o.csv.comment))},
     {"emptyValue", kCsv, "", "What an empty field in quotes stands for.", APPLY(Into(o.csv.empty_value))},

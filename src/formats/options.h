@@ -22,7 +22,15 @@ struct CsvOptions {
   /// Besides a doubled quote.
   std::optional<char> escape;
   std::optional<char> comment;
+  /// The user has said what quotes mean, so a quoted line break is one, whatever the lines look like.
+  bool states_quote = false;
   int64_t skip_rows = 0;
+  /// The user has said where the table starts.
+  bool states_skip_rows = false;
+  /// Nothing where a last row of totals is an error.
+  std::optional<int64_t> skip_footer;
+  /// The text stands for a sheet: its text cells are in quotes, and the others are spelled plainly.
+  bool is_sheet = false;
   std::string empty_value;
   bool trim_leading = false;
   bool trim_trailing = false;
@@ -116,6 +124,8 @@ struct ReadOptions {
   std::optional<std::string> null_value;
   /// Nothing for UTF-8, or what a byte-order mark says.
   std::optional<std::string> encoding;
+  /// In lower case. A file's content tells it, whatever this says.
+  std::optional<std::string> compression;
   /// Nothing for any of CR, LF and CRLF.
   std::optional<char> line_end;
 

@@ -5,7 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
 #include "base/error.h"
+#include "types/data_type.h"
+#include "types/number_text.h"
 
 namespace lakeload {
 
@@ -55,8 +58,14 @@ struct ReadFault {
   int64_t lines_down = 0;
   /// For kFailedCast.
   std::string_view error_class;
-  /// The value would fit if the way in which the file writes numbers were known.
-  bool needs_number_style = false;
+  /// For text that does not fit.
+  std::optional<Misfit> misfit;
+  /// In a column whose type an earlier load inferred: a type that would hold the value too.
+  DataType mending_type;
+  /// For kBroken: the record is whole, but holds totals.
+  bool is_footer = false;
+  /// For kBroken: the record is sound as far as it goes, and only lacks its last fields.
+  bool is_short = false;
 };
 
 using ReadFaults = std::vector<ReadFault>;

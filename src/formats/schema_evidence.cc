@@ -25,7 +25,9 @@ void SchemaEvidence::Declare(const DataType& type) {
 }
 
 void SchemaEvidence::Merge(const SchemaEvidence& later) {
+  const std::string example = text.example();
   text.Merge(later.text);
+  if (place.empty() || example != text.example()) place = later.place;
   is_string |= later.is_string;
   is_struct |= later.is_struct;
   repeats |= later.repeats;
@@ -34,6 +36,20 @@ void SchemaEvidence::Merge(const SchemaEvidence& later) {
   Declare(later.clashing_);
   for (const SchemaEvidence& element : later.element_) Element().Merge(element);
   for (const SchemaEvidence& column : later.columns_) Column(column.name_).Merge(column);
+}
+
+void SchemaEvidence::Rename(std::string_view from, std::string_view to) {
+  auto entry = by_lower_name_.extract(ToLower(from));
+  if (!entry) return;
+  entry.key() = ToLower(to);
+  order_[entry.mapped()]->name_ = to;
+  by_lower_name_.insert(std::move(entry));
+}
+
+void SchemaEvidence::ForEach(const std::function<void(SchemaEvidence&)>& visit) {
+  visit(*this);
+  for (SchemaEvidence& element : element_) element.ForEach(visit);
+  for (SchemaEvidence& column : columns_) column.ForEach(visit);
 }
 
 DataType SchemaEvidence::PrimitiveType(const ReadOptions& options) const {

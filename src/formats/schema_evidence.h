@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "formats/options.h"
 #include "types/data_type.h"
 #include "types/inference.h"
@@ -25,7 +26,13 @@ class SchemaEvidence {
   /// For a type that a file states.
   void Declare(const DataType& type);
   void Merge(const SchemaEvidence& later);
+  /// Gives a field a name that no other has.
+  void Rename(std::string_view from, std::string_view to);
 
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::list<SchemaEvidence>& columns() { return columns_; }
+  /// Calls `visit` for this one and for all that is below it.
+  void ForEach(const std::function<void(SchemaEvidence&)>& visit);
   [[nodiscard]] size_t size() const { return order_.size(); }
   [[nodiscard]] bool empty() const { return order_.empty() && !has_broken_record; }
   /// Of its fields, in the order in which they were met; for JSON and XML, by name. One without values is VOID.
@@ -33,6 +40,8 @@ class SchemaEvidence {
 
   /// Of values whose spelling shows their type.
   TextEvidence text;
+  /// Where the example of `text` stands, such as `/in/a.csv, line 3`.
+  std::string place;
   /// A value was a string, whatever it spells.
   bool is_string = false;
   /// A value was an object, perhaps without fields.

@@ -9,6 +9,7 @@
 #include "delta/schema_json.h"
 #include "delta/table_changes.h"
 #include "formats/source/bad_records.h"
+#include "formats/source/file_notes.h"
 #include "ingest/cluster.h"
 #include "ingest/evolved_metadata.h"
 #include "ingest/replacement.h"
@@ -283,22 +284,16 @@ class Loader {
     std::vector<std::string> moved;
     std::vector<std::string> replaced;
     std::vector<std::string> unsettled;
-    std::vector<std::string> titled;
-    std::vector<std::string> with_sheets;
-    std::vector<std::string> with_empty_rows;
+    FileNotes notes;
     std::vector<std::string> with_rejects;
     std::vector<Reject> corrupt;
-    int64_t empty_rows = 0;
     int64_t rejects = 0;
     for (const KnownFile& known : known_) {
       const std::string& name = known.file->shown;
       if (const auto read = results_.find(known.file); read != results_.end()) {
         if (request_.replaces_changed && known.entry) replaced.push_back(name);
-        if (read->second.title_rows > 0) titled.push_back(name);
-        if (read->second.has_other_sheets) with_sheets.push_back(name);
-        if (read->second.empty_rows > 0) with_empty_rows.push_back(name);
+        notes.Add(name, read->second.notes, read->second.empty_rows);
         if (read->second.rejects > 0) with_rejects.push_back(name);
-        empty_rows += read->second.empty_rows;
         rejects += read->second.rejects;
       } else if (const auto left = left_out_.find(known.file); left != left_out_.end() && left->second) {
         corrupt.push_back({.path = name, .reason = *left->second});
@@ -318,10 +313,10 @@ class Loader {
                 Format("Replaced {} earlier {}", result_.replaced_rows, result_.replaced_rows == 1 ? "row" : "rows"));
     NoticeFiles(monitor_, moved, "Skipped, as they were loaded before they were moved");
     NoticeFiles(monitor_, unsettled, "Left for the next run, as they are empty, still being written or gone");
-    NoticeFiles(monitor_, with_sheets, "Read only the first of several sheets (dataAddress names another)");
-    NoticeFiles(monitor_, titled, "Passed over a title above the header");
-    NoticeFiles(monitor_, with_empty_rows,
-                Format("Passed over {} empty {}", empty_rows, empty_rows == 1 ? "row" : "rows"));
+    notes.Report(monitor_);
+    if (work_) {
+      for (const std::string& notice : work_->plan().notices) monitor_.Notice(notice);
+    }
     NoticeFiles(monitor_, with_rejects,
                 Format("Kept {} bad {} in load_rejects", rejects, rejects == 1 ? "record" : "records"));
     // The load has committed, and so has succeeded.

@@ -19,6 +19,8 @@ class Shaper {
   void StartFile() { file_constants_.clear(); }
   /// If a row causes the error, `failed_row` is set to it.
   Result<BatchPtr> Shape(BatchPtr batch, int64_t& failed_row);
+  /// The rows that pass the filters.
+  Result<std::vector<int64_t>> KeptRows(BatchPtr batch);
   /// Where a row that passed the filters, or failed in one, stood in the last batch.
   [[nodiscard]] int64_t InputRow(int64_t row) const { return row < 0 || kept_.empty() ? row : kept_[row]; }
 

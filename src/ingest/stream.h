@@ -38,6 +38,8 @@ struct StreamRequest {
   std::function<Status(const Snapshot&)> after_batch;
   Trigger trigger;
   StreamListener listener;
+  /// As SQL spells it, for advice.
+  std::string table_name;
 };
 
 /// The STREAM relation of a query, and what it has not yet given to a table.

@@ -32,8 +32,8 @@ void TransferFields(Codec& codec, T& object) {
   };
   if constexpr (std::is_same_v<const T, const SourceSchema>) {
     // Its tasks point at the coordinator's files.
-    auto& [columns, depth, has_broken_record, may_gain_columns, may_change_types, tasks] = object;
-    codec.Each(columns, depth, has_broken_record, may_gain_columns, may_change_types);
+    auto& [columns, depth, has_broken_record, may_gain_columns, may_change_types, aliases, tasks] = object;
+    codec.Each(columns, depth, has_broken_record, may_gain_columns, may_change_types, aliases);
   } else if constexpr (std::is_same_v<const T, const TaskResult>) {
     // Only VALIDATE has a preview, and it runs in the coordinator.
     auto& [slices, rows, expectations, files, rejects, bad_records, preview, error, interrupted] = object;

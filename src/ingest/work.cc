@@ -157,8 +157,7 @@ std::map<const SourceFile*, FileResult> Work::Results() const {
       file.rows += slice.counts.rows;
       file.rejects += slice.counts.rejects;
       file.empty_rows += slice.summary.empty_rows;
-      file.title_rows += slice.summary.title_rows;
-      file.has_other_sheets |= slice.summary.has_other_sheets;
+      file.notes.append_range(slice.summary.notes);
       file.fingerprint += slice.fingerprint;
     }
   }

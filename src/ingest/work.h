@@ -16,8 +16,7 @@ struct FileResult {
   int64_t rows = 0;
   int64_t rejects = 0;
   int64_t empty_rows = 0;
-  int64_t title_rows = 0;
-  bool has_other_sheets = false;
+  std::vector<std::string> notes;
   uint64_t fingerprint = 0;
 };
 

@@ -19,8 +19,9 @@ Result<BoundQuery> Binder::BindRelation(const Relation& relation) const {
   return lakeload::BindRelation({context_, source_}, relation);
 }
 
-Result<BoundQuery> Binder::BindSelectList(const std::vector<SelectItem>& items, BoundQuery input) const {
-  return BindSelect({context_, source_}, {.items = items}, std::move(input), {});
+Result<BoundQuery> Binder::BindSelectList(const std::vector<SelectItem>& items, BoundQuery input,
+                                          const std::optional<Expr>& where) const {
+  return BindSelect({context_, source_}, {.items = items, .where = where}, std::move(input), {});
 }
 
 Result<TypedExpr> Binder::BindExpr(const Expr& expr, std::span<const BoundColumn> columns) const {

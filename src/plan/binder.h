@@ -49,7 +49,8 @@ class Binder {
   /// Its columns carry their qualifiers.
   [[nodiscard]] Result<BoundQuery> BindRelation(const Relation& relation) const;
   /// A select list, with its stars, aggregates and windows, over rows that are already bound.
-  [[nodiscard]] Result<BoundQuery> BindSelectList(const std::vector<SelectItem>& items, BoundQuery input) const;
+  [[nodiscard]] Result<BoundQuery> BindSelectList(const std::vector<SelectItem>& items, BoundQuery input,
+                                                  const std::optional<Expr>& where = {}) const;
 
   /// An expression over these columns. It may hold subqueries, but no aggregate or window.
   [[nodiscard]] Result<TypedExpr> BindExpr(const Expr& expr, std::span<const BoundColumn> columns) const;

@@ -17,6 +17,7 @@ struct LoadShape {
   SourceSpan source_span;
   /// Empty for all columns.
   std::vector<SelectItem> select;
+  std::optional<Expr> where;
   /// In place of the select list, for a stream: its STREAM relation gives the files' columns.
   QueryPtr query;
   bool by_position = false;
@@ -26,6 +27,8 @@ struct LoadShape {
   /// Its columns may get wider types.
   bool widens_types = false;
   ReadOptions options;
+  /// As SQL spells it, for advice.
+  std::string table_name;
 };
 
 /// The files of a load, as the one source of a query. Whoever runs that sets `read`.
@@ -59,6 +62,8 @@ struct LoadPlan {
   Schema schema;
   /// For each of those, over the inputs. Its type can be stored in the column's.
   TypedExprs outputs;
+  /// What users should know once the load has committed.
+  std::vector<std::string> notices;
 };
 
 /// The table's column that the select list fills with `_metadata.file_path`, or with all of `_metadata`. Empty if none.

@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include <mutex>
+#include <thread>
 #include "base/text.h"
 #include "base/threads.h"
 #include "formats/byte_stream.h"
 #include "formats/source/bad_records.h"
+#include "formats/source/file_notes.h"
 #include "formats/source/settled_file.h"
 #include "formats/source/source_reader.h"
 #include "plan/reader_call.h"
@@ -23,10 +26,39 @@ Failure ChangedFailure(const SourceFile& file) {
   return Fail("FAILED_READ_FILE.FILE_CHANGED", "{} changed while it was read. Run the statement again.", file.path);
 }
 
+// What a query's threads note of its files. Only the statement's thread may give notices, so they wait for its end.
+class QueryNotes {
+ public:
+  explicit QueryNotes(const Monitor& monitor) : monitor_(monitor) {}
+  QueryNotes(const QueryNotes&) = delete;
+  QueryNotes& operator=(const QueryNotes&) = delete;
+  ~QueryNotes() {
+    if (std::this_thread::get_id() != statement_thread_ || !was_read_) return;
+    notes_.Report(monitor_);
+    for (const std::string& notice : of_columns_) monitor_.Notice(notice);
+  }
+
+  void SetForColumns(std::vector<std::string> notices) { of_columns_ = std::move(notices); }
+
+  void Add(const SourceFile& file, const ReadSummary& summary) {
+    const std::scoped_lock lock(mutex_);
+    was_read_ = true;
+    notes_.Add(file.shown, summary.notes, summary.empty_rows);
+  }
+
+ private:
+  const Monitor& monitor_;
+  const std::thread::id statement_thread_ = std::this_thread::get_id();
+  std::vector<std::string> of_columns_;
+  std::mutex mutex_;
+  bool was_read_ = false;
+  FileNotes notes_;
+};
+
 class TaskStream final : public BatchStream {
  public:
-  TaskStream(Env env, ReadRequest request, size_t columns, const Task& task)
-      : env_(env), request_(std::move(request)), picks_(columns), rest_(task) {
+  TaskStream(Env env, ReadRequest request, size_t columns, const Task& task, QueryNotes& notes)
+      : env_(env), notes_(notes), request_(std::move(request)), picks_(columns), rest_(task) {
     std::ranges::iota(picks_, 0);
   }
 
@@ -38,6 +70,7 @@ class TaskStream final : public BatchStream {
       if (batch && *batch) return FromArrow((*batch)->SelectColumns(picks_));
       if (input_ && TRY(input_->HasChanged())) return ChangedFailure(*slice.file);
       if (!batch) return batch;
+      notes_.Add(*slice.file, reader_.summary());
       input_.reset();
       rest_ = rest_.subspan(1);
     }
@@ -54,6 +87,7 @@ class TaskStream final : public BatchStream {
   }
 
   Env env_;
+  QueryNotes& notes_;
   ReadRequest request_;
   std::vector<int> picks_;
   std::span<const Slice> rest_;
@@ -65,7 +99,8 @@ class TaskStream final : public BatchStream {
 
 class FilesSource final : public RowSource {
  public:
-  FilesSource(Env env, std::vector<SourceFile> files) : env_(env), files_(std::move(files)) {}
+  FilesSource(Env env, std::vector<SourceFile> files, const Monitor& monitor)
+      : env_(env), files_(std::move(files)), notes_(monitor) {}
 
   Status Plan(ReadRequest request, const Monitor& monitor) {
     const ReadOptions& options = request.options;
@@ -78,7 +113,10 @@ class FilesSource final : public RowSource {
     if (source.columns.empty())
       return Fail("UNABLE_TO_INFER_SCHEMA", "No file there shows a column. Check the path, or give the option schema.");
     for (ReadColumn& column : source.columns) column.type = VoidAsString(column.type);
+    notes_.SetForColumns(TRY(CheckInferredColumns(source.columns)));
     request.columns = std::move(source.columns);
+    request.aliases = std::move(source.aliases);
+    request.has_seen_all_records = true;
     request.rescues_extras = options.faults.rescued_column.has_value();
     request.case_sensitive = request.rescues_extras && options.faults.case_sensitive;
     if (request.rescues_extras || !options.schema.given) request.unwanted.emplace();
@@ -103,7 +141,7 @@ class FilesSource final : public RowSource {
     return SourceParts{
         tasks_.size(),
         [this, request = Narrowed(request_, columns), count = columns.size()](size_t part) -> Result<StreamPtr> {
-          return std::make_unique<TaskStream>(env_, request, count, tasks_[part]);
+          return std::make_unique<TaskStream>(env_, request, count, tasks_[part], notes_);
         }};
   }
 
@@ -145,6 +183,7 @@ class FilesSource final : public RowSource {
 
   Env env_;
   std::vector<SourceFile> files_;
+  QueryNotes notes_;
   ReadRequest request_;
   Schema schema_;
   std::vector<Task> tasks_;
@@ -213,7 +252,7 @@ Result<BoundQuery> ScanFiles(const PlanContext& context, const SqlSource& source
   if (is_inferred && !options.faults.rescued_column && options.schema.rescues != false)
     options.faults.rescued_column = kRescuedData;
   ReadRequest request = TRY(source.At(span, SurveyRequest(options, context.session.zone, {})));
-  auto rows = std::make_shared<FilesSource>(context.env, std::move(files));
+  auto rows = std::make_shared<FilesSource>(context.env, std::move(files), context.monitor);
   TRY(source.At(span, rows->Plan(std::move(request), context.monitor)));
   BoundQuery scan = ScanOf(context, std::move(rows));
   scan.columns.back().hidden = true;

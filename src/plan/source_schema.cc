@@ -167,21 +167,13 @@ Result<ReadRequest> SurveyRequest(const ReadOptions& options, const TimeZone& zo
   return request;
 }
 
-Status CheckAssumedHeader(const SourceFile& file, const ReadOptions& options, const std::vector<ReadColumn>& columns) {
-  if (!options.csv.assumes_header || !IsFlat(options.format)) return {};
-  bool has_typed_column = false;
+Result<std::vector<std::string>> CheckInferredColumns(std::span<const ReadColumn> columns) {
+  std::vector<std::string> notices;
   for (const ReadColumn& column : columns) {
-    if (column.type.Is(TypeKind::kString) || column.type.Is(TypeKind::kNull) || column.name.starts_with("_c")) continue;
-    TextEvidence name;
-    name.Add(column.name, options.text);
-    if (name.Type().Is(TypeKind::kString)) return {};
-    has_typed_column = true;
+    if (column.remarks.doubt) return Failure(*column.remarks.doubt);
+    if (!column.remarks.notice.empty()) notices.push_back(column.remarks.notice);
   }
-  if (!has_typed_column) return {};
-  return Fail("AMBIGUOUS_CSV_LAYOUT",
-              "The first row of {} looks like data, not like names. Set the option header to 'false' if it is, or else "
-              "to 'true'.",
-              file.path);
+  return notices;
 }
 
 Status AddHintedAndSpecialColumns(const ReadRequest& request, SourceSchema& schema) {
@@ -200,7 +192,6 @@ Result<SourceSchema> FindSourceSchema(Env env, std::span<const SourceFile* const
     schema = TRY(SurveyFiles(env, files, request, depth, monitor));
   }
   if (schema.columns.empty() && !schema.has_broken_record) return schema;
-  if (!files.empty()) TRY(CheckAssumedHeader(*files[0], request.options, schema.columns));
   TRY(AddFolderColumns(files, request.options, schema.columns));
   TRY(AddHintedAndSpecialColumns(request, schema));
   return schema;

@@ -25,8 +25,9 @@ Result<ReadRequest> SurveyRequest(const ReadOptions& options, const TimeZone& zo
 Result<SourceSchema> FindSourceSchema(Env env, std::span<const SourceFile* const> files, const ReadRequest& request,
                                       SurveyDepth depth, const Monitor& monitor);
 
-/// Fails where a first row that was only assumed to be the header looks like data, which would be lost.
-Status CheckAssumedHeader(const SourceFile& file, const ReadOptions& options, const std::vector<ReadColumn>& columns);
+/// For columns whose inferred types are used: fails if one is in doubt, and returns the notices of the others.
+Result<std::vector<std::string>> CheckInferredColumns(std::span<const ReadColumn> columns);
+
 /// The last steps of FindSourceSchema.
 Status AddHintedAndSpecialColumns(const ReadRequest& request, SourceSchema& schema);
 

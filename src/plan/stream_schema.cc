@@ -56,7 +56,6 @@ Result<StreamSchema::Draft> StreamSchema::Survey(std::span<const SourceFile* con
     for (const Field& field : TRY(ParseDdlSchema(*options.schema.given))) columns.push_back({field.name, field.type});
   } else {
     columns = TRY(SurveyFiles(env_, files, request, depth, monitor_)).columns;
-    if (!columns.empty()) TRY(CheckAssumedHeader(*files[0], options, columns));
   }
   Draft draft{.assumes_types = std::ranges::any_of(
                   columns, [](const ReadColumn& column) { return VoidAsString(column.type) != column.type; })};

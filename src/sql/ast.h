@@ -43,6 +43,7 @@ struct CopyIntoStatement {
   std::vector<Identifier> columns;
   /// Empty if FROM is a bare path.
   std::vector<SelectItem> select;
+  std::optional<Expr> where;
   StringLiteral source;
   std::optional<StorageAccess> source_access;
   /// In upper case, and not yet checked.

@@ -17,9 +17,10 @@ Status ParseInput(TokenCursor& in, CopyIntoStatement& copy) {
   copy.select = TRY(ParseSelectList(in));
   TRY(in.Expect("FROM"));
   TRY(ParseSourcePath(in, copy));
-  if (in.PeekIs(0, {"WHERE", "GROUP", "HAVING", "QUALIFY", "ORDER", "LIMIT", "JOIN", "UNION"})) {
+  if (in.Accept("WHERE")) copy.where = TRY(ParseExpr(in));
+  if (in.PeekIs(0, {"GROUP", "HAVING", "QUALIFY", "ORDER", "LIMIT", "JOIN", "UNION"})) {
     return in.source().FailAt(in.Peek().span, "COPY_INTO_UNSUPPORTED_FEATURE",
-                              "The query of COPY INTO is only SELECT ... FROM 'path'; it cannot have {}.",
+                              "The query of COPY INTO is only SELECT ... FROM 'path' [WHERE ...]; it cannot have {}.",
                               ToUpper(in.PeekText()));
   }
   return in.Expect(")");

@@ -106,6 +106,10 @@ struct Field {
 /// The metadata key under which Spark keeps a STRING column's declared type, such as `"varchar(10)"`.
 inline constexpr std::string_view kCharVarcharKey = "__CHAR_VARCHAR_TYPE_STRING";
 
+/// The metadata key of a column whose type a load inferred from text. Its value is a JSON object, with
+/// `"decimalComma": true` if that text wrote numbers as 1.234,5.
+inline constexpr std::string_view kInferredKey = "lakeload.inferred";
+
 /// Ignores letter case, as Spark does.
 std::optional<size_t> FindField(const Schema& schema, std::string_view name);
 std::vector<std::string> FieldNames(const Schema& schema);

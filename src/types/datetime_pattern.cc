@@ -266,4 +266,13 @@ std::string DatetimePattern::Print(int64_t utc_micros, const TimeZone& zone) con
   return text;
 }
 
+Status CheckFilePattern(const DatetimePattern& pattern) {
+  const auto has = [&](char letter) {
+    return std::ranges::contains(pattern.tokens_, letter, &DatetimePattern::Token::letter);
+  };
+  if (!has('m') || has('H') || has('h') || has('k') || has('K')) return {};
+  return Fail("INVALID_OPTIONS.INVALID_VALUE", "The pattern {} has minutes (mm) and no hour. For months, write MM.",
+              Quoted(pattern.text()));
+}
+
 }  // namespace lakeload

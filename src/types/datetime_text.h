@@ -28,7 +28,7 @@ struct DatetimeText {
   bool has_nanos = false;
   std::optional<TimeZone> zone;
   /// In place of `zone`, a name such as `BST`, whose meaning To looks up. See zone_abbreviations.h.
-  std::string_view zone_abbreviation;
+  std::string zone_abbreviation;
 
   /// Takes a zone as files name it. Returns false for an unknown one.
   bool SetFileZone(std::string_view name);

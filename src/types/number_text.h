@@ -28,6 +28,12 @@ enum class Misfit : uint8_t {
   kAmbiguousDate,
   /// Its meaning depends on whether the file writes 1,234.5 or 1.234,5.
   kNeedsNumberStyle,
+  /// It has a currency, and the column is not known to keep to one.
+  kCurrency,
+  /// It names a zone, such as BST, that has several meanings.
+  kAmbiguousZone,
+  /// It spells a number, but inference would have kept its text, as it keeps `007`.
+  kKeptAsText,
 };
 
 template <typename T>

@@ -112,7 +112,8 @@ Result<Value> StoreValue(const Value& value, const DataType& from, const DataTyp
   if (always_exact && !from.Is(TypeKind::kString)) return CastValue(value, from, to, zone);
   if (from.IsIntegral() && to.IsIntegral() && InRange(value.integer(), to)) return value;
   // A value's text is exact, so the rules for files decide the rest.
-  const TextRules rules{.zone = zone, .number_style = from.IsNumeric() ? NumberStyle::kPoint : NumberStyle::kUnknown};
+  const TextRules rules{.zone = zone,
+                        .number_style = from.IsNumeric() ? NumberStyle::kPlain : NumberStyle::kLikelyPoint};
   const std::string text = ValueToText(value, from, zone);
   Parsed<Value> stored = ParseText(text, to, rules);
   if (!stored) return Fail("CAST_OVERFLOW_IN_TABLE_INSERT", "{}", ExplainMisfit(stored.error(), text, to, rules));

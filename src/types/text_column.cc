@@ -9,10 +9,12 @@
 #include <cstring>
 #include <type_traits>
 
+#include "base/byte_masks.h"
 #include "base/each_cpu.h"
 #include "base/text.h"
 #include "types/number_column.h"
 #include "types/plain_text.h"
+#include "types/written_number.h"
 
 namespace lakeload {
 namespace {
@@ -102,6 +104,18 @@ template <typename Real>
   return (is_short | (int{number.scale > 0} & int{number.digits < kSmallPowersOfTen[17]})) != 0;
 }
 
+// Whether cells have points, and each could as well mark thousands. The first cell with a point nearly always tells.
+bool IsPointInDoubt(Cells cells) {
+  bool has_point = false;
+  for (const std::string_view cell : cells) {
+    if (cell.empty() || std::cmp_greater_equal(std::countr_zero(BytesOf(cell.begin(), '.')), cell.size())) continue;
+    const std::optional<WrittenNumber> number = WrittenNumber::Parse(Trim(cell));
+    if (number && !number->as_comma) return false;
+    has_point = true;
+  }
+  return has_point;
+}
+
 class FixedWidthConverter {
  public:
   FixedWidthConverter(Cells cells, const DataType& type, const TextRules& rules, std::vector<CellMisfit>& misfits)
@@ -162,7 +176,7 @@ class FixedWidthConverter {
   template <typename T, typename Finish>
   LAKELOAD_FOR_EACH_CPU Result<ArrayDataPtr> EachNumber(Finish finish) {
     NumberGroup numbers;  // NOLINT(*-member-init)
-    const bool refuses_zeros = rules_.conversion == Conversion::kInferred;
+    const bool refuses_zeros = rules_.KeepsCodes();
     const auto read_group = [&](Cells group, const CellSurvey& survey) {
       if (survey.filled == 0) return;
       NumberReaderFor(survey.longest, refuses_zeros)(group.data(), survey.filled, numbers);
@@ -213,7 +227,11 @@ class FixedWidthConverter {
     });
   }
 
-  [[nodiscard]] bool PointIsDecimal() const { return rules_.number_style != NumberStyle::kComma || rules_.IsCast(); }
+  [[nodiscard]] bool PointIsDecimal() const {
+    if (rules_.IsCast()) return true;
+    return rules_.number_style == NumberStyle::kUnknown ? !IsPointInDoubt(cells_)
+                                                        : rules_.number_style != NumberStyle::kComma;
+  }
 
   Result<ArrayDataPtr> Decimals() {
     const auto scale = static_cast<size_t>(type_.scale());
@@ -240,7 +258,7 @@ class FixedWidthConverter {
   template <typename T>
   Result<ArrayDataPtr> Reals() {
     const bool point_is_decimal = PointIsDecimal();
-    const bool inferred = rules_.conversion == Conversion::kInferred;
+    const bool inferred = rules_.KeepsCodes();
     return EachNumber<T>([=](std::string_view cell, PlainNumber number, T& out) {
       if (!point_is_decimal) return false;
       const bool plain = number.scale != NumberGroup::kDeclined;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "types/cast.h"
 #include "types/inference.h"
+#include "types/written_number.h"
 
 namespace lakeload {
 namespace {
@@ -33,22 +34,37 @@ Parsed<Value> ParsePlainNumber(std::string_view text, const NumberText& number, 
 }
 
 Parsed<Value> ParseNumber(std::string_view text, const DataType& type, const TextRules& rules) {
+  const NumberStyle style = rules.number_style;
   const std::optional<NumberText> number = NumberText::Parse(text);
-  // Whether 1.000 is one or a thousand matters most where fractions are not expected.
-  const bool point_in_doubt =
-      number && number->has_point && (type.IsIntegral() || rules.number_style == NumberStyle::kComma);
-  if (number && !point_in_doubt) return ParsePlainNumber(text, *number, type);
+  if (number && (!number->has_point || style == NumberStyle::kPoint || style == NumberStyle::kPlain))
+    return ParsePlainNumber(text, *number, type);
   if (type.IsFloating()) {
     if (const std::optional<double> special = SpecialReal(text, rules)) return *special;
   }
-  const bool comma = rules.number_style == NumberStyle::kComma;
-  const std::optional<std::string> plain = ToPlainNumber(text, comma ? NumberStyle::kComma : NumberStyle::kPoint);
-  const std::optional<std::string> other = ToPlainNumber(text, comma ? NumberStyle::kPoint : NumberStyle::kComma);
-  const bool style_decides = plain != other && (other || text.contains(','));
-  if (style_decides && (rules.number_style == NumberStyle::kUnknown || !plain))
-    return std::unexpected(Misfit::kNeedsNumberStyle);
-  if (!plain) return kMalformed;
+  const std::optional<WrittenNumber> written = WrittenNumber::Parse(text);
+  if (!written) return kMalformed;
+  // Where fractions are not expected, 1.000 is as likely a thousand, whatever the format suggests.
+  const std::optional<std::string> plain =
+      written->In(style == NumberStyle::kLikelyPoint && type.IsIntegral() ? NumberStyle::kUnknown : style);
+  if (!plain) return std::unexpected(Misfit::kNeedsNumberStyle);
+  if (!written->currency.empty() && !rules.takes_currency) return std::unexpected(Misfit::kCurrency);
   return ParsePlainNumber(*plain, NumberText::Parse(*plain).value_or(NumberText{}), type);
+}
+
+// Whether inference would have kept this text from becoming a value of the type, and why.
+std::optional<Misfit> InferenceObjects(std::string_view text, const DataType& type, const TextRules& rules) {
+  TextEvidence evidence;
+  evidence.Add(text, rules);
+  if (type.IsNumeric() && evidence.NeedsNumberStyle()) return Misfit::kNeedsNumberStyle;
+  if (evidence.Fits(type)) return std::nullopt;
+  if (rules.conversion == Conversion::kInferred) return Misfit::kMalformed;
+  if (!type.IsNumeric()) return std::nullopt;
+  const DataType shown = evidence.Type();
+  if (shown.Is(TypeKind::kString) && WrittenNumber::Parse(text)) return Misfit::kKeptAsText;
+  // An id with more digits than DOUBLE keeps.
+  return type.IsFloating() && shown.IsNumeric() && !evidence.Fits(TypeKind::kDouble)
+             ? std::optional(Misfit::kTooPrecise)
+             : std::nullopt;
 }
 
 Parsed<Value> ParseDatetime(std::string_view text, const DataType& type, const TextRules& rules) {
@@ -80,10 +96,8 @@ Parsed<Value> ParseText(std::string_view text, const DataType& type, const TextR
     Parsed<Value> cast = by_pattern ? ParseDatetime(text, type, rules) : CastText(text, type, rules.zone);
     return cast || rules.conversion == Conversion::kCast ? std::move(cast) : Value();
   }
-  if (rules.conversion == Conversion::kInferred) {
-    TextEvidence evidence;
-    evidence.Add(trimmed, rules);
-    if (!evidence.Fits(type)) return kMalformed;
+  if (rules.KeepsCodes()) {
+    if (const std::optional<Misfit> misfit = InferenceObjects(trimmed, type, rules)) return std::unexpected(*misfit);
   }
   if (type.IsNumeric()) return ParseNumber(trimmed, type, rules);
   if (type.IsDatetime()) return ParseDatetime(trimmed, type, rules);
@@ -108,14 +122,29 @@ std::string ExplainMisfit(Misfit misfit, std::string_view text, const DataType& 
           "{} depends on whether numbers are written as 1,234.5 or 1.234,5, and the file does not keep to one "
           "way that shows it. Set locale, for example to 'en-US' or 'de-DE'.",
           value);
+    case Misfit::kCurrency:
+      return Format("{} has a currency, which {} would lose, and the column does not keep to one. Make it a STRING.",
+                    value, type.ToSql());
+    case Misfit::kAmbiguousZone:
+      return Format(
+          "{} names a zone that has several meanings. Set timeZone to the region that it means, such as "
+          "'Europe/London' or 'America/Chicago'.",
+          value);
+    case Misfit::kKeptAsText: return Format("{} would not be the same text again as {}.", value, type.ToSql());
     case Misfit::kMalformed: break;
   }
   if (type.IsDatetime() && PatternFor(type, rules)) {
     return Format("{} is no {} of the pattern {}.", value, type.ToSql(), Quoted(PatternFor(type, rules)->text()));
   }
   if (rules.IsCast()) return Format("{} cannot be cast to {}. Use try_cast to get NULL instead.", value, type.ToSql());
-  return Format("{} is not a valid {}. If it means \"no value\", set nullValue to it{}.", value, type.ToSql(),
-                type.IsDatetime() ? Format("; for another spelling, set {}", format_option) : "");
+  std::string advice = type.IsDatetime() ? Format(" For another spelling, set {}.", format_option) : "";
+  // Text with a digit holds a value, which nullValue would lose. MySQL writes 0000-00-00 for none.
+  if (text.find_first_of("123456789") == std::string_view::npos) {
+    advice += " If it means \"no value\", set nullValue to it.";
+  } else if (advice.empty()) {
+    advice = " To keep it, make the column a STRING.";
+  }
+  return Format("{} is not a valid {}.{}", value, type.ToSql(), advice);
 }
 
 }  // namespace lakeload

@@ -16,6 +16,8 @@ namespace lakeload {
 enum class Conversion : uint8_t {
   /// Into a column whose type was given: usual spellings are accepted, but nothing is rounded, cut or wrapped.
   kExact,
+  /// Into a table's column whose type an earlier load inferred: as kExact, but `007` is no number.
+  kInferredEarlier,
   /// Into a column whose type was inferred: only text from which that type would have been inferred.
   kInferred,
   /// Spark's CAST or, with a pattern, its to_date and to_timestamp.
@@ -31,6 +33,10 @@ struct TextRules {
   std::optional<DatetimePattern> date_pattern;
   std::optional<DatetimePattern> timestamp_pattern;
   NumberStyle number_style = NumberStyle::kUnknown;
+  /// Otherwise the option `locale` states it.
+  bool is_style_from_file = false;
+  /// No column of numbers in the file has two currencies, so a currency may be dropped.
+  bool takes_currency = false;
   /// Whether inference may give DATE.
   bool prefer_date = true;
   /// Spellings besides `NaN`, `Inf` and `-Inf`.
@@ -38,6 +44,9 @@ struct TextRules {
   std::string infinity_text;
   std::string negative_infinity_text;
 
+  [[nodiscard]] bool KeepsCodes() const {
+    return conversion == Conversion::kInferred || conversion == Conversion::kInferredEarlier;
+  }
   [[nodiscard]] bool IsCast() const { return conversion == Conversion::kCast || conversion == Conversion::kTryCast; }
 };
 

@@ -81,7 +81,7 @@ class CsvReader final : public FileReader {
   }
 
   Status Enter(const ByteRange& range) {
-    if (range.begin == 0) summary_.title_rows = layout_.title_rows;
+    if (layout_.title_rows > 0) summary_.Note("Passed over a title above the header");
     const bool splits = scanner_.window().IsSeekable();
     range_end_ = splits ? range.end : INT64_MAX;
     done_ = layout_.columns.empty() || (!splits && range.begin > 0) || range.first_record == ReadSummary::kNoRecord;

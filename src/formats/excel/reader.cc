@@ -227,7 +227,7 @@ class ExcelReader final : public FileReader {
   Result<std::string> RecordOf(int64_t row) override { return csv_->RecordOf(row); }
   [[nodiscard]] const ReadSummary& summary() const override {
     summary_ = csv_->summary();
-    summary_.has_other_sheets = has_other_sheets_;
+    if (has_other_sheets_) summary_.Note("Read only the first of several sheets (dataAddress names another)");
     return summary_;
   }
 

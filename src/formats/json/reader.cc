@@ -262,7 +262,7 @@ class SurveyWalker final : public JsonRecordHandler {
 
   const ReadOptions& options_;
   JsonCursor cursor_;
-  const TextRules plain_rules_;
+  const TextRules plain_rules_{.number_style = NumberStyle::kPlain};
   const TextRules time_rules_{.date_pattern = options_.text.date_pattern,
                               .timestamp_pattern = options_.text.timestamp_pattern,
                               .prefer_date = false};

@@ -87,7 +87,7 @@ Result<std::shared_ptr<arrow::ArrayData>> JsonSyntax::Convert(Cells cells, uint8
                                                               const TextRules& rules,
                                                               std::vector<CellMisfit>& misfits) {
   TextRules plain_rules = rules;
-  plain_rules.number_style = rules.conversion == Conversion::kInferred ? NumberStyle::kUnknown : NumberStyle::kPoint;
+  plain_rules.number_style = NumberStyle::kPlain;
   // Numbers that come as strings are common, and mostly need no locale.
   const auto needs_no_style = [&](std::string_view cell) {
     const size_t point = cell.find('.');

@@ -8,47 +8,11 @@
 
 #include "base/text.h"
 #include "formats/parquet/chunks.h"
+#include "formats/source/number_survey.h"
 #include "storage/path.h"
 #include "types/keep_rows.h"
 
 namespace lakeload {
-namespace {
-
-DataType NumbersAsText(const DataType& type) {
-  Schema children = type.children();
-  for (Field& child : children) child.type = NumbersAsText(child.type);
-  return type.IsNested() ? type.WithChildren(std::move(children)) : TypeKind::kString;
-}
-
-void SurveyNumbers(const arrow::ArrayData& texts, const DataType& type, NumberStyleSurvey& survey) {
-  const arrow::ArrayDataVector& children = type.Is(TypeKind::kMap) ? texts.child_data[0]->child_data : texts.child_data;
-  for (size_t i = 0; i < children.size(); ++i) SurveyNumbers(*children[i], type.children()[i].type, survey);
-  if (!type.IsNumeric()) return;
-  for (const std::optional<std::string_view> text : arrow::StringArray(texts.Copy())) {
-    if (text) survey.Add(*text, type.IsFloating() || type.scale() > 0);
-  }
-}
-
-// Reads the whole file once more, since a value anywhere in it can settle the style or put it in doubt.
-Result<NumberStyle> SettleNumberStyle(const ReadRequest& request, InputFile& file) {
-  ReadRequest as_text = request;
-  for (ReadColumn& column : as_text.columns) column = {column.name, NumbersAsText(column.type), column.origin};
-  const std::unique_ptr<FileReader> reader = TRY(FileReader::For(as_text));
-  TRY(reader->Start(file, {}));
-  NumberStyleSurvey survey;
-  ReadFaults faults;
-  // The read itself reports an error, in its turn.
-  for (; const BatchPtr batch = reader->Next(faults).value_or(nullptr); faults.clear()) {
-    for (int i = 0; i < batch->num_columns(); ++i) {
-      const ReadColumn& column = request.columns[i];
-      const bool is_given = column.conversion == Conversion::kExact || !column.declared.Is(TypeKind::kNull);
-      if (is_given) SurveyNumbers(*batch->column_data(i), column.type, survey);
-    }
-  }
-  return survey.Verdict();
-}
-
-}  // namespace
 
 const DataType& MetadataType() {
   static const DataType kType = DataType::Struct({{"file_path", TypeKind::kString},
@@ -96,9 +60,9 @@ Result<std::optional<Value>> SourceReader::ConstantOf(const ReadColumn& column) 
   return std::nullopt;
 }
 
-Status SourceReader::StartContent(std::optional<NumberStyle> number_style) {
-  if (!content_ || number_style != content_request_.settled_number_style) {
-    content_request_.settled_number_style = number_style;
+Status SourceReader::StartContent(std::optional<NumberConventions> numbers) {
+  if (!content_ || numbers != content_request_.numbers) {
+    content_request_.numbers = numbers;
     content_ = TRY(FileReader::For(content_request_));
     chunks_ = wishes_ != nullptr ? dynamic_cast<ChunkSource*>(content_.get()) : nullptr;
     if (chunks_ != nullptr) chunks_->Offer(*wishes_);
@@ -107,6 +71,13 @@ Status SourceReader::StartContent(std::optional<NumberStyle> number_style) {
 }
 
 const CopiedRowGroup* SourceReader::copied() const { return chunks_ != nullptr ? chunks_->copied() : nullptr; }
+
+ReadSummary SourceReader::summary() const {
+  ReadSummary summary = content_ ? content_->summary() : ReadSummary();
+  for (const std::string& name : overridden_)
+    summary.Note(Format("Kept the file's own {}, which differs from that of its folder", QuoteName(name)));
+  return summary;
+}
 
 Status SourceReader::Start(const SourceFile& source, InputFile& file, const ByteRange& range) {
   source_ = &source;
@@ -130,15 +101,18 @@ Result<BatchPtr> SourceReader::NextContent() {
   faults_.clear();
   BatchPtr batch = TRY(content_->Next(faults_));
   ++batches_read_;
-  if (content_request_.settled_number_style || std::ranges::none_of(faults_, &ReadFault::needs_number_style))
-    return batch;
-  TRY(StartContent(TRY(SettleNumberStyle(content_request_, *file_))));
+  const auto has = [&](Misfit misfit) { return std::ranges::contains(faults_, misfit, &ReadFault::misfit); };
+  const std::optional<NumberConventions> known = content_request_.numbers;
+  const bool needs_style =
+      !known && request_.options.text.number_style == NumberStyle::kUnknown && has(Misfit::kNeedsNumberStyle);
+  const bool needs_currencies = !(known && known->keeps_to_one_currency) && has(Misfit::kCurrency);
+  if (!needs_style && !needs_currencies) return batch;
+
+  TRY(StartContent(TRY(SettleNumbers(content_request_, *file_, needs_currencies))));
   // The same bytes give the same batches.
-  for (int64_t i = 0; i < batches_read_; ++i) {
-    faults_.clear();
-    batch = TRY(content_->Next(faults_));
-  }
-  return batch;
+  --batches_read_;
+  for (int64_t i = 0; i < batches_read_; ++i, faults_.clear()) TRY(content_->Next(faults_));
+  return NextContent();
 }
 
 Result<BatchPtr> SourceReader::Assemble(const arrow::RecordBatch& content, const Sifted& sifted) {

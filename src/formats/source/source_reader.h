@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <set>
 #include "formats/source/sieve.h"
 
 namespace lakeload {
@@ -31,6 +32,12 @@ class SourceReader {
 
   /// Before the first file. The wishes must outlive the reader.
   void OfferChunks(const ChunkWishes& wishes) { wishes_ = &wishes; }
+  /// Tells which rows of a batch a WHERE keeps. The others need not fit, unless `reads` names the column.
+  struct RowFilter {
+    std::vector<std::string> reads;
+    std::function<Result<std::vector<int64_t>>(const BatchPtr&)> kept_rows;
+  };
+  void ExcuseRowsOutside(RowFilter filter) { filter_ = std::move(filter); }
   /// As in ChunkSource.
   [[nodiscard]] const CopiedRowGroup* copied() const;
 
@@ -42,13 +49,15 @@ class SourceReader {
   Failure FailAtRow(int64_t row, const Error& error);
 
   /// Of the current range, so far.
-  [[nodiscard]] ReadSummary summary() const { return content_ ? content_->summary() : ReadSummary(); }
+  [[nodiscard]] ReadSummary summary() const;
   [[nodiscard]] const Counts& counts() const { return counts_; }
 
  private:
   [[nodiscard]] Result<std::optional<Value>> ConstantOf(const ReadColumn& column) const;
-  Status StartContent(std::optional<NumberStyle> number_style);
+  Status StartContent(std::optional<NumberConventions> numbers);
   Result<BatchPtr> NextContent();
+  Result<ArrayPtr> FillFromFolder(const ReadColumn& column, const ArrayPtr& own, const ArrayPtr& folder);
+  Status ExcuseFaults(const arrow::RecordBatch& content);
   Result<BatchPtr> Assemble(const arrow::RecordBatch& content, const Sifted& sifted);
 
   const ReadRequest& request_;
@@ -58,6 +67,7 @@ class SourceReader {
   const ChunkWishes* wishes_ = nullptr;
   ChunkSource* chunks_ = nullptr;
   Sieve sieve_;
+  RowFilter filter_;
   std::shared_ptr<arrow::Schema> schema_;
 
   const SourceFile* source_ = nullptr;
@@ -67,6 +77,8 @@ class SourceReader {
   int64_t batches_read_ = 0;
   Counts counts_;
   ReadFaults faults_;
+  // The folders' columns in which the current file has other values.
+  std::set<std::string> overridden_;
   std::vector<bool> dropped_;
 };
 

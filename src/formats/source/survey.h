@@ -17,6 +17,8 @@ struct SourceSchema {
   /// For a stream, whose schema is settled before a batch: what in the files is schema drift.
   bool may_gain_columns = false;
   bool may_change_types = false;
+  /// As in ReadRequest.
+  std::map<std::string, std::string> aliases;
   /// If all records were looked at: the files in slices whose starts are known.
   std::vector<Task> tasks;
 };
