@@ -214,6 +214,21 @@ def test_types_that_either_side_has_widened(table, spark):
     assert table.agreed("SELECT n, x FROM $t WHERE n >= 1 AND x <= 1 ORDER BY n") == [(1, 1), (2, 0.5), (2**40, 0.25)]
 
 
+def test_columns_change_their_types(table):
+    table.theirs(
+        "CREATE TABLE $t (n INT, s STRUCT<zip: INT>, day DATE) USING delta PARTITIONED BY (day) "
+        "TBLPROPERTIES (delta.enableDeletionVectors = true, delta.enableChangeDataFeed = true)",
+        "INSERT INTO $t VALUES (1, struct(7), '2026-10-24'), (2, struct(8), '2026-10-24')",
+        "DELETE FROM $t WHERE n = 2",
+    )
+    table.ours(
+        "ALTER TABLE $t ALTER n TYPE DOUBLE; ALTER TABLE $t ALTER s.zip TYPE STRING; ALTER TABLE $t ALTER day TYPE STRING"
+    )
+    table.theirs("INSERT INTO $t VALUES (2.5, struct('08'), 'soon')")
+    assert table.agreed("SELECT n, s.zip, day FROM $t ORDER BY n") == [(1, "7", "2026-10-24"), (2.5, "08", "soon")]
+    assert table.agreed("SELECT n, s.zip FROM $t VERSION AS OF 2") == [(1, 7)]
+
+
 def test_history_survives_upkeep_and_follows_restores(table):
     table.ours("CREATE TABLE $t (n BIGINT) TBLPROPERTIES (delta.setTransactionRetentionDuration = '0 seconds')")
     table.load({"n": 1})

@@ -2,17 +2,22 @@
 #include <set>
 
 #include "base/text.h"
+#include "commands/column_type.h"
 #include "commands/commands.h"
 #include "commands/definition.h"
 #include "commands/open_table.h"
 #include "commands/transaction.h"
+#include "delta/column_mapping.h"
 #include "delta/data_files.h"
+#include "delta/features.h"
 #include "delta/properties.h"
 #include "delta/schema_json.h"
+#include "delta/validation.h"
 #include "ledger/upkeep.h"
 #include "plan/table_rules.h"
 #include "query/table_target.h"
 #include "table/write_options.h"
+#include "types/merge.h"
 
 namespace lakeload {
 namespace {
@@ -21,16 +26,17 @@ using Alter = AlterTableStatement;
 using FieldsEdit = std::function<Status(Schema& siblings)>;
 
 // Edits the fields among which the last name of the path lies. As in Spark, `element`, `key` and `value` lead into
-// arrays and maps.
+// arrays and maps. Only with `takes_items` may the path end in one of those.
 Status EditSiblings(const SqlSource& source, Schema& fields, const QualifiedName& path, const FieldsEdit& edit,
-                    size_t depth = 0) {
+                    bool takes_items = false, size_t depth = 0) {
   if (depth + 1 == path.parts.size()) return edit(fields);
   Field& parent = fields[TRY(FieldNamed(source, fields, path.parts[depth], path.span))];
-  if (depth + 2 == path.parts.size() && !parent.type.Is(TypeKind::kStruct)) {
+  if (depth + 2 == path.parts.size() && !parent.type.Is(TypeKind::kStruct) &&
+      !(takes_items && parent.type.IsNested())) {
     return source.FailAt(path.span, "DELTA_ADD_COLUMN_PARENT_NOT_STRUCT", "{} is no struct.", QuoteName(parent.name));
   }
   Schema children = parent.type.children();
-  TRY(EditSiblings(source, children, path, edit, depth + 1));
+  TRY(EditSiblings(source, children, path, edit, takes_items, depth + 1));
   parent.type = parent.type.WithChildren(std::move(children));
   return {};
 }
@@ -42,19 +48,34 @@ Status Place(const SqlSource& source, Schema& fields, Field field, const std::op
   return {};
 }
 
+bool ChangesOnlyType(const Alter::Change& change) {
+  const auto* column = std::get_if<Alter::ChangeColumn>(&change);
+  return column != nullptr && column->retyped && !CommentOf(*column->retyped) && !column->nullable && !column->place;
+}
+
 // The change on one version of the table.
 class Alteration {
  public:
-  Alteration(const CommandContext& context, const Snapshot& table) : context_(context), table_(table) {}
+  Alteration(const CommandContext& context, const QualifiedName& name, const Snapshot& table)
+      : context_(context), name_(name), table_(table) {}
 
   // `checked` holds the files that earlier attempts found to meet the new rule.
-  Result<std::optional<Changes>> Make(const Alter::Change& change, std::set<std::string>& checked) {
+  Result<std::optional<Changes>> Make(const Alter::Change& change, std::set<std::string>& checked,
+                                      TypeRewriter& rewriter) {
     TRY(std::visit([&](const auto& each) { return Apply(each); }, change));
     if (edits_schema_) metadata_.schema_json = SchemaToJson(schema_);
     if (changes_.operation.empty()) return std::nullopt;
-    if (restricts_rows_) TRY(CheckRows(checked));
     changes_.metadata = metadata_;
     changes_.reads_rows = restricts_rows_;
+    if (rewrites_rows_) {
+      TRY(CheckWritable(table_));
+      TRY(ValidateSchema(schema_, metadata_.partition_columns));
+      changes_.metadata = TRY(WithMappedColumns(metadata_));
+      TRY(rewriter.Rewrite(table_, changes_));
+    } else {
+      rewriter.Discard();
+      if (restricts_rows_) TRY(CheckRows(checked));
+    }
     return changes_;
   }
 
@@ -88,6 +109,8 @@ class Alteration {
     edits_schema_ = true;
     restricts_rows_ = change.nullable == false;
     changes_ = {"CHANGE COLUMN", {{"column", SpellName(change.path.parts)}}};
+    if (change.retyped) TRY(ApplyType(change.path, *change.retyped));
+    if (ChangesOnlyType(change)) return {};
     return EditSiblings(source_, schema_, change.path, [&](Schema& siblings) -> Status {
       const size_t index = TRY(FieldNamed(source_, siblings, change.path.parts.back(), change.path.span));
       Field& field = siblings[index];
@@ -103,6 +126,42 @@ class Alteration {
       siblings.erase(siblings.begin() + static_cast<ptrdiff_t>(index));
       return Place(source_, siblings, std::move(moved), change.place);
     });
+  }
+
+  Status ApplyType(const QualifiedName& path, const Field& wanted) {
+    Field& column = schema_[TRY(FieldNamed(source_, schema_, path.parts[0], path.span))];
+    const Field before = column;
+    const FieldsEdit set_type = [&](Schema& siblings) -> Status {
+      Field& field = siblings[TRY(FieldNamed(source_, siblings, path.parts.back(), path.span))];
+      return source_.At(path.span, SetType(field, wanted));
+    };
+    TRY(EditSiblings(source_, schema_, path, set_type, /*takes_items=*/true));
+    TRY(source_.At(path.span, CheckColumnRules(context_.planning, table_.schema(), before, column)));
+    changes_.parameters["type"] = DeclaredType(wanted);
+    if (DeclaredType(before) == DeclaredType(column)) {
+      // The mark covers all of a column's fields. It stays where one of them changes, to guard the others.
+      column.metadata.erase(std::string(kInferredKey));
+      return {};
+    }
+    if (RefreshedKindOf(metadata_)) TRY(RecordAlteredType(metadata_, SpellName(name_.parts), before, column));
+
+    const DataType type = column.type;
+    if (type == before.type) {
+      // Only the length differs. A CHAR pads its values.
+      rewrites_rows_ = DeclaredType(column).starts_with("char");
+      restricts_rows_ |= column.metadata.contains(std::string(kCharVarcharKey));
+    } else if (BooleanProperty(properties_, "delta.enableTypeWidening") == true && Widened(before.type, type) == type) {
+      // Readers of such a table widen the old files' values themselves.
+      column = before;
+      WidenField(column, type);
+      TRY(EditSiblings(source_, schema_, path, set_type, /*takes_items=*/true));
+      restricts_rows_ |= std::ranges::any_of(
+          properties_, [](const auto& property) { return property.first.starts_with(kConstraintPrefix); });
+    } else {
+      ForgetWidening(column);
+      rewrites_rows_ = true;
+    }
+    return {};
   }
 
   Status Apply(const Alter::AddConstraint& add) {
@@ -159,18 +218,19 @@ class Alteration {
   }
 
   Status CheckRows(std::set<std::string>& checked) const {
-    RowChecker checker =
-        TRY(RowChecker::Open(TRY(MakeTarget(context_.planning, context_.engine, table_.location(), metadata_))));
+    TableTarget target = TRY(MakeTarget(context_.planning, context_.engine, table_.location(), metadata_));
+    target.new_expectations = nullptr;
+    RowChecker checker = TRY(RowChecker::Open(target));
     std::vector<AddFile> files = TRY(table_.Files());
     std::erase_if(
         files, [&](const AddFile& file) { return !checked.insert(FileKey(file.path, file.deletion_vector)).second; });
-    return Drain(table_, std::move(files), [&](BatchPtr batch) -> Status {
+    return Drain(table_.WithSchema(schema_), std::move(files), [&](BatchPtr batch) -> Status {
       TRY(context_.monitor.CheckCancelled());
       int64_t failed_row = 0;
       const Result<BatchPtr> passed = checker.Enforce(std::move(batch), failed_row);
       if (passed) return {};
       const std::string& error_class = passed.error().error_class;
-      if (!error_class.starts_with("DELTA_")) return Failure(passed.error());
+      if (!error_class.starts_with("DELTA_") || error_class.contains("VARCHAR")) return Failure(passed.error());
       return Fail(
           error_class.contains("NOT_NULL") ? "DELTA_NEW_NOT_NULL_VIOLATION" : "DELTA_NEW_CHECK_CONSTRAINT_VIOLATION",
           "The table holds rows that break the new rule. Update or delete them first. {}", passed.error().message);
@@ -178,6 +238,7 @@ class Alteration {
   }
 
   const CommandContext& context_;
+  const QualifiedName& name_;
   const Snapshot& table_;
   const SqlSource& source_ = context_.source;
   Metadata metadata_ = table_.metadata();
@@ -187,6 +248,7 @@ class Alteration {
   Changes changes_;
   bool edits_schema_ = false;
   bool restricts_rows_ = false;
+  bool rewrites_rows_ = false;
 };
 
 Status CommentOnTable(const CommandContext& context, const CommentStatement& statement) {
@@ -205,12 +267,20 @@ Status CommentOnTable(const CommandContext& context, const CommentStatement& sta
 
 Result<CommandResult> Run(const CommandContext& context, const AlterTableStatement& statement) {
   std::set<std::string> checked;
+  TypeRewriter rewriter(context);
   const ChangeBuilder alter = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
-    TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "ALTER TABLE"));
-    return Alteration(context, table).Make(statement.change, checked);
+    if (RefreshedKindOf(table.metadata()) == RefreshedKind::kStreamingTable && ChangesOnlyType(statement.change)) {
+      // This changes its definition.
+      TRY(context.ResolveTable(statement.table, Use::kManage));
+    } else {
+      TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "ALTER TABLE of this kind"));
+    }
+    return Alteration(context, statement.table, table).Make(statement.change, checked, rewriter);
   };
-  TRY(CommitToTable(TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot, alter, context.monitor));
-  return CommandResult();
+  const Result<std::optional<int64_t>> committed =
+      CommitToTable(TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot, alter, context.monitor);
+  if (committed || committed.error().error_class == kCommitOutcomeUnknown) rewriter.Keep();
+  return committed.transform([](const std::optional<int64_t>&) { return CommandResult(); });
 }
 
 Result<CommandResult> Run(const CommandContext& context, const CommentStatement& statement) {

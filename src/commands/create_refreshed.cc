@@ -111,11 +111,11 @@ class Definer {
     if (!std::ranges::equal(PartitionNames(declared_), metadata.partition_columns, EqualsIgnoreCase))
       return refuse("its partitions");
     Schema schema = table.schema();
-    for (const Field& column : declared_.columns) {
+    for (const Field& column : KeepAlteredTypes(table, declared_.columns, metadata)) {
       const size_t slot = FindField(schema, column.name).value_or(schema.size());
       if (slot == schema.size()) schema.push_back({column.name, column.type});
       if (schema[slot].type != column.type || (schema[slot].nullable && !column.nullable))
-        return refuse("the column " + QuoteName(column.name));
+        return refuse(Format("the column {}, but for one that ALTER COLUMN ... TYPE makes", QuoteName(column.name)));
       schema[slot] = {schema[slot].name, column.type, column.nullable, column.metadata};
     }
     if (schema != table.schema()) metadata.schema_json = SchemaToJson(schema);

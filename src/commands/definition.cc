@@ -24,6 +24,19 @@ std::string PartOf(const Metadata& metadata, std::string_view part) {
   return found == metadata.configuration.end() ? "" : found->second;
 }
 
+void CopyType(const Field& from, Field& to) {
+  const std::string length_key(kCharVarcharKey);
+  to.type = from.type;
+  to.metadata.erase(length_key);
+  if (from.metadata.contains(length_key)) to.metadata[length_key] = from.metadata.at(length_key);
+}
+
+void SetColumnList(Metadata& metadata, const Schema& columns) {
+  std::vector<std::string> texts;
+  std::ranges::transform(columns, std::back_inserter(texts), ColumnDefinitionText);
+  metadata.configuration[KeyOf("columns")] = Join(texts, ",\n  ");
+}
+
 // Makes a query fit to be kept, and to run later from any folder.
 class QueryKeeper {
  public:
@@ -168,6 +181,32 @@ bool SetSchedule(Metadata& metadata, const std::optional<Schedule>& schedule) {
   const bool had_one = metadata.configuration.erase(KeyOf("schedule")) > 0;
   if (schedule) metadata.configuration[KeyOf("schedule")] = schedule->sql;
   return had_one;
+}
+
+Status RecordAlteredType(Metadata& metadata, std::string_view name, const Field& before, const Field& after) {
+  if (DeclaredType(before) == DeclaredType(after)) return {};
+  metadata.configuration.emplace(AlteredFromProperty(before.name), DeclaredType(before));
+  Schema listed = TRY(ReadDefinition(metadata, name)).statement.table.columns;
+  if (const std::optional<size_t> slot = FindField(listed, before.name)) {
+    CopyType(after, listed[*slot]);
+    SetColumnList(metadata, listed);
+  }
+  return {};
+}
+
+Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefined) {
+  const Properties& held = table.metadata().configuration;
+  for (const Field& column : table.schema()) {
+    const auto altered = held.find(AlteredFromProperty(column.name));
+    if (altered == held.end()) continue;
+    const std::optional<size_t> slot = FindField(listed, column.name);
+    if (slot && DeclaredType(listed[*slot]) != altered->second) continue;
+    redefined.configuration.insert(*altered);
+    if (!slot) continue;
+    CopyType(column, listed[*slot]);
+    SetColumnList(redefined, listed);
+  }
+  return listed;
 }
 
 Result<std::string> DefinitionText(const Metadata& metadata, std::string_view name, std::string_view location) {

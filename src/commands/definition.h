@@ -28,6 +28,11 @@ Status RefuseIfRefreshed(const CommandContext& context, const QualifiedName& nam
 Result<Properties> DefiningProperties(const CommandContext& context, const CreateRefreshedStatement& statement);
 /// Without one, the table loses its schedule. Says whether it had one.
 bool SetSchedule(Metadata& metadata, const std::optional<Schedule>& schedule);
+/// For ALTER COLUMN ... TYPE: puts the type into the definition's list of columns, and notes the one that it had.
+Status RecordAlteredType(Metadata& metadata, std::string_view name, const Field& before, const Field& after);
+/// For a new definition of `table`: gives its listed columns, where each that still has the type from before an ALTER
+/// COLUMN has the table's instead. Puts the same into `redefined`.
+Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefined);
 
 /// The statement that creates such a table. The location is left out if it is empty.
 Result<std::string> DefinitionText(const Metadata& metadata, std::string_view name, std::string_view location = {});

@@ -4,8 +4,32 @@
 
 #include "base/text.h"
 #include "delta/properties.h"
+#include "delta/schema_json.h"
+#include "lakeload/quoting.h"
 
 namespace lakeload {
+namespace {
+
+std::string FieldClauses(const Field& field) {
+  const std::optional<std::string> comment = CommentOf(field);
+  const std::optional<std::string> default_sql = DefaultTextOf(field);
+  return (field.nullable ? "" : " NOT NULL") + (default_sql ? " DEFAULT " + *default_sql : "") +
+         (comment ? " COMMENT " + QuoteString(*comment) : "");
+}
+
+// DataType::ToSql, with the NOT NULL and the comments of struct fields.
+std::string TypeDefinition(const DataType& type) {
+  if (!type.IsNested()) return type.ToSql();
+  std::vector<std::string> children;
+  for (const Field& child : type.children()) {
+    const std::string inner = TypeDefinition(child.type);
+    children.push_back(type.Is(TypeKind::kStruct) ? QuoteName(child.name) + ": " + inner + FieldClauses(child) : inner);
+  }
+  const std::string_view name = type.Is(TypeKind::kStruct) ? "STRUCT" : type.Is(TypeKind::kMap) ? "MAP" : "ARRAY";
+  return Format("{}<{}>", name, Join(children, ", "));
+}
+
+}  // namespace
 
 Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name, Use use) {
   ResolvedTable table = TRY(context.ResolveTable(name, use));
@@ -37,6 +61,11 @@ Properties ShownProperties(const Snapshot& table) {
 std::string DeclaredType(const Field& column) {
   const auto declared = column.metadata.find(std::string(kCharVarcharKey));
   return declared == column.metadata.end() ? column.type.ToSimpleString() : ReplaceAll(declared->second, "\"", "");
+}
+
+std::string ColumnDefinitionText(const Field& column) {
+  const std::string type = column.type.IsNested() ? TypeDefinition(column.type) : ToUpper(DeclaredType(column));
+  return Format("{} {}{}", QuoteName(column.name), type, FieldClauses(column));
 }
 
 }  // namespace lakeload

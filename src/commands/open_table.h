@@ -29,5 +29,7 @@ Properties ShownProperties(const Snapshot& table);
 
 /// The type as it was declared, in lower case: `varchar(10)`, `array<int>`.
 std::string DeclaredType(const Field& column);
+/// As CREATE TABLE takes it.
+std::string ColumnDefinitionText(const Field& column);
 
 }  // namespace lakeload

@@ -4,7 +4,6 @@
 #include "commands/commands.h"
 #include "commands/definition.h"
 #include "commands/open_table.h"
-#include "delta/schema_json.h"
 #include "lakeload/quoting.h"
 #include "storage/glob.h"
 
@@ -47,30 +46,6 @@ Row ListingRow(const CatalogObject& object) {
   if (object.kind == ObjectKind::kTable) return {object.name[1], object.name[2], object.name[1].empty()};
   if (object.kind == ObjectKind::kVolume) return {object.name[1], object.name[2]};
   return {object.name.back()};
-}
-
-std::string FieldClauses(const Field& field) {
-  const std::optional<std::string> comment = CommentOf(field);
-  const std::optional<std::string> default_sql = DefaultTextOf(field);
-  return (field.nullable ? "" : " NOT NULL") + (default_sql ? " DEFAULT " + *default_sql : "") +
-         (comment ? " COMMENT " + QuoteString(*comment) : "");
-}
-
-// DataType::ToSql, with the NOT NULL and the comments of struct fields.
-std::string TypeDefinition(const DataType& type) {
-  if (!type.IsNested()) return type.ToSql();
-  std::vector<std::string> children;
-  for (const Field& child : type.children()) {
-    const std::string inner = TypeDefinition(child.type);
-    children.push_back(type.Is(TypeKind::kStruct) ? QuoteName(child.name) + ": " + inner + FieldClauses(child) : inner);
-  }
-  const std::string_view name = type.Is(TypeKind::kStruct) ? "STRUCT" : type.Is(TypeKind::kMap) ? "MAP" : "ARRAY";
-  return Format("{}<{}>", name, Join(children, ", "));
-}
-
-std::string ColumnDefinitionText(const Field& column) {
-  const std::string type = column.type.IsNested() ? TypeDefinition(column.type) : ToUpper(DeclaredType(column));
-  return Format("{} {}{}", QuoteName(column.name), type, FieldClauses(column));
 }
 
 std::string ViewText(const OpenedView& view) {

@@ -15,6 +15,7 @@ using Json = nlohmann::json;
 
 constexpr int kMaxDepth = 256;
 constexpr auto kDefaultKey = "CURRENT_DEFAULT";
+constexpr auto kTypeChangesKey = "delta.typeChanges";
 constexpr std::string_view kInvalidSchema = "DELTA_INVALID_SCHEMA";
 
 struct NamedKind {
@@ -140,10 +141,18 @@ Result<Schema> SchemaFromJson(std::string_view json) {
 }
 
 void WidenField(Field& field, const DataType& wider) {
-  const std::string key = "delta.typeChanges";
-  Json changes = field.metadata.contains(key) ? Json::parse(field.metadata[key]) : Json::array();
+  Json changes =
+      field.metadata.contains(kTypeChangesKey) ? Json::parse(field.metadata[kTypeChangesKey]) : Json::array();
   field.type = Widen(field.type, wider, "", changes);
-  if (!changes.empty()) field.metadata[key] = changes.dump();
+  if (!changes.empty()) field.metadata[kTypeChangesKey] = changes.dump();
+}
+
+void ForgetWidening(Field& field) {
+  field.metadata.erase(kTypeChangesKey);
+  if (!field.type.IsNested()) return;
+  Schema children = field.type.children();
+  for (Field& child : children) ForgetWidening(child);
+  field.type = field.type.WithChildren(std::move(children));
 }
 
 std::optional<std::string> CommentOf(const Field& field) { return MetadataText(field, "comment"); }

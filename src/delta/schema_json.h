@@ -22,5 +22,7 @@ void SetDefaultText(Field& field, const std::optional<std::string>& sql);
 /// Gives a column a type in which some of its parts are wider, and records each such change in the metadata of the
 /// field that holds it, as the feature typeWidening asks.
 void WidenField(Field& field, const DataType& wider);
+/// Removes those records, for a column whose data files are all written anew.
+void ForgetWidening(Field& field);
 
 }  // namespace lakeload

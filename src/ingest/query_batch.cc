@@ -11,11 +11,13 @@
 #include "ingest/upsert.h"
 #include "ledger/ledger.h"
 #include "ledger/upkeep.h"
+#include "plan/row_function.h"
 #include "plan/stream_query.h"
 #include "plan/table_rules.h"
 #include "query/table_target.h"
 #include "types/merge.h"
 #include "types/quantity_text.h"
+#include "types/type_change.h"
 
 namespace lakeload {
 namespace {
@@ -40,13 +42,32 @@ Result<Schema> SchemaAfter(Schema schema, const Schema& given, const ColumnPolic
     DataType& type = schema[*slot].type;
     if (may_gain) type = WithNewFields(type, VoidAsString(column.type));
     if (!policy.converts && MergeTypes(type, column.type) != type) {
-      return Fail("DELTA_FAILED_TO_MERGE_FIELDS",
-                  "The column {} is {} in the table, but {} in the query. Cast it, or start the table over, as REFRESH "
-                  "... FULL does.",
-                  QuoteName(column.name), type.ToSql(), column.type.ToSql());
+      return Fail(
+          "DELTA_FAILED_TO_MERGE_FIELDS",
+          "The column {0} is {1} in the table, but {2} in the query. Cast it, change the table with ALTER TABLE "
+          "... ALTER COLUMN {0} TYPE {2}, or start the table over, as REFRESH ... FULL does.",
+          QuoteName(column.name), type.ToSql(), column.type.ToSql());
     }
   }
   return schema;
+}
+
+// The query may still give a column the type that it had before ALTER COLUMN. Its values then change as the table's
+// did.
+TypedExpr InAlteredType(const BoundColumn& column, const Schema& table, const Properties& properties,
+                        const TimeZone& zone) {
+  const std::optional<size_t> slot = FindField(table, column.name);
+  if (!slot || !properties.contains(AlteredFromProperty(column.name))) return column.Ref();
+  const DataType to = WithNewFields(table[*slot].type, column.type);
+  if (MergeTypes(to, column.type) == to || !CanChangeType(column.type, to)) return column.Ref();
+  const auto change = [name = QuoteName(column.name)](const Operands& row) -> Result<Value> {
+    Result<Value> value = ChangeType(row[0], row.type(0), row.result(), row.zone());
+    if (value) return value;
+    return Fail(value.error().error_class,
+                "In the column {0}, {1}. Cast it in the query, or use ALTER TABLE ... ALTER COLUMN {0} TYPE {2}.", name,
+                value.error().message, row.type(0).ToSql());
+  };
+  return RowByRow(to, {column.Ref()}, zone, {}, Writing(change));
 }
 
 // Moves a stream's position and the rows before it into the table, in one commit.
@@ -136,17 +157,26 @@ class PositionedBatch {
 
 }  // namespace
 
+std::string AlteredFromProperty(std::string_view column) {
+  return Format("lakeload.definition.alteredFrom.{}", ToLower(column));
+}
+
 Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Snapshot& table, Metadata metadata,
                             const BoundQuery& query, const ColumnPolicy& policy, std::optional<NewFiles>& output) {
-  const Schema given = query.ToSchema();
-  const Schema schema = TRY(SchemaAfter(TRY(SchemaFromJson(metadata.schema_json)), given, policy));
+  const Schema held = TRY(SchemaFromJson(metadata.schema_json));
+  Schema given;
+  TypedExprs values;
+  for (const BoundColumn& column : query.columns) {
+    values.push_back(InAlteredType(column, held, metadata.configuration, context.session.zone));
+    given.push_back({column.name, values.back().type});
+  }
+  const Schema schema = TRY(SchemaAfter(held, given, policy));
   metadata =
       TRY(EvolvedMetadata(std::move(metadata), schema, policy.partition_by, /*widens=*/false, context.env.clock));
   TypedExprs row;
   for (const Field& column : schema) {
     const std::optional<size_t> from = FindField(given, column.name);
-    row.push_back(TRY(from ? StoreAs(context, query.columns[*from].Ref(), column, /*by_name=*/true)
-                           : DefaultOf(context, column)));
+    row.push_back(TRY(from ? StoreAs(context, values[*from], column, /*by_name=*/true) : DefaultOf(context, column)));
   }
   NewFiles& files =
       output.emplace(context.env, TRY(MakeTarget(context, engine, table.location(), metadata)), context.monitor);

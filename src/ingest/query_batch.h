@@ -15,6 +15,9 @@
 
 namespace lakeload {
 
+/// The property of a streaming table that holds the type which a column had before ALTER COLUMN changed it.
+std::string AlteredFromProperty(std::string_view column);
+
 /// How a query's columns go into a table's, which is by name.
 struct ColumnPolicy {
   /// One without columns always may.

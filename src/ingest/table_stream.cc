@@ -5,13 +5,24 @@
 
 #include "delta/history.h"
 #include "delta/log_segment.h"
+#include "delta/schema_json.h"
 #include "ingest/query_batch.h"
 #include "plan/table_source.h"
+#include "types/merge.h"
 
 namespace lakeload {
 namespace {
 
 constexpr std::string_view kStartOver = "start over with REFRESH ... FULL, or with a new table and checkpoint";
+
+// Whether a field that both have, at any depth, differs in its type.
+bool HasOtherTypes(const DataType& one, const DataType& other) {
+  if (!one.IsNested() || one.kind() != other.kind()) return one != other;
+  return std::ranges::any_of(one.children(), [&](const Field& child) {
+    const std::optional<size_t> slot = FindField(other.children(), child.name);
+    return slot && HasOtherTypes(child.type, other.children()[*slot].type);
+  });
+}
 
 class TableStream final : public StreamSource {
  public:
@@ -72,6 +83,16 @@ class TableStream final : public StreamSource {
       // What a RESTORE adds was in the table before.
       const bool is_change = std::ranges::any_of(actions.removes, &RemoveFile::data_change) ||
                              (entry->info.operation == "RESTORE" && !actions.adds.empty());
+      if (!is_change && actions.metadata && !files.empty()) {
+        // Files from before a change of type are read in the types that they have, as a batch of their own.
+        const Snapshot before = TRY(Snapshot::Open(env, source_.location(), version - 1));
+        const DataType old_row = DataType::Struct(before.schema());
+        const DataType new_row = DataType::Struct(TRY(SchemaFromJson(actions.metadata->schema_json)));
+        if (HasOtherTypes(old_row, new_row)) {
+          const DataType latest_row = DataType::Struct(source_.schema());
+          return RowsOf(before.WithSchema(WithNewFields(old_row, latest_row).children()), std::move(files));
+        }
+      }
       if (!is_change) {
         files.append_range(actions.adds);
       } else if (!skips_changes_) {

@@ -36,7 +36,8 @@ Status ParseTableClause(TokenCursor& in, CreateTableStatement& create, std::vect
 std::optional<RefreshedKind> AcceptRefreshedKind(TokenCursor& in);
 /// From the name on.
 Result<Statement> ParseCreateRefreshed(TokenCursor& in, CreateRefreshedStatement create);
-Result<Statement> ParseAlterSchedule(TokenCursor& in, RefreshedKind kind);
+/// What follows the name.
+Result<Statement> ParseAlterSchedule(TokenCursor& in, RefreshedKind kind, QualifiedName table);
 Result<Statement> ParseRefresh(TokenCursor& in);
 
 // parse_alter.cc, parse_change.cc: what follows ALTER, COMMENT ON, INSERT, DELETE FROM, UPDATE and MERGE.

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "base/text.h"
 #include "sql/grammar.h"
 
 namespace lakeload {
@@ -35,11 +36,38 @@ Result<Alter::Change> ParseAdd(TokenCursor& in) {
   return Alter::AddColumns{TRY(in.PeekIs(0, {"("}) ? in.ListInParentheses(ParseNewColumn) : in.List(ParseNewColumn))};
 }
 
-Result<Alter::Change> ParseColumnChange(TokenCursor& in) {
+// A type, and then perhaps NOT NULL, a comment and a place.
+Status ParseNewType(TokenCursor& in, Alter::ChangeColumn& change) {
+  Field field = TRY(ParseColumnRest(in, {change.path.parts.back(), change.path.span}, /*in_table=*/false)).field;
+  if (!std::exchange(field.nullable, true)) change.nullable = false;
+  // As in CREATE TABLE, only a column has a length.
+  if (change.path.parts.size() > 1) field.metadata.erase(std::string(kCharVarcharKey));
+  change.retyped = std::move(field);
+  change.place = TRY(ParsePlace(in));
+  return {};
+}
+
+// Hive's `CHANGE COLUMN old new type`, which has no keyword after the column.
+bool AtNewName(const TokenCursor& in, const QualifiedName& column) {
+  if (!in.AtName() || in.Peek(1).kind != TokenKind::kWord) return false;
+  return EqualsIgnoreCase(in.PeekText(), column.parts.back()) ||
+         !in.PeekIs(0, {"TYPE", "SET", "DROP", "AFTER", "SYNC"});
+}
+
+Result<Alter::Change> ParseColumnChange(TokenCursor& in, bool takes_new_name) {
   if (in.AtName(1)) in.Accept("COLUMN");
   Alter::ChangeColumn change{TRY(in.DottedName())};
-  TRY(in.Refuse({"TYPE", "SET DATA TYPE", "SYNC IDENTITY", "SET MASK", "SET TAGS"}));
-  if (in.Accept("COMMENT")) {
+  TRY(in.Refuse({"SYNC IDENTITY", "SET MASK", "SET TAGS"}));
+  if (takes_new_name && AtNewName(in, change.path)) {
+    const Identifier name = TRY(in.Name());
+    if (!EqualsIgnoreCase(name.text, change.path.parts.back())) {
+      return in.source().FailAt(name.span, "DELTA_UNSUPPORTED_RENAME_COLUMN",
+                                "Lakeload cannot rename a column in place. To change its type, repeat its name here.");
+    }
+    TRY(ParseNewType(in, change));
+  } else if (in.Accept("TYPE") || in.AcceptUnlisted("SET DATA TYPE")) {
+    TRY(ParseNewType(in, change));
+  } else if (in.Accept("COMMENT")) {
     change.comment = TRY(in.String()).text;
   } else if (in.Accept("SET NOT NULL")) {
     change.nullable = false;
@@ -69,7 +97,8 @@ Status RefuseColumnRemoval(TokenCursor& in, const QualifiedName& table) {
 
 Result<Alter::Change> ParseTableChange(TokenCursor& in) {
   if (in.Accept("ADD")) return ParseAdd(in);
-  if (in.Accept("ALTER") || in.AcceptUnlisted("CHANGE")) return ParseColumnChange(in);
+  if (in.Accept("ALTER")) return ParseColumnChange(in, /*takes_new_name=*/false);
+  if (in.AcceptUnlisted("CHANGE")) return ParseColumnChange(in, /*takes_new_name=*/true);
   if (in.Accept("SET TBLPROPERTIES")) return Alter::SetProperties{TRY(ParseTableProperties(in))};
   if (in.Accept("UNSET TBLPROPERTIES")) {
     const bool if_exists = in.Accept("IF EXISTS");
@@ -93,7 +122,11 @@ Result<std::optional<std::string>> ParseCommentText(TokenCursor& in) {
 }  // namespace
 
 Result<Statement> ParseAlter(TokenCursor& in) {
-  if (const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in)) return ParseAlterSchedule(in, *kind);
+  if (const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in)) {
+    QualifiedName table = TRY(in.DottedName());
+    if (!in.PeekIs(1, {"COLUMN"})) return ParseAlterSchedule(in, *kind, std::move(table));
+    return Alter{std::move(table), TRY(ParseTableChange(in))};
+  }
   const bool is_view = in.Accept("VIEW");
   if (!is_view) TRY(in.Expect("TABLE"));
   QualifiedName name = TRY(in.DottedName());

@@ -177,8 +177,8 @@ Result<Statement> ParseRefresh(TokenCursor& in) {
   return refresh;
 }
 
-Result<Statement> ParseAlterSchedule(TokenCursor& in, RefreshedKind kind) {
-  AlterScheduleStatement alter{kind, TRY(in.DottedName())};
+Result<Statement> ParseAlterSchedule(TokenCursor& in, RefreshedKind kind, QualifiedName table) {
+  AlterScheduleStatement alter{kind, std::move(table)};
   if (in.Accept("DROP SCHEDULE")) return alter;
   alter.adds = in.Accept("ADD");
   if (!alter.adds) TRY(in.Expect("ALTER"));
