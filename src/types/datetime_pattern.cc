@@ -35,6 +35,7 @@ struct Fields {
   int second = 0;
   std::string_view fraction;
   bool has_time = false;
+  bool morning = false;
   bool afternoon = false;
   bool twelve_hours = false;
   std::string_view zone;
@@ -88,7 +89,8 @@ bool ReadToken(const Token& token, TextCursor& cursor, Fields& fields) {
     case 'S': fields.fraction = cursor.TakeWhile(IsDigit, token.count); return !fields.fraction.empty();
     case 'a':
       fields.afternoon = cursor.SkipIgnoringCase("PM");
-      return fields.afternoon || cursor.SkipIgnoringCase("AM");
+      fields.morning = !fields.afternoon && cursor.SkipIgnoringCase("AM");
+      return fields.afternoon || fields.morning;
     case 'E': return ReadName(cursor, kWeekdayNames, token.count, ignored);
     case 'G': return cursor.SkipIgnoringCase("AD");
     case 'X':
@@ -124,6 +126,28 @@ bool ReadSection(std::span<const Token> tokens, size_t& next, TextCursor& cursor
     }
   }
   return matches;
+}
+
+// Leaves the name of the zone, if there is one, to the caller.
+std::optional<DatetimeText> ReadAllButZone(std::span<const Token> tokens, std::string_view text,
+                                           std::string_view& zone) {
+  TextCursor cursor(text);
+  Fields fields;
+  size_t next = 0;
+  if (!ReadSection(tokens, next, cursor, fields) || !cursor.AtEnd() || !IsValid(fields.date)) return std::nullopt;
+  DatetimeText parsed{.date = fields.date};
+  if (fields.day_of_year > 0) {
+    parsed.date = ToCivil(ToDays({fields.date.year, 1, 1}) + fields.day_of_year - 1);
+    if (parsed.date.year != fields.date.year) return std::nullopt;
+  }
+  if (fields.afternoon && fields.twelve_hours) fields.hour += 12;
+  if (fields.afternoon ? fields.hour < 12 : fields.morning && fields.hour >= 12) return std::nullopt;
+  if ((fields.has_time || !fields.fraction.empty()) &&
+      !parsed.SetTime(fields.hour, fields.minute, fields.second, fields.fraction)) {
+    return std::nullopt;
+  }
+  zone = fields.zone;
+  return parsed;
 }
 
 std::string PrintOffset(const Token& token, int64_t offset_minutes) {
@@ -208,26 +232,19 @@ Result<DatetimePattern> DatetimePattern::Compile(std::string_view pattern) {
 }
 
 std::optional<DatetimeText> DatetimePattern::Parse(std::string_view text) const {
-  TextCursor cursor(text);
-  Fields fields;
-  size_t next = 0;
-  if (!ReadSection(tokens_, next, cursor, fields) || !cursor.AtEnd() || !IsValid(fields.date)) return std::nullopt;
-  DatetimeText parsed{.date = fields.date};
-  if (fields.day_of_year > 0) {
-    parsed.date = ToCivil(ToDays({fields.date.year, 1, 1}) + fields.day_of_year - 1);
-    if (parsed.date.year != fields.date.year) return std::nullopt;
-  }
-  if (fields.afternoon && fields.twelve_hours) fields.hour += 12;
-  if (fields.afternoon && fields.hour < 12) return std::nullopt;
-  if ((fields.has_time || !fields.fraction.empty()) &&
-      !parsed.SetTime(fields.hour, fields.minute, fields.second, fields.fraction)) {
-    return std::nullopt;
-  }
-  if (!fields.zone.empty()) {
-    Result<TimeZone> zone = TimeZone::Named(fields.zone);
-    if (!zone) return std::nullopt;
-    parsed.zone = *std::move(zone);
-  }
+  std::string_view zone;
+  std::optional<DatetimeText> parsed = ReadAllButZone(tokens_, text, zone);
+  if (parsed && !zone.empty() && !parsed->SetFileZone(zone)) return std::nullopt;
+  return parsed;
+}
+
+std::optional<DatetimeText> DatetimePattern::ParseAsSpark(std::string_view text) const {
+  std::string_view name;
+  std::optional<DatetimeText> parsed = ReadAllButZone(tokens_, text, name);
+  if (!parsed || name.empty()) return parsed;
+  Result<TimeZone> zone = TimeZone::Named(name);
+  if (!zone) return std::nullopt;
+  parsed->zone = *std::move(zone);
   return parsed;
 }
 
@@ -267,12 +284,26 @@ std::string DatetimePattern::Print(int64_t utc_micros, const TimeZone& zone) con
 }
 
 Status CheckFilePattern(const DatetimePattern& pattern) {
-  const auto has = [&](char letter) {
-    return std::ranges::contains(pattern.tokens_, letter, &DatetimePattern::Token::letter);
+  const auto count = [&](std::string_view letters) {
+    return std::ranges::count_if(pattern.tokens(), [&](const Token& token) { return letters.contains(token.letter); });
   };
-  if (!has('m') || has('H') || has('h') || has('k') || has('K')) return {};
-  return Fail("INVALID_OPTIONS.INVALID_VALUE", "The pattern {} has minutes (mm) and no hour. For months, write MM.",
-              Quoted(pattern.text()));
+  const auto refuse = [&](std::string_view what) {
+    return Fail("INVALID_OPTIONS.INVALID_VALUE", "The pattern {} has {}.", Quoted(pattern.text()), what);
+  };
+  const bool has_hour = count("HhkK") > 0;
+  const bool has_month = count("ML") > 0;
+  if (count("m") > 0 && !has_hour) return refuse("minutes (mm) and no hour. For months, write MM");
+  if (count("m") > 1 && count("d") > 0 && !has_month)
+    return refuse("minutes (mm) twice and no month. For months, write MM");
+  if (count("M") > 1 && has_hour && count("m") == 0)
+    return refuse("months (MM) twice and no minutes. For minutes, write mm");
+  if (count("D") > 0 && has_month && count("d") == 0)
+    return refuse("a month and the day of the year (DD). For the day of the month, write dd");
+  if (count("hK") > 0 && count("a") == 0)
+    return refuse("the hour of a 12-hour clock (hh) and no AM or PM (a). For a 24-hour clock, write HH");
+  if (count("S") > 0 && count("m") > 0 && count("s") == 0)
+    return refuse("fractions of a second (SS) and no seconds. For seconds, write ss");
+  return {};
 }
 
 }  // namespace lakeload

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "types/text_cursor.h"
+#include "types/zone_abbreviations.h"
 
 namespace lakeload {
 namespace {
@@ -92,6 +93,18 @@ Parsed<CivilDate> ReadFileDate(TextCursor& cursor) {
   return date;
 }
 
+// An offset says it all, so a name after it is passed over: `+0200 CEST`, `GMT+0200 (CEST)`, `+02:00[Europe/Paris]`.
+bool ReadFileZone(std::string_view text, DatetimeText& parsed) {
+  const size_t end = text.find_first_of(" ([");
+  if (end == std::string_view::npos) return text.empty() || parsed.SetFileZone(text);
+  const std::string_view offset = text.substr(0, end);
+  const std::string_view name = Trim(text.substr(end));
+  const bool is_name = (name.starts_with('(') && name.ends_with(')')) ||
+                       (name.starts_with('[') && name.ends_with(']')) || name == "UTC" || name == "GMT" ||
+                       FindZoneAbbreviation(name);
+  return is_name && !offset.empty() && (offset == "Z" || IsDigit(offset.back())) && ReadZone(offset, parsed);
+}
+
 bool ReadFileTime(TextCursor& cursor, DatetimeText& parsed) {
   if (!cursor.Skip('T')) {
     cursor.Skip(',');
@@ -103,13 +116,18 @@ bool ReadFileTime(TextCursor& cursor, DatetimeText& parsed) {
   int second = 0;
   std::string_view fraction;
   const bool compact = cursor.CountDigits() == 6;
-  if (!cursor.Number(1, 2, hour) || !(compact || cursor.Skip(':')) || !cursor.Number(2, 2, minute)) return false;
-  if (compact || cursor.Skip(':')) {
+  if (!cursor.Number(1, 2, hour)) return false;
+  // Oracle writes `10.00.00`. Without seconds that could be a decimal number of hours.
+  const char mark = cursor.Peek() == '.' ? '.' : ':';
+  if (!(compact || cursor.Skip(mark)) || !cursor.Number(2, 2, minute)) return false;
+  if (mark == '.' && cursor.Peek() != '.') return false;
+  if (compact || cursor.Skip(mark)) {
     if (!cursor.Number(2, 2, second)) return false;
     if (cursor.Skip('.') || cursor.Skip(',')) fraction = cursor.TakeWhile(IsDigit);
   }
   SkipSpaces(cursor);
-  if (!cursor.rest().contains('/')) {
+  // A zone such as America/Chicago starts as AM does.
+  if (const std::string_view rest = cursor.rest(); !rest.substr(0, rest.find(' ')).contains('/')) {
     const bool afternoon = cursor.SkipIgnoringCase("PM");
     if (afternoon || cursor.SkipIgnoringCase("AM")) {
       if (hour < 1 || hour > 12) return false;
@@ -117,7 +135,7 @@ bool ReadFileTime(TextCursor& cursor, DatetimeText& parsed) {
       SkipSpaces(cursor);
     }
   }
-  return parsed.SetTime(hour, minute, second, fraction) && ReadZone(cursor.rest(), parsed);
+  return parsed.SetTime(hour, minute, second, fraction) && ReadFileZone(cursor.rest(), parsed);
 }
 
 }  // namespace
@@ -132,6 +150,11 @@ bool DatetimeText::SetTime(int hour, int minute, int second, std::string_view fr
   return hour < 24 && minute < 60 && second < 60;
 }
 
+bool DatetimeText::SetFileZone(std::string_view name) {
+  zone_abbreviation = FindZoneAbbreviation(name).value_or("");
+  return !zone_abbreviation.empty() || ReadZone(name, *this);
+}
+
 Parsed<int64_t> DatetimeText::To(TypeKind kind, const TimeZone& default_zone) const {
   constexpr int64_t kMostTimestampDays = (INT64_MAX / kMicrosPerDay) - 2;
   const int64_t days = ToDays(date);
@@ -139,12 +162,16 @@ Parsed<int64_t> DatetimeText::To(TypeKind kind, const TimeZone& default_zone) co
   if (days > most || days < -most) return std::unexpected(Misfit::kOutOfRange);
   if (kind == TypeKind::kDate) return days;
   const int64_t local = (days * kMicrosPerDay) + micros_of_day;
-  return kind == TypeKind::kTimestampNtz ? local : (zone ? *zone : default_zone).ToUtc(local);
+  if (kind == TypeKind::kTimestampNtz) return local;
+  if (zone_abbreviation.empty()) return (zone ? *zone : default_zone).ToUtc(local);
+  const std::optional<int64_t> offset = OffsetOfAbbreviation(zone_abbreviation, default_zone, local);
+  if (!offset) return std::unexpected(Misfit::kAmbiguousZone);
+  return local - *offset;
 }
 
 bool DatetimeText::Exceeds(TypeKind kind) const {
   return has_nanos || (kind == TypeKind::kDate && micros_of_day != 0) ||
-         (kind != TypeKind::kTimestamp && zone && !zone->IsUtc());
+         (kind != TypeKind::kTimestamp && ((zone && !zone->IsUtc()) || !zone_abbreviation.empty()));
 }
 
 std::optional<DatetimeText> ParseSqlDate(std::string_view text) {

@@ -182,7 +182,7 @@ Result<int64_t> NextDay(In row) {
 
 Result<int64_t> ParseMoment(In row) {
   const DatetimePattern& pattern = *TRY(Compiled(row.TextOr(1, kUsualPattern), DatetimePattern::Compile));
-  if (const std::optional<DatetimeText> parsed = pattern.Parse(row.Text(0))) {
+  if (const std::optional<DatetimeText> parsed = pattern.ParseAsSpark(row.Text(0))) {
     if (const Parsed<int64_t> micros = parsed->To(row.result().kind(), row.zone())) return *micros;
   }
   return Fail("CANNOT_PARSE_TIMESTAMP",

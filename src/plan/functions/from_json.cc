@@ -25,7 +25,7 @@ std::optional<Value> ReadScalar(const JsonNode& node, const DataType& type, cons
   if (is_text && type.Is(kBinary)) return arrow::util::base64_decode(node.text);
   if (const std::optional<DatetimePattern>& pattern = options.PatternFor(type);
       is_text && type.IsDatetime() && pattern) {
-    const std::optional<DatetimeText> parsed = pattern->Parse(node.text);
+    const std::optional<DatetimeText> parsed = pattern->ParseAsSpark(node.text);
     const Parsed<int64_t> moment = parsed ? parsed->To(type.kind(), options.zone) : std::unexpected(Misfit::kMalformed);
     return moment ? std::optional<Value>(*moment) : std::nullopt;
   }
