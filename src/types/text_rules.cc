@@ -70,7 +70,7 @@ std::optional<Misfit> InferenceObjects(std::string_view text, const DataType& ty
 Parsed<Value> ParseDatetime(std::string_view text, const DataType& type, const TextRules& rules) {
   const std::optional<DatetimePattern>& pattern = PatternFor(type, rules);
   std::optional<DatetimeText> parsed;
-  if (pattern) parsed = pattern->Parse(text);
+  if (pattern) parsed = rules.IsCast() ? pattern->ParseAsSpark(text) : pattern->Parse(text);
   if (!parsed && type.IsTimestamp() && rules.date_pattern && !rules.IsCast()) parsed = rules.date_pattern->Parse(text);
   if (!parsed) {
     if (pattern) return kMalformed;
