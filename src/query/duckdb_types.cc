@@ -3,9 +3,11 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/bit_util.h>
 #include <arrow/util/bitmap_ops.h>
 
@@ -53,6 +55,48 @@ Status Check(duckdb_error_data error) {
   if (error == nullptr) return {};
   const DuckHandle<duckdb_error_data, &DuckDbLibrary::destroy_error_data> owned(error);
   return FromDuckDbMessage(Duck().error_data_message(error));
+}
+
+// Memory that DuckDB has exported, and frees once no buffer holds the export.
+class ExportedBuffer final : public arrow::Buffer {
+ public:
+  ExportedBuffer(const void* bytes, int64_t size, std::shared_ptr<ArrowArray> owner)
+      : Buffer(static_cast<const uint8_t*>(bytes), size), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<ArrowArray> owner_;
+};
+
+// Arrow's importer stops at 64 levels, and a record may have 128. So it gets only the leaves.
+Result<std::shared_ptr<arrow::ArrayData>> Import(ArrowArray& array, const std::shared_ptr<arrow::DataType>& layout,
+                                                 const std::shared_ptr<ArrowArray>& owner) {
+  if (!arrow::is_nested(layout->id())) {
+    // Releasing this copy only lets go of the export.
+    ArrowArray leaf = array;
+    leaf.private_data = new std::shared_ptr<ArrowArray>(owner);
+    leaf.release = [](ArrowArray* released) {
+      delete static_cast<std::shared_ptr<ArrowArray>*>(released->private_data);
+      released->release = nullptr;
+    };
+    return TRY(FromArrow(arrow::ImportArray(&leaf, layout)))->data();
+  }
+  if (array.n_children != layout->num_fields())
+    return Fail("INTERNAL_ERROR", "DuckDB gave {} fields for {}.", array.n_children, layout->ToString());
+  const int64_t end = array.offset + array.length;
+  const auto buffer = [&](size_t index, int64_t size) -> std::shared_ptr<arrow::Buffer> {
+    return array.buffers[index] == nullptr ? nullptr
+                                           : std::make_shared<ExportedBuffer>(array.buffers[index], size, owner);
+  };
+  auto data = arrow::ArrayData::Make(layout, array.length, {buffer(0, arrow::bit_util::BytesForBits(end))},
+                                     array.null_count, array.offset);
+  if (layout->id() != arrow::Type::STRUCT) {
+    static constexpr int32_t kNoItems = 0;
+    data->buffers.push_back(end == 0 ? arrow::Buffer::Wrap(&kNoItems, 1)
+                                     : buffer(1, (end + 1) * int64_t{sizeof(int32_t)}));
+  }
+  for (int i = 0; i < layout->num_fields(); ++i)
+    data->child_data.push_back(TRY(Import(*array.children[i], layout->field(i)->type(), owner)));
+  return data;
 }
 
 }  // namespace
@@ -166,9 +210,17 @@ Status VectorBridge::FillVector(const arrow::ArrayData& array, int64_t first, in
 }
 
 Result<BatchPtr> VectorBridge::ToBatch(duckdb_data_chunk chunk, const std::shared_ptr<arrow::Schema>& schema) const {
-  ArrowArray exported{};
-  TRY(Check(Duck().data_chunk_to_arrow(options_.get(), chunk, &exported)));
-  return FromArrow(arrow::ImportRecordBatch(&exported, schema));
+  const std::shared_ptr<ArrowArray> exported(new ArrowArray(), [](ArrowArray* array) {
+    if (array->release != nullptr) array->release(array);
+    delete array;
+  });
+  TRY(Check(Duck().data_chunk_to_arrow(options_.get(), chunk, exported.get())));
+  if (exported->n_children != schema->num_fields())
+    return Fail("INTERNAL_ERROR", "DuckDB gave {} columns for {}.", exported->n_children, schema->num_fields());
+  arrow::ArrayDataVector columns;
+  for (int i = 0; i < schema->num_fields(); ++i)
+    columns.push_back(TRY(Import(*exported->children[i], schema->field(i)->type(), exported)));
+  return arrow::RecordBatch::Make(schema, exported->length, std::move(columns));
 }
 
 }  // namespace lakeload
