@@ -124,6 +124,7 @@ def test_logical_types_and_sparks_old_calendar(lakeload):
         | {
             "local": datetime(1969, 12, 31, 22, tzinfo=UTC),
             "nanos": datetime(1970, 1, 1, microsecond=1, tzinfo=UTC),
+            "time": "00:00:00.005",
             "day": date(1, 1, 1),
         }
     ]

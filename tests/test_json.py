@@ -144,3 +144,60 @@ def test_damaged_records_are_those_that_python_refuses(lakeload):
     rows = lakeload.sql(f"SELECT id, text FROM read_files('in', {options}) WHERE id IS NOT NULL")
     assert 5000 < len(expected) < 15_000
     assert {row["id"]: row["text"] for row in rows} == expected
+
+
+@pytest.mark.parametrize("escapes", [r"\ud83d", r"\uDE00", r"\ud83d\ud83d", r"\ud83d\n"])
+def test_half_a_surrogate_pair_is_named_and_can_be_kept(lakeload, escapes):
+    lakeload.write("in/a.json", rf'{{"text": "see //x \\ud83d \ud83d\ude00 {escapes}"}}')
+    message = lakeload.error(LOAD)
+    assert f"has {escapes[:6]}, which is half of a surrogate pair" in message
+    assert "set allowBackslashEscapingAnyCharacter to 'true'" in message
+    lakeload.sql(f"{LOAD} FORMAT_OPTIONS ('allowBackslashEscapingAnyCharacter' = 'true')")
+    assert lakeload.sql("SELECT * FROM t") == [{"text": r"see //x \ud83d 😀 " + escapes.replace(r"\n", "\n")}]
+
+
+@pytest.mark.parametrize("wrap", [lambda value: {"a": value}, lambda value: [value]], ids=["objects", "arrays"])
+def test_the_deepest_record_that_loads_can_be_read(lakeload, wrap):
+    value = 1
+    for _ in range(127):
+        value = wrap(value)
+    lakeload.write("in/a.json", json.dumps({"a": value}) + "\n{}")
+    lakeload.sql(LOAD)
+    assert lakeload.sql("SELECT * FROM t") == [{"a": value}, {"a": None}]
+    assert lakeload.sql("DELETE FROM t WHERE a IS NULL; SELECT * FROM t")[1:] == [{"a": value}]
+
+
+def test_very_long_arrays_keep_their_values_and_the_places_of_their_faults(lakeload):
+    """Their elements are converted in parts, and a part may span records, also one that turns out broken."""
+    count = 300_000
+    numbers = json.dumps([{"n": n} for n in range(count)])
+    lines = [
+        '{"id": 1, "a": [{"n": "x"}, {"n": 5}]}',
+        f'{{"id": 2, "a": {numbers.replace("200000", "false")}, "broken"}}',
+        f'{{"id": 3, "a": {numbers.replace("200001", "true")}}}',
+        '{"id": 4, "a": [{"n": 6}]}',
+    ]
+    lakeload.write("in/a.json", "\n".join(lines))
+    options = "schema => 'id INT, a ARRAY<STRUCT<n: INT>>', rescuedDataColumn => 'rest', mode => 'DROPMALFORMED'"
+    rows = lakeload.sql(f"SELECT id, a.n, rest FROM read_files('in', format => 'json', {options}) ORDER BY id")
+    assert [(row["id"], row["n"], row["rest"] and json.loads(row["rest"])["a"]) for row in rows] == [
+        (1, [None, 5], {"0": {"n": "x"}}),
+        (3, [None if n == 200_001 else n for n in range(count)], {"200001": {"n": True}}),
+        (4, [6], None),
+    ]
+
+
+def test_a_long_record_shows_its_types_only_if_it_is_whole(lakeload):
+    ones = "1," * 600_000
+    lakeload.write("in/a.json", f'{{"a": ["x",{ones}1], "b"}}\n{{"a": [{ones}2.5], "c": true}}\n')
+    lakeload.sql(f"{LOAD} FORMAT_OPTIONS ('mode' = 'DROPMALFORMED')")
+    assert lakeload.sql("SELECT size(a) AS n, a[600000] AS last, typeof(a) AS kind, c FROM t") == [
+        {"n": 600_001, "last": 2.5, "kind": "array<double>", "c": True}
+    ]
+
+
+def test_records_that_each_have_a_field_of_their_own(lakeload):
+    rows = [{"id": n, f"c{n}": "x", "m": {f"k{n}": n}} for n in range(1500)]
+    lakeload.write("in/a.json", STYLES["lines"](rows))
+    lakeload.sql(LOAD)
+    assert without_nulls(delta_rs_rows(lakeload.location("t"))) == rows

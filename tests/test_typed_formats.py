@@ -210,11 +210,11 @@ def test_the_calendar_comes_from_sparks_metadata_or_the_options(lakeload):
 
 
 def test_a_type_that_delta_lacks_is_refused_only_if_it_is_read(lakeload):
-    lakeload.write("in/a", encoded({"id": [1], "clock": pa.array([61_000], pa.time32("ms"))}))
-    assert "clock has the type time32[ms], which Delta lacks" in lakeload.error(load())
-    assert loaded(lakeload, source="(SELECT * EXCEPT (clock) FROM 'in')") == [{"id": 1}]
-    rows = lakeload.sql("SELECT clock FROM read_files('in', format => 'parquet', schemaHints => 'clock STRING')")
-    assert rows == [{"clock": "00:01:01.000"}]
+    lakeload.write("in/a", encoded({"id": [1], "huge": pa.array([10**39], pa.decimal256(40, 0))}))
+    assert "huge has the type decimal256(40, 0), which Delta lacks" in lakeload.error(load())
+    assert loaded(lakeload, source="(SELECT * EXCEPT (huge) FROM 'in')") == [{"id": 1}]
+    rows = lakeload.sql("SELECT huge FROM read_files('in', format => 'parquet', schemaHints => 'huge STRING')")
+    assert rows == [{"huge": str(10**39)}]
 
 
 class OpenKeys(encryption.KmsClient):

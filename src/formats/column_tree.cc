@@ -1,6 +1,8 @@
 #include "formats/column_tree.h"
 
-#include <arrow/array/data.h>
+#include <arrow/array/array_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/array/util.h>
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
@@ -9,29 +11,38 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "formats/map_keys.h"
 
 namespace lakeload {
+namespace {
+
+Conversion ConversionOf(const ReadColumn& column, const DataType& declared) {
+  const bool is_whole_column = declared.Is(TypeKind::kNull) || column.conversion == Conversion::kInferredEarlier;
+  return is_whole_column ? column.conversion : column.declared_conversion;
+}
+
+}  // namespace
 
 using ArrayDataPtr = std::shared_ptr<arrow::ArrayData>;
 
-ColumnNode::ColumnNode(ColumnNode* parent, const Field& field, const DataType& declared, Conversion conversion,
+ColumnNode::ColumnNode(ColumnNode* parent, const Field& field, const DataType& declared, const ReadColumn& column,
                        const ReadRequest& request)
     : parent_(parent),
       request_(request),
       name_(field.name),
       type_(field.type),
       layout_(ToArrow(type_)),
-      rules_(RulesFor(declared.Is(TypeKind::kNull) ? conversion : Conversion::kExact, request)),
+      rules_(RulesFor(ConversionOf(column, declared), request)),
       is_list_(type_.Is(TypeKind::kArray) || type_.Is(TypeKind::kMap)),
-      is_whole_(conversion == Conversion::kInferred || request.rescues_extras) {
+      is_whole_(column.conversion == Conversion::kInferred || request.rescues_extras) {
   std::unordered_map<std::string, DataType> given;
   for (const Field& child : declared.children()) given.emplace(ToLower(child.name), child.type);
-  for (const Field& child : type_.children()) AddChild(child, given[ToLower(child.name)], conversion);
+  for (const Field& child : type_.children()) AddChild(child, given[ToLower(child.name)], column);
 }
 
-void ColumnNode::AddChild(const Field& field, const DataType& declared, Conversion conversion) {
+void ColumnNode::AddChild(const Field& field, const DataType& declared, const ReadColumn& column) {
   by_key_.emplace(request_.MatchKey(field.name), children_.size());
-  children_.push_back(std::make_unique<ColumnNode>(this, field, declared, conversion, request_));
+  children_.push_back(std::make_unique<ColumnNode>(this, field, declared, column, request_));
 }
 
 bool ColumnNode::Seek(std::string_view name) {
@@ -47,12 +58,24 @@ bool ColumnNode::Seek(std::string_view name) {
 
 void ColumnNode::PadTo(size_t count) {
   cells_.resize(count);
-  if (is_list_) starts_.resize(count, static_cast<int32_t>(children_[0]->size()));
+  if (is_list_) starts_.resize(count, CountItems());
 }
 
 void ColumnNode::Truncate(size_t count) {
   if (count >= size() && count > 0) return;
-  for (const auto& child : children_) child->Truncate(is_list_ && count > 0 ? starts_[count] : count);
+  size_t items = count;
+  if (is_list_) {
+    const int32_t kept = count > 0 ? starts_[count] : 0;
+    while (converted_count_ > kept) {
+      ArrayPtr& last = converted_.back();
+      const int64_t excess = std::min<int64_t>(converted_count_ - kept, last->length());
+      converted_count_ -= static_cast<int32_t>(excess);
+      last = last->Slice(0, last->length() - excess);
+      if (last->length() == 0) converted_.pop_back();
+    }
+    items = kept - converted_count_;
+  }
+  for (const auto& child : children_) child->Truncate(items);
   cells_.resize(count);
   if (is_list_) starts_.resize(count);
   if (count == 0) marks_ = 0;
@@ -66,10 +89,11 @@ void ColumnNode::LocateAt(size_t index, ReadFault& fault) const {
     fault.path.push_back(name_);
     return;
   }
-  const auto start = std::prev(std::ranges::upper_bound(parent_->starts_, static_cast<int32_t>(index)));
+  const int32_t item = parent_->converted_count_ + static_cast<int32_t>(index);
+  const auto start = std::prev(std::ranges::upper_bound(parent_->starts_, item));
   parent_->LocateAt(static_cast<size_t>(start - parent_->starts_.begin()), fault);
   fault.path.push_back(parent_->type_.Is(TypeKind::kMap) ? std::string(parent_->child(0).cells_[index])
-                                                         : std::to_string(index - *start));
+                                                         : std::to_string(item - *start));
 }
 
 ReadFault ColumnNode::Locate(ReadFault fault, std::optional<std::string_view> below) const {
@@ -83,7 +107,8 @@ ReadFault ColumnNode::AddMisshapen(std::string json) {
   std::string why = Format("{} is not a valid {}.", Quoted(json), type_.ToSql());
   return Locate({.kind = is_inferred() ? ReadFault::Kind::kUnforeseen : ReadFault::Kind::kMisfit,
                  .why = std::move(why),
-                 .json = std::move(json)});
+                 .json = std::move(json),
+                 .mending_type = rules_.conversion == Conversion::kInferredEarlier ? TypeKind::kString : DataType()});
 }
 
 Result<ArrayDataPtr> LeafSyntax::Convert(Cells cells, uint8_t /*marks*/, const DataType& type, const TextRules& rules,
@@ -99,11 +124,11 @@ ColumnTree::ColumnTree(const ReadRequest& request, LeafSyntax& syntax)
     : request_(request),
       syntax_(syntax),
       schema_(ToArrowSchema(SchemaOf(request.columns))),
-      root_(nullptr, {"", DataType::Struct({})}, {}, Conversion::kExact, request) {
+      root_(nullptr, {"", DataType::Struct({})}, {}, {}, request) {
   constexpr size_t kMostCells = 2 << 20;
   for (const ReadColumn& column : request.columns) {
     const std::string key = request.MatchKey(column.name);
-    if (!root_.by_key_.contains(key)) root_.AddChild({column.name, column.type}, column.declared, column.conversion);
+    if (!root_.by_key_.contains(key)) root_.AddChild({column.name, column.type}, column.declared, column);
     columns_.emplace_back(&root_.child(root_.by_key_.at(key)), RulesFor(column.conversion, request));
   }
   most_rows_ = (kMostCells / (CountLeaves(SchemaOf(request.columns)) + 1)) + 1;
@@ -111,7 +136,48 @@ ColumnTree::ColumnTree(const ReadRequest& request, LeafSyntax& syntax)
 
 void ColumnTree::Truncate(size_t count, ReadFaults& faults) {
   root_.Truncate(count);
-  while (!faults.empty() && std::cmp_greater_equal(faults.back().row, count)) faults.pop_back();
+  const auto is_forgotten = [&](const ReadFault& fault) { return std::cmp_greater_equal(fault.row, count); };
+  if (condensed_) std::erase_if(faults, is_forgotten);
+  while (!faults.empty() && is_forgotten(faults.back())) faults.pop_back();
+  if (count == 0) condensed_.reset();
+}
+
+void ColumnTree::ConvertElements(ColumnNode& array, ReadFaults& faults) {
+  ColumnNode& element = array.child(0);
+  if (condensed_ && !*condensed_) return;
+  const Result<ArrayDataPtr> data = Build(element, element.type_, element.rules_, faults);
+  condensed_ = data.transform([](const ArrayDataPtr&) {});
+  if (!data) return;
+  array.converted_.push_back(arrow::MakeArray(*data));
+  array.converted_count_ += static_cast<int32_t>(element.size());
+  element.Truncate(0);
+}
+
+std::optional<Value> ColumnTree::FindEqualKey(const ColumnNode& map) {
+  const ColumnNode& key = map.child(0);
+  const Cells cells = Cells(key.cells_).subspan(map.starts_.back());
+  if (key.type_.Is(TypeKind::kString) || cells.size() < 2) return FindEqualText(cells);
+  // `1` and `01` are one INT. Finish reports the keys that do not fit.
+  misfits_.clear();
+  const Result<ArrayDataPtr> keys = syntax_.Convert(cells, key.marks_, key.type_, key.rules_, misfits_);
+  return keys ? EqualKeyFinder(*keys).Find(0, (*keys)->length) : std::nullopt;
+}
+
+void ColumnTree::CheckKeys(ColumnNode& map, const std::function<std::string()>& json, ReadFaults& faults) {
+  const std::optional<Value> key = FindEqualKey(map);
+  if (!key) return;
+  map.Truncate(map.size() - 1);
+  map.AddNull();
+  ReadFault fault = map.Locate({.kind = ReadFault::Kind::kMisfit,
+                                .why = ExplainEqualKeys(*key, map.child(0).type_, map.rules_.zone),
+                                .json = json()});
+  // That holds all of the map, with whatever did not fit inside it.
+  const auto is_inside = [&](const ReadFault& other) {
+    return other.row == fault.row && std::ranges::mismatch(other.path, fault.path).in2 == fault.path.end();
+  };
+  if (condensed_) std::erase_if(faults, is_inside);
+  while (!faults.empty() && is_inside(faults.back())) faults.pop_back();
+  faults.push_back(std::move(fault));
 }
 
 char* ColumnTree::Allocate(size_t size) {
@@ -124,6 +190,24 @@ char* ColumnTree::Allocate(size_t size) {
 std::string_view ColumnTree::Keep(std::string_view text) {
   char* const copy = Allocate(text.size());
   return {copy, text.copy(copy, text.size())};
+}
+
+// Where names are data, a batch has values for few of very many fields.
+Result<ArrayDataPtr> ColumnTree::BuildField(ColumnNode& field, size_t count, ReadFaults& faults) {
+  const bool is_absent = field.size() == 0;
+  if (is_absent && field.nulls_ && std::cmp_equal(field.nulls_->length, count)) return field.nulls_;
+  field.PadTo(count);
+  ArrayDataPtr data = TRY(Build(field, field.type_, field.rules_, faults));
+  if (is_absent) field.nulls_ = data;
+  return data;
+}
+
+Result<ArrayDataPtr> ColumnTree::BuildItems(ColumnNode& list, ColumnNode& items, ReadFaults& faults) {
+  ArrayDataPtr last = TRY(Build(items, items.type_, items.rules_, faults));
+  if (list.converted_.empty()) return last;
+  arrow::ArrayVector all = list.converted_;
+  all.push_back(arrow::MakeArray(last));
+  return TRY(FromArrow(arrow::Concatenate(all)))->data();
 }
 
 Result<ArrayDataPtr> ColumnTree::Build(ColumnNode& node, const DataType& type, const TextRules& rules,
@@ -142,8 +226,8 @@ Result<ArrayDataPtr> ColumnTree::Build(ColumnNode& node, const DataType& type, c
     bits[i / 8] |= static_cast<uint8_t>(int{node.cells_[i].data() != nullptr} << (i % 8));
   ArrayDataPtr data = arrow::ArrayData::Make(node.layout_, length, {validity});
   for (const auto& child : node.children_) {
-    if (!node.is_list_) child->PadTo(node.size());
-    data->child_data.push_back(TRY(Build(*child, child->type_, child->rules_, faults)));
+    data->child_data.push_back(
+        TRY(node.is_list_ ? BuildItems(node, *child, faults) : BuildField(*child, node.size(), faults)));
   }
   if (!node.is_list_) return data;
   const int64_t items = data->child_data[0]->length;
@@ -160,11 +244,17 @@ Result<ArrayDataPtr> ColumnTree::Build(ColumnNode& node, const DataType& type, c
 }
 
 Result<BatchPtr> ColumnTree::Finish(ReadFaults& faults) {
+  TRY(condensed_.value_or(Status()));
   const size_t rows = root_.size();
   arrow::ArrayDataVector arrays;
   for (const auto& [node, rules] : columns_) {
-    node->PadTo(rows);
-    arrays.push_back(TRY(Build(*node, request_.columns[arrays.size()].type, rules, faults)));
+    const DataType& type = request_.columns[arrays.size()].type;
+    if (node->size() == 0 && type == node->type_) {
+      arrays.push_back(TRY(BuildField(*node, rows, faults)));
+    } else {
+      node->PadTo(rows);
+      arrays.push_back(TRY(Build(*node, type, rules, faults)));
+    }
   }
   root_.Truncate(0);
   kept_.clear();

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -46,7 +47,8 @@ class ColumnNode {
     FieldLead lead;
   };
 
-  ColumnNode(ColumnNode* parent, const Field& field, const DataType& declared, Conversion conversion,
+  /// `declared` is the part of the field's type that `column.declared` has.
+  ColumnNode(ColumnNode* parent, const Field& field, const DataType& declared, const ReadColumn& column,
              const ReadRequest& request);
 
   [[nodiscard]] const DataType& type() const { return type_; }
@@ -102,9 +104,10 @@ class ColumnNode {
 
   [[gnu::always_inline]] void Add(std::string_view cell) {
     cells_.emplace_back(cell.begin(), cell.size());
-    if (is_list_) starts_.push_back(static_cast<int32_t>(children_[0]->size()));
+    if (is_list_) starts_.push_back(CountItems());
   }
-  void AddChild(const Field& field, const DataType& declared, Conversion conversion);
+  [[nodiscard]] int32_t CountItems() const { return converted_count_ + static_cast<int32_t>(children_[0]->size()); }
+  void AddChild(const Field& field, const DataType& declared, const ReadColumn& column);
   [[nodiscard, gnu::always_inline]] bool IsNamed(std::string_view name) const {
     if (name.size() != name_.size()) return false;
     // Two overlapping words cover most names, and need no call.
@@ -143,6 +146,11 @@ class ColumnNode {
   std::vector<std::string_view> cells_;
   std::vector<int32_t> starts_;
   uint8_t marks_ = 0;
+  // Of an array: its first elements, where ColumnTree::Condense has taken them from the child.
+  arrow::ArrayVector converted_;
+  int32_t converted_count_ = 0;
+  // From the last batch in which no record had this field.
+  std::shared_ptr<arrow::ArrayData> nulls_;
 };
 
 /// What a format's own syntax says of a leaf's texts. By default, nothing.
@@ -169,6 +177,16 @@ class ColumnTree {
   /// Forgets the rows from `count` on, and the faults in them.
   void Truncate(size_t count, ReadFaults& faults);
 
+  /// To be called after each element of an array. A cell takes many times the memory of its value, so the elements of
+  /// a very long record are converted as they come.
+  [[gnu::always_inline]] void Condense(ColumnNode& array, ReadFaults& faults) {
+    if (array.child(0).size() >= kMostWaitingElements) [[unlikely]]
+      ConvertElements(array, faults);
+  }
+  /// To be called after the last entry of a map. If two of its keys are equal, the map becomes NULL, with a fault that
+  /// holds what `json` gives.
+  void CheckKeys(ColumnNode& map, const std::function<std::string()>& json, ReadFaults& faults);
+
   /// Padded room for text that the file does not hold as it is, until the batch is finished.
   char* Allocate(size_t size);
   std::string_view Keep(std::string_view text);
@@ -177,6 +195,12 @@ class ColumnTree {
   Result<BatchPtr> Finish(ReadFaults& faults);
 
  private:
+  static constexpr size_t kMostWaitingElements = 1 << 17;
+
+  void ConvertElements(ColumnNode& array, ReadFaults& faults);
+  std::optional<Value> FindEqualKey(const ColumnNode& map);
+  Result<std::shared_ptr<arrow::ArrayData>> BuildField(ColumnNode& field, size_t count, ReadFaults& faults);
+  Result<std::shared_ptr<arrow::ArrayData>> BuildItems(ColumnNode& list, ColumnNode& items, ReadFaults& faults);
   Result<std::shared_ptr<arrow::ArrayData>> Build(ColumnNode& node, const DataType& type, const TextRules& rules,
                                                   ReadFaults& faults);
 
@@ -189,6 +213,8 @@ class ColumnTree {
   size_t most_rows_;
   std::deque<ByteBuffer> kept_;
   std::vector<CellMisfit> misfits_;
+  // Of ConvertElements in this batch. Its faults are not in the order of the rows.
+  std::optional<Status> condensed_;
 };
 
 }  // namespace lakeload

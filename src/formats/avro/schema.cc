@@ -35,10 +35,12 @@ std::optional<AvroType> Primitive(std::string_view name) {
   return std::nullopt;
 }
 
-// As the specification says, one that is unknown or invalid is ignored. Spark ignores times of day too.
+// As the specification says, one that is unknown or invalid is ignored.
 AvroType WithLogicalType(AvroType type, const Json& schema) {
   const std::string name = TextOf(schema, "logicalType");
   if (name == "date" && type.kind == Kind::kInt) type.layout = arrow::date32();
+  if (name == "time-millis" && type.kind == Kind::kInt) type.layout = arrow::time32(arrow::TimeUnit::MILLI);
+  if (name == "time-micros" && type.kind == Kind::kLong) type.layout = arrow::time64(arrow::TimeUnit::MICRO);
   if (name == "decimal" && type.layout->id() == arrow::Type::BINARY) {
     const int precision = schema.value("precision", 0);
     const int scale = schema.value("scale", 0);

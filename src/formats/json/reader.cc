@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/json/cursor.h"
 #include "formats/json/records.h"
+#include "formats/map_paths.h"
 
 namespace lakeload {
 namespace {
@@ -34,6 +35,12 @@ Result<bool> Parse(JsonCursor& cursor, const JsonOptions& options, std::string_v
 
 std::string WhyBroken(std::string_view text, Problem problem) {
   std::string_view remedy;
+  if (const std::string_view half = FindHalfSurrogate(text); problem == Problem::kBadEscape && !half.empty()) {
+    return Format(
+        "{} has {}, which is half of a surrogate pair and so no character, as when text is cut inside an emoji. To "
+        "keep such an escape as it is written, set allowBackslashEscapingAnyCharacter to 'true'.",
+        Quoted(text), half);
+  }
   if (text.contains('\0')) {
     remedy = " It has NUL bytes, as UTF-16 does: set encoding, for example to 'UTF-16LE'.";
   } else if (text.contains("/*") || text.contains(" //") || text.starts_with("//")) {
@@ -156,16 +163,22 @@ class RowWalker final : public JsonRecordHandler {
     if (is_object && kind == TypeKind::kStruct) return AddStruct(node);
     if (!is_object && kind == TypeKind::kArray) {
       node.Open();
-      return cursor_.EachElement([&] { return Add(node.child(0)); });
-    }
-    if (is_object && kind == TypeKind::kMap && !node.child(0).type().IsNested()) {
-      node.Open();
-      return cursor_.EachField([&](std::string_view key) {
-        node.child(0).AddText(KeepAfter('"', key), kJsonString);
-        return Add(node.child(1));
+      return cursor_.EachElement([&] {
+        const bool is_whole = Add(node.child(0));
+        tree_.Condense(node, *faults_);
+        return is_whole;
       });
     }
     const char* const start = cursor_.token_start();
+    if (is_object && kind == TypeKind::kMap && !node.child(0).type().IsNested()) {
+      node.Open();
+      const bool is_whole = cursor_.EachField([&](std::string_view key) {
+        node.child(0).AddText(KeepAfter('"', key), kJsonString);
+        return Add(node.child(1));
+      });
+      if (is_whole) tree_.CheckKeys(node, [&] { return cursor_.CompactFrom(start); }, *faults_);
+      return is_whole;
+    }
     bool has_value = false;
     if (!Skip({kJsonNested, {start, 1}}, has_value)) return false;
     if (node.type().IsNested()) {
@@ -188,7 +201,8 @@ class RowWalker final : public JsonRecordHandler {
 
 class SurveyWalker final : public JsonRecordHandler {
  public:
-  explicit SurveyWalker(const ReadOptions& options) : options_(options), cursor_(options.json) {}
+  explicit SurveyWalker(const ReadRequest& request)
+      : options_(request.options), cursor_(options_.json), maps_(request.hints.maps) {}
 
   void Into(SchemaEvidence& evidence) {
     evidence_ = &evidence;
@@ -199,13 +213,17 @@ class SurveyWalker final : public JsonRecordHandler {
   Result<bool> TakeRecord(std::string_view text) override {
     const auto walk = [&] {
       notes_.clear();
-      return NoteFields(1) && cursor_.AtEnd();
+      return NoteFields(1, &maps_) && cursor_.AtEnd();
     };
     const auto keep = [&](std::string_view standard) {
       standard_.Resize(0);
       standard_.Append(standard);
       return standard_.view();
     };
+    // Notes take many times the memory of their text, so a long record is first checked, and then needs few.
+    is_checked_ = text.size() > kLongRecordBytes;
+    const auto check = [&] { return SkipInside(/*is_object=*/true) && cursor_.AtEnd(); };
+    if (is_checked_ && !TRY(Parse(cursor_, options_.json, text, check, keep))) return false;
     const bool is_whole = TRY(Parse(cursor_, options_.json, text, walk, keep));
     if (is_whole) Apply();
     return is_whole;
@@ -214,35 +232,55 @@ class SurveyWalker final : public JsonRecordHandler {
   void TakeBroken(std::string_view /*text*/) override { evidence_->has_broken_record = true; }
 
  private:
+  static constexpr size_t kLongRecordBytes = 1 << 20;
+  static constexpr size_t kMostCheckedNotes = 4096;
+
   struct Noted {
     int depth = 0;
     // Empty for an element.
     std::string_view name;
     Token value;
+    bool is_map = false;
   };
 
-  bool NoteFields(int depth) {
-    return cursor_.EachField([&](std::string_view key) { return Note(ColumnName(key), depth); });
+  bool SkipInside(bool is_object) {
+    const auto skip_next = [&](auto... /*name*/) {
+      Token next;
+      return cursor_.Read(next) && (next.kind != kJsonNested || SkipInside(next.IsObject()));
+    };
+    return is_object ? cursor_.EachField(skip_next) : cursor_.EachElement(skip_next);
   }
 
-  bool Note(std::string_view name, int depth) {
-    Token& token = notes_.emplace_back(depth, name).value;
-    if (!cursor_.Read(token)) return false;
-    if (token.kind != kJsonNested) return true;
-    return token.IsObject() ? NoteFields(depth + 1) : cursor_.EachElement([&] { return Note({}, depth + 1); });
+  // `maps` is null where none lies below.
+  bool NoteFields(int depth, const MapPaths* maps) {
+    return cursor_.EachField([&](std::string_view key) { return Note(ColumnName(key), depth, maps); });
+  }
+
+  bool Note(std::string_view name, int depth, const MapPaths* maps) {
+    if (is_checked_ && notes_.size() >= kMostCheckedNotes) {
+      Apply();
+      notes_.clear();
+    }
+    Noted& noted = notes_.emplace_back(depth, name);
+    if (!cursor_.Read(noted.value)) return false;
+    if (noted.value.kind != kJsonNested) return true;
+    if (maps != nullptr) maps = name.empty() ? maps->Elements() : maps->Below(name);
+    if (!noted.value.IsObject()) return cursor_.EachElement([&] { return Note({}, depth + 1, maps); });
+    noted.is_map = maps != nullptr && maps->is_map();
+    return noted.is_map ? SkipInside(/*is_object=*/true) : NoteFields(depth + 1, maps);
   }
 
   void Apply() {
     path_[0] = evidence_;
     for (const Noted& noted : notes_) {
+      if (IsFull()) return;
       // Without inference a nested value is text, whatever it holds.
       if (noted.depth > 1 && !options_.infer_types) continue;
       SchemaEvidence& parent = *path_[noted.depth - 1];
       const size_t before = parent.size();
       SchemaEvidence& own = *(path_[noted.depth] = noted.name.empty() ? &parent.Element() : &parent.Column(noted.name));
       fields_ += parent.size() - before;
-      if (IsFull()) return;
-      Show(noted.value, own);
+      noted.is_map ? own.Declare(MapPaths::SurveyedType()) : Show(noted.value, own);
     }
   }
 
@@ -262,6 +300,7 @@ class SurveyWalker final : public JsonRecordHandler {
 
   const ReadOptions& options_;
   JsonCursor cursor_;
+  const MapPaths maps_;
   const TextRules plain_rules_{.number_style = NumberStyle::kPlain};
   const TextRules time_rules_{.date_pattern = options_.text.date_pattern,
                               .timestamp_pattern = options_.text.timestamp_pattern,
@@ -270,13 +309,14 @@ class SurveyWalker final : public JsonRecordHandler {
   size_t fields_ = 0;
   // Of the current record, which shows nothing until it has turned out whole.
   std::vector<Noted> notes_;
+  bool is_checked_ = false;
   std::array<SchemaEvidence*, kMaxDataNesting + 1> path_{};
   ByteBuffer standard_;
 };
 
 class JsonReader final : public FileReader {
  public:
-  explicit JsonReader(const ReadRequest& request) : options_(request.options), rows_(request), survey_(options_) {}
+  explicit JsonReader(const ReadRequest& request) : options_(request.options), rows_(request), survey_(request) {}
 
   Status Start(InputFile& file, const ByteRange& range) override { return records_.Open(file, options_, range); }
   Result<BatchPtr> Next(ReadFaults& faults) override { return rows_.ReadBlock(records_, faults); }

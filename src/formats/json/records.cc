@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <charconv>
 
 #include "base/text.h"
 
@@ -30,12 +31,26 @@ size_t StringEnd(std::string_view text, size_t start, bool may_span_lines) {
   return at;
 }
 
+constexpr size_t kEscapeSize = 6;
+
+// The UTF-16 code unit of the `\uXXXX` that `text` starts with, or 0.
+uint16_t EscapedUnit(std::string_view text) {
+  if (text.size() < kEscapeSize || !text.starts_with("\\u")) return 0;
+  uint16_t unit = 0;
+  const char* const end = text.begin() + kEscapeSize;
+  return std::from_chars(text.begin() + 2, end, unit, 16).ptr == end ? unit : 0;
+}
+
 void AppendStandardString(std::string_view inner, const JsonOptions& options, std::string& out) {
   out += '"';
+  std::string_view half = options.any_escape ? FindHalfSurrogate(inner) : "";
   for (size_t i = 0; i < inner.size(); ++i) {
     const char next = i + 1 < inner.size() ? inner[i + 1] : '\0';
-    if (inner[i] == '\\' && (std::string_view("\"\\/bfnrtu").contains(next) ||
-                             !(options.any_escape || (next == '\'' && options.single_quotes)))) {
+    if (!half.empty() && &inner[i] == half.begin()) {
+      out += "\\\\";
+      half = FindHalfSurrogate(inner.substr(i + kEscapeSize));
+    } else if (inner[i] == '\\' && (std::string_view("\"\\/bfnrtu").contains(next) ||
+                                    !(options.any_escape || (next == '\'' && options.single_quotes)))) {
       out += inner.substr(i++, 2);
     } else if (inner[i] == '"') {
       out += "\\\"";
@@ -120,6 +135,20 @@ std::optional<std::string> ToStandardJson(std::string_view record, const JsonOpt
   }
   if (out == record) return std::nullopt;
   return out;
+}
+
+std::string_view FindHalfSurrogate(std::string_view text) {
+  const auto is_first_half = [](uint16_t unit) { return unit >= 0xD800 && unit < 0xDC00; };
+  const auto is_second_half = [](uint16_t unit) { return unit >= 0xDC00 && unit < 0xE000; };
+  for (size_t at = text.find('\\'); at != kNone; at = text.find('\\', at + 2)) {
+    const uint16_t unit = EscapedUnit(text.substr(at));
+    if (is_first_half(unit) && is_second_half(EscapedUnit(text.substr(at + kEscapeSize)))) {
+      at += kEscapeSize;
+    } else if (is_first_half(unit) || is_second_half(unit)) {
+      return text.substr(at, kEscapeSize);
+    }
+  }
+  return {};
 }
 
 Failure TooDeepFailure() {

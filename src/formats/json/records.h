@@ -23,6 +23,9 @@ struct JsonExtent {
 /// Standard JSON for a record that uses what the options allow beyond it. Nothing if it uses none of that.
 std::optional<std::string> ToStandardJson(std::string_view record, const JsonOptions& options);
 
+/// The first escape such as `\ud83d` that lacks the other half of its surrogate pair. Empty if there is none.
+std::string_view FindHalfSurrogate(std::string_view text);
+
 Failure TooDeepFailure();
 
 /// The texts are padded, and valid until the next block.

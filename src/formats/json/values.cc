@@ -34,16 +34,15 @@ Parsed<Value> DecodeBase64(std::string_view text) {
   return Value(std::move(bytes));
 }
 
-Parsed<Value> FromEpochSeconds(std::string_view text, const TextRules& rules) {
+Parsed<Value> FromEpochSeconds(std::string_view text) {
+  constexpr int64_t kYear1 = -62'135'596'800;
   constexpr int64_t kYear10000 = 253'402'300'800;
   const Parsed<Value> seconds =
-      ParseText(text, DataType::Decimal(kMaxDecimalPrecision, 6), {.number_style = NumberStyle::kPoint});
-  // 20261024 is likelier a date, and a larger number milliseconds.
-  const bool is_date = text.size() == 8 && DatetimePattern::Compile("yyyyMMdd")->Parse(text);
-  if (!seconds || is_date || rules.timestamp_pattern || seconds->decimal() / kMicrosPerSecond >= kYear10000 ||
-      seconds->decimal() / kMicrosPerSecond < -kYear10000 / 4) {
-    return ParseText(text, TypeKind::kTimestamp, rules);
-  }
+      ParseText(text, DataType::Decimal(kMaxDecimalPrecision, 6), {.number_style = NumberStyle::kPlain});
+  if (!seconds) return seconds;
+  // A larger number is likelier milliseconds.
+  const Int128 whole = seconds->decimal() / kMicrosPerSecond;
+  if (whole < kYear1 || whole >= kYear10000) return std::unexpected(Misfit::kOutOfRange);
   return static_cast<int64_t>(seconds->decimal());
 }
 
@@ -53,8 +52,7 @@ Parsed<Value> ParseCell(std::string_view cell, const DataType& type, const TextR
   if ((kind & PlainTokens(type, rules)) != 0) return ParseText(cell, type, plain_rules);
   if (rules.conversion == Conversion::kInferred) return std::unexpected(Misfit::kMalformed);
   if (type.Is(TypeKind::kBinary)) return kind == kJsonString ? DecodeBase64(cell) : std::unexpected(Misfit::kMalformed);
-  return kind == kJsonNumber && type.Is(TypeKind::kTimestamp) ? FromEpochSeconds(cell, rules)
-                                                              : ParseText(cell, type, rules);
+  return kind == kJsonNumber && type.Is(TypeKind::kTimestamp) ? FromEpochSeconds(cell) : ParseText(cell, type, rules);
 }
 
 }  // namespace
@@ -88,16 +86,10 @@ Result<std::shared_ptr<arrow::ArrayData>> JsonSyntax::Convert(Cells cells, uint8
                                                               std::vector<CellMisfit>& misfits) {
   TextRules plain_rules = rules;
   plain_rules.number_style = NumberStyle::kPlain;
-  // Numbers that come as strings are common, and mostly need no locale.
-  const auto needs_no_style = [&](std::string_view cell) {
-    const size_t point = cell.find('.');
-    return !cell.contains(',') &&
-           (point == std::string_view::npos || (rules.number_style != NumberStyle::kComma && !type.IsIntegral()));
-  };
-  const bool is_plain =
-      (marks & ~PlainTokens(type, rules)) == 0 ||
-      (type.IsNumeric() && rules.conversion == Conversion::kExact && std::ranges::all_of(cells, needs_no_style));
-  if (is_plain) return ConvertCells(cells, type, plain_rules, misfits);
+  if ((marks & ~PlainTokens(type, rules)) == 0) return ConvertCells(cells, type, plain_rules, misfits);
+  // A number that comes as a string is text like any other.
+  if (marks == kJsonString && type.IsNumeric() && rules.conversion != Conversion::kInferred)
+    return ConvertCells(cells, type, rules, misfits);
   std::vector<Value> values(cells.size());
   for (uint32_t row = 0; row < cells.size(); ++row) {
     if (cells[row].data() == nullptr) continue;
@@ -111,6 +103,13 @@ Result<std::shared_ptr<arrow::ArrayData>> JsonSyntax::Convert(Cells cells, uint8
 ReadFault JsonSyntax::Explain(std::string_view cell, Misfit misfit, const DataType& type, const TextRules& rules) {
   ReadFault fault = MisfitFault(misfit, cell, type, rules);
   if (KindOf(cell) != kJsonString) fault.json = cell;
+  if (KindOf(cell) == kJsonNumber && type.Is(TypeKind::kTimestamp) && misfit == Misfit::kOutOfRange) {
+    fault.why = Format(
+        "{} is outside the years 1 to 9999, as a number counts seconds since 1970. For milliseconds, make the column a "
+        "BIGINT with schemaHints, and SELECT timestamp_millis() of it.",
+        Quoted(cell));
+    fault.mending_type = {};
+  }
   // JSON has no nullValue.
   if (const size_t hint = fault.why.find(" If it means \"no value\""); hint != std::string::npos) fault.why.erase(hint);
   return fault;

@@ -55,7 +55,8 @@ void ColumnEncoder::Add(const LeafRows& rows) {
   if (!rows.repetitions.empty()) AppendLevelsTo(repetitions_, rows.repetitions);
   staged_values_ += rows.values.count;
   staged_levels_ += levels;
-  if (staged_.size() >= settings_.page_bytes || staged_levels_ >= kPageLevels) EndPage(false);
+  if (std::max(staged_.size(), definitions_.size()) >= settings_.page_bytes || staged_levels_ >= kPageLevels)
+    EndPage(false);
 }
 
 ColumnEncoder::Encoding ColumnEncoder::EncodingWithoutDictionary() const {

@@ -76,6 +76,11 @@ void DescendIntoFields(const arrow::ArrayData& array, const Entries& entries, bo
                        const Receive& receive) {
   for (size_t field = 0; field < array.child_data.size(); ++field) {
     const auto& child = array.child_data[field];
+    // Where names are data, nearly all of a struct's fields have no value in a batch.
+    if (child->child_data.empty() && child->null_count == child->length) {
+      receive({*child, {}, entries.definitions, entries.repetitions});
+      continue;
+    }
     Descend(array.offset == 0 ? *child : *child->Slice(array.offset, array.length), entries, !is_map_entry || field > 0,
             receive);
   }

@@ -10,6 +10,8 @@
 
 #include "base/byte_buffer.h"
 #include "base/text.h"
+#include "formats/map_keys.h"
+#include "formats/typed/clock_values.h"
 #include "types/merge.h"
 #include "types/store.h"
 #include "types/text_column.h"
@@ -69,8 +71,11 @@ void Lift(ReadFaults& inner, const arrow::ArrayData& parent, const std::string& 
 // Each step gives faults whose rows count in the array that it took, and whose paths start below that.
 class Conformer {
  public:
-  Conformer(const ReadRequest& request, Conversion conversion)
-      : request_(request), zone_(request.options.text.zone), conversion_(conversion) {}
+  Conformer(const ReadRequest& request, const ReadColumn& column)
+      : request_(request),
+        zone_(request.options.text.zone),
+        conversion_(column.conversion),
+        declared_conversion_(column.declared_conversion) {}
 
   Result<DataPtr> Convert(const DataPtr& stored, const Target& target, ReadFaults& faults) const {
     const Type::type id = stored->type->id();
@@ -79,20 +84,36 @@ class Conformer {
       return ConvertItems(stored, target, faults);
     const bool is_nested = id == Type::STRUCT || id == Type::LIST || id == Type::MAP;
     const std::optional<DataType> leaf = LeafTypeOf(*stored);
-    if (!is_nested && !leaf) return ConvertForeign(stored, target);
+    const bool is_clock = IsClockValue(*stored);
+    if (!is_nested && !leaf && !is_clock) return ConvertForeign(stored, target);
+    if (is_clock && CountType(*stored) == target.type) return Relabelled(stored, target.type);
     const DataType shown = TRY(InferredTypeOf(*stored));
     if (WithoutVoid(shown).Is(TypeKind::kNull)) return NullsOf(target.type, stored->length);
     if (IsInferred(target) && MergeTypes(target.type, shown) != target.type) {
       return Fail(kSchemaDrift, "the column {} is {}, but {} in the files before", target.name, shown.ToSql(),
                   target.type.ToSql());
     }
-    if (IsFineTime(*stored)) return ConvertFineTimes(stored, target.type, faults);
-    return ConvertLeaf(stored, leaf.value_or(shown), target.type, faults);
+    if (IsFineTime(*stored)) return ConvertFineTimes(stored, target, faults);
+    if (is_clock) return ConvertClockValues(stored, target, faults);
+    return ConvertLeaf(stored, leaf.value_or(shown), target, faults);
   }
 
  private:
   [[nodiscard]] bool IsInferred(const Target& target) const {
     return conversion_ == Conversion::kInferred && target.declared.Is(TypeKind::kNull);
+  }
+
+  // Strings are never inferred as another type here, so only a table's or a hint's type can meet them.
+  [[nodiscard]] Conversion TextConversion(const Target& target) const {
+    const Conversion conversion = target.declared.Is(TypeKind::kNull) || conversion_ == Conversion::kInferredEarlier
+                                      ? conversion_
+                                      : declared_conversion_;
+    return conversion == Conversion::kInferredEarlier ? conversion : Conversion::kExact;
+  }
+
+  static std::string HowToRetype(const Target& target, const DataType& type) {
+    return Format("set schemaHints to {} or, if the table has the column, run ALTER TABLE ... ALTER COLUMN {} TYPE {}",
+                  Quoted(target.name + ' ' + type.ToSql()), target.name, type.ToSql());
   }
 
   static Target Below(const Target& parent, size_t index) {
@@ -126,6 +147,12 @@ class Conformer {
     kept->buffers[0] = BitmapOf(valid);
     kept->null_count = arrow::kUnknownNullCount;
     return kept;
+  }
+
+  Result<DataPtr> RejectingAll(const DataPtr& stored, const std::string& why, const DataType& to,
+                               ReadFaults& faults) const {
+    Rejecting(stored, [](int64_t) { return true; }, [&](int64_t) -> auto& { return why; }, faults);
+    return NullsOf(to, stored->length);
   }
 
   Result<DataPtr> ConvertStruct(const DataPtr& stored, const Target& target, ReadFaults& faults) const {
@@ -164,16 +191,33 @@ class Conformer {
       keys = items->child_data[0]->Slice(items->offset, items->length);
       TRY(ConvertEntries(keys, items->child_data[1]->Slice(items->offset, items->length), target, *result, inner));
     }
+    if (keys) result = WithoutEqualKeys(stored, result, target.type.children()[0].type, faults);
     const std::span offsets(stored->GetValues<int32_t>(1), stored->length + 1);
     for (ReadFault& fault : inner) {
       const int64_t row = std::ranges::upper_bound(offsets, fault.row) - offsets.begin() - 1;
-      if (row < 0 || row >= stored->length || stored->IsNull(row)) continue;
+      if (row < 0 || row >= stored->length || result->IsNull(row)) continue;
       fault.path.insert(fault.path.begin(),
                         keys ? KeyToText(keys, fault.row, zone_) : std::to_string(fault.row - offsets[row]));
       fault.row = row;
       faults.push_back(std::move(fault));
     }
     return result;
+  }
+
+  DataPtr WithoutEqualKeys(const DataPtr& stored, const DataPtr& maps, const DataType& key_type,
+                           ReadFaults& faults) const {
+    EqualKeyFinder finder(maps->child_data[0]->child_data[0]);
+    const auto* offsets = maps->GetValues<int32_t>(1);
+    std::optional<Value> key;
+    const auto is_bad = [&](int64_t row) {
+      key = finder.Find(offsets[row], offsets[row + 1]);
+      return key.has_value();
+    };
+    const auto explain = [&](int64_t) { return ExplainEqualKeys(*key, key_type, zone_); };
+    const DataPtr kept = Rejecting(stored, is_bad, explain, faults);
+    maps->buffers[0] = kept->buffers[0];
+    maps->null_count = kept->null_count.load();
+    return maps;
   }
 
   // No map can hold an entry whose key is NULL or does not fit, so such an entry is a fault as a whole.
@@ -212,7 +256,26 @@ class Conformer {
                 has_text ? ", or make it a STRING in the table or in schemaHints" : "");
   }
 
-  Result<DataPtr> ConvertFineTimes(const DataPtr& stored, const DataType& to, ReadFaults& faults) const {
+  Result<DataPtr> ConvertClockValues(const DataPtr& stored, const Target& target, ReadFaults& faults) const {
+    const DataType& to = target.type;
+    const bool is_text = to.Is(TypeKind::kString);
+    if (!is_text && !to.IsFloating() && !to.Is(TypeKind::kDecimal)) {
+      const std::string why =
+          Format("The file has {}, and {} would not show that unit. To keep them, {}.", DescribeClockValues(*stored),
+                 to.ToSql(), HowToRetype(target, InferredClockType(*stored)));
+      return RejectingAll(stored, why, to, faults);
+    }
+    std::vector<Value> values(stored->length);
+    for (int64_t row = 0; row < stored->length; ++row) {
+      if (stored->IsValid(row))
+        values[row] = is_text ? Value(ClockValueToText(*stored, row)) : NanosecondsAt(*stored, row);
+    }
+    const DataType from = is_text ? to : SecondsType();
+    return ConvertLeaf(TRY(ArrayFromValues(from, values))->data(), from, target, faults);
+  }
+
+  Result<DataPtr> ConvertFineTimes(const DataPtr& stored, const Target& target, ReadFaults& faults) const {
+    const DataType& to = target.type;
     const auto* times = stored->GetValues<FineTime>(1);
     if (to.Is(TypeKind::kString)) {
       std::vector<Value> texts(stored->length);
@@ -229,26 +292,23 @@ class Conformer {
     const auto explain = [&](int64_t row) {
       const std::string text = Quoted(FineTimeToText(*stored, row, zone_));
       if (counts_nanos) return Format("{} is too far from 1970 for a BIGINT of nanoseconds.", text);
-      return Format(
-          "{} has nanoseconds, which {} would cut. Make the column a BIGINT or a STRING, in the table or in "
-          "schemaHints.",
-          text, to.ToSql());
+      return Format("{} has nanoseconds, which {} would cut. To keep them, {}.", text, to.ToSql(),
+                    HowToRetype(target, TypeKind::kString));
     };
     const DataType from = counts_nanos ? to : LeafTypeOf(*stored).value_or(to);
     const DataPtr counts = Relabelled(Rejecting(stored, is_bad, explain, faults), from);
     counts->buffers[1] = NewBuffer((counts->offset + counts->length) * sizeof(int64_t));
     auto* out = counts->GetMutableValues<int64_t>(1);
     for (int64_t row = 0; row < counts->length; ++row) out[row] = static_cast<int64_t>(count_at(row));
-    return ConvertLeaf(counts, from, to, faults);
+    return ConvertLeaf(counts, from, target, faults);
   }
 
-  Result<DataPtr> ConvertLeaf(DataPtr stored, const DataType& from, const DataType& to, ReadFaults& faults) const {
-    if (from.IsNested() || !CanStore(from, to)) {
-      const std::string why = Format("The file's {} cannot be stored as {}.", from.ToSql(), to.ToSql());
-      Rejecting(stored, [](int64_t) { return true; }, [&](int64_t) -> auto& { return why; }, faults);
-      return NullsOf(to, stored->length);
-    }
-    if (from.Is(TypeKind::kString) || from.Is(TypeKind::kBinary)) return ConvertText(stored, to, faults);
+  Result<DataPtr> ConvertLeaf(DataPtr stored, const DataType& from, const Target& target, ReadFaults& faults) const {
+    const DataType& to = target.type;
+    if (from.IsNested() || !CanStore(from, to))
+      return RejectingAll(stored, Format("The file's {} cannot be stored as {}.", from.ToSql(), to.ToSql()), to,
+                          faults);
+    if (from.Is(TypeKind::kString) || from.Is(TypeKind::kBinary)) return ConvertText(stored, target, faults);
     if (from.Is(TypeKind::kDecimal)) {
       const auto is_bad = [limit = kPowersOfTen.at(from.precision()), values = stored->GetValues<Int128>(1)](
                               int64_t row) { return values[row] >= limit || values[row] <= -limit; };
@@ -268,7 +328,8 @@ class Conformer {
     return TRY(ArrayFromValues(to, values))->data();
   }
 
-  Result<DataPtr> ConvertText(DataPtr stored, const DataType& to, ReadFaults& faults) const {
+  Result<DataPtr> ConvertText(DataPtr stored, const Target& target, ReadFaults& faults) const {
+    const DataType& to = target.type;
     if (to.Is(TypeKind::kBinary)) return Relabelled(stored, to);
     const arrow::BinaryArray texts(Relabelled(stored, TypeKind::kBinary));
     if (!IsAllText(texts)) {
@@ -288,7 +349,7 @@ class Conformer {
       if (stored->IsValid(row))
         cells[row] = padded.view().substr(texts.value_offset(row) - texts.value_offset(0), texts.value_length(row));
     }
-    const TextRules rules = RulesFor(Conversion::kExact, request_);
+    const TextRules rules = RulesFor(TextConversion(target), request_);
     std::vector<CellMisfit> misfits;
     DataPtr converted = TRY(ConvertCells(cells, to, rules, misfits));
     for (const auto [row, misfit] : misfits) faults.emplace_back(MisfitFault(misfit, cells[row], to, rules)).row = row;
@@ -298,6 +359,7 @@ class Conformer {
   const ReadRequest& request_;
   const TimeZone& zone_;
   Conversion conversion_;
+  Conversion declared_conversion_;
 };
 
 }  // namespace
@@ -320,7 +382,7 @@ Result<DataPtr> Conform(const DataPtr& stored, const std::string& name, const Re
                         const ReadRequest& request, ReadFaults& faults) {
   const size_t before = faults.size();
   Result<DataPtr> converted =
-      Conformer(request, column.conversion).Convert(stored, {QuoteName(name), column.type, column.declared}, faults);
+      Conformer(request, column).Convert(stored, {QuoteName(name), column.type, column.declared}, faults);
   for (ReadFault& fault : std::span(faults).subspan(before)) fault.path.insert(fault.path.begin(), name);
   return converted;
 }

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "formats/read_fault.h"
 #include "formats/schema_evidence.h"
+#include "formats/typed/clock_values.h"
 #include "types/calendar.h"
 #include "types/value_text.h"
 
@@ -27,8 +28,7 @@ LayoutPtr SimplerLeaf(const LayoutPtr& layout) {
     case Type::DICTIONARY: return static_cast<const arrow::DictionaryType&>(*layout).value_type();
     case Type::UINT8: return arrow::int16();
     case Type::UINT16: return arrow::int32();
-    case Type::UINT32:
-    case Type::DURATION: return arrow::int64();
+    case Type::UINT32: return arrow::int64();
     case Type::UINT64: return arrow::decimal128(20, 0);
     case Type::HALF_FLOAT: return arrow::float32();
     case Type::DATE64: return arrow::date32();
@@ -92,6 +92,7 @@ Status SimplifyOffsets(arrow::ArrayData& list) {
 
 void AppendLeafJson(const DataPtr& data, int64_t row, const TimeZone& zone, std::string& out) {
   if (IsFineTime(*data)) return AppendJsonString(FineTimeToText(*data, row, zone), out);
+  if (IsClockValue(*data)) return AppendJsonString(ClockValueToText(*data, row), out);
   const ArrayPtr array = arrow::MakeArray(data);
   const std::optional<DataType> type = LeafTypeOf(*data);
   if (!type) {
@@ -180,6 +181,7 @@ Result<DataType> InferredTypeOf(const arrow::ArrayData& data, int depth) {
   if (depth > kMaxDataNesting)
     return Fail("NESTING_TOO_DEEP", "its types are nested over {} deep, which is the limit", kMaxDataNesting);
   const Type::type id = data.type->id();
+  if (IsClockValue(data)) return InferredClockType(data);
   if (id != Type::LIST && id != Type::MAP && id != Type::STRUCT) {
     const DataType type = LeafTypeOf(data).value_or(TypeKind::kString);
     return type.IsTimestamp() ? TypeKind::kTimestamp : type;

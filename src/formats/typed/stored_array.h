@@ -41,7 +41,8 @@ std::vector<arrow::ArrayData*> LeavesOf(arrow::ArrayData& data);
 
 /// Nothing for a nested type, and for one that Delta lacks. A timestamp without a zone is TIMESTAMP_NTZ.
 std::optional<DataType> LeafTypeOf(const arrow::ArrayData& data);
-/// What inference gives: TIMESTAMP for all timestamps, and STRING to stand in for a type that Delta lacks.
+/// What inference gives: TIMESTAMP for all timestamps, and for a type that Delta lacks STRING, or seconds for a
+/// duration.
 Result<DataType> InferredTypeOf(const arrow::ArrayData& data, int depth = 0);
 
 std::string FineTimeToText(const arrow::ArrayData& data, int64_t row, const TimeZone& zone);

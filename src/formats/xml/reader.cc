@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "formats/column_tree.h"
+#include "formats/map_paths.h"
 #include "formats/xml/parser.h"
 #include "formats/xml/records.h"
 
@@ -143,7 +144,11 @@ class RecordParser final : public XmlHandler {
 class XmlReader final : public FileReader {
  public:
   explicit XmlReader(const ReadRequest& request)
-      : options_(request.options), records_(options_), record_(options_.xml), tree_(request, syntax_) {}
+      : options_(request.options),
+        records_(options_),
+        record_(options_.xml),
+        tree_(request, syntax_),
+        maps_(request.hints.maps) {}
 
   Status Start(InputFile& file, const ByteRange& range) override {
     file_ = &file;
@@ -180,7 +185,7 @@ class XmlReader final : public FileReader {
       for (const std::string_view text : records_.records()) {
         const bool is_broken = TRY(Parse(text)).has_value();
         evidence.has_broken_record |= is_broken;
-        if (!is_broken) Show(0, evidence, fields);
+        if (!is_broken) Show(0, evidence, &maps_, fields);
         if (fields > 2 * kMaxColumns) return TooManyColumnsFailure(file.info().path);
       }
     }
@@ -199,8 +204,10 @@ class XmlReader final : public FileReader {
     return record_[index].is_nil || (record_.IsSimple(index) && record_[index].text == options_.null_value);
   }
 
-  void Show(size_t index, SchemaEvidence& evidence, size_t& fields) const {
+  // `maps` is null where none lies below.
+  void Show(size_t index, SchemaEvidence& evidence, const MapPaths* maps, size_t& fields) const {
     if (index > 0 && IsNull(index)) return;
+    if (maps != nullptr && maps->is_map()) return evidence.Declare(MapPaths::SurveyedType());
     if (index > 0 && record_.IsSimple(index)) evidence.text.Add(record_[index].text, options_.text);
     std::vector<SchemaEvidence*> seen;
     record_.EachChild(index, [&](size_t child) {
@@ -208,7 +215,8 @@ class XmlReader final : public FileReader {
       const size_t before = evidence.size();
       SchemaEvidence* const own = seen.emplace_back(&evidence.Column(record_[child].name));
       fields += evidence.size() - before;
-      Show(child, *own, fields);
+      const MapPaths* const below = maps != nullptr ? maps->Below(record_[child].name) : nullptr;
+      Show(child, *own, below != nullptr ? below->Elements() : nullptr, fields);
     });
     std::ranges::sort(seen);
     for (const auto [one, next] : seen | std::views::pairwise) one->repeats |= one == next;
@@ -225,6 +233,7 @@ class XmlReader final : public FileReader {
     if (field != nullptr && field->type().Is(TypeKind::kArray)) {
       if (!field->IsFilled()) field->Open();
       Add(index, field->child(0));
+      tree_.Condense(*field, *faults_);
     } else if (field != nullptr && !field->IsFilled()) {
       Add(index, *field);
     } else if (field != nullptr) {
@@ -253,6 +262,7 @@ class XmlReader final : public FileReader {
         node.child(0).AddText(tree_.Keep(record_[child].name));
         Add(child, node.child(1));
       });
+      tree_.CheckKeys(node, [&] { return record_.ToJson(index); }, *faults_);
     } else if (type.IsNested()) {
       faults_->push_back(node.AddMisshapen(record_.ToJson(index)));
     } else if (is_simple) {
@@ -286,6 +296,7 @@ class XmlReader final : public FileReader {
   RecordParser record_;
   LeafSyntax syntax_;
   ColumnTree tree_;
+  const MapPaths maps_;
   ReadFaults* faults_ = nullptr;
 };
 
