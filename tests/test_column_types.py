@@ -1,4 +1,4 @@
-"""ALTER COLUMN ... TYPE, as other engines read it and beside other writers. tests/sql/column_types.test has the rest."""
+"""ALTER COLUMN ... TYPE, as other engines read it and beside other writers. See also sql/column_types.test."""
 
 import json
 import signal

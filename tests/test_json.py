@@ -187,6 +187,15 @@ def test_very_long_arrays_keep_their_values_and_the_places_of_their_faults(lakel
     ]
 
 
+def test_every_engine_reads_an_array_that_spans_pages(lakeload):
+    rows = [{"a": [1]}, {"a": [n if n % 7 else None for n in range(1_200_000)]}, {"a": None}, {"a": [2]}]
+    lakeload.write("in/a.json", STYLES["lines"](rows))
+    lakeload.sql(LOAD)
+    assert lakeload.sql("SELECT * FROM t") == rows
+    for read in (delta_rs_rows, polars_rows, duckdb_rows):
+        assert read(lakeload.location("t")) == rows
+
+
 def test_a_long_record_shows_its_types_only_if_it_is_whole(lakeload):
     ones = "1," * 600_000
     lakeload.write("in/a.json", f'{{"a": ["x",{ones}1], "b"}}\n{{"a": [{ones}2.5], "c": true}}\n')

@@ -214,6 +214,11 @@ def test_types_that_either_side_has_widened(table, spark):
     assert table.agreed("SELECT n, x FROM $t WHERE n >= 1 AND x <= 1 ORDER BY n") == [(1, 1), (2, 0.5), (2**40, 0.25)]
 
 
+def test_an_array_that_spans_pages(table):
+    table.ours("CREATE TABLE $t AS SELECT id, sequence(1, id * 1200000 + 1) AS a FROM range(2)")
+    assert table.agreed("SELECT size(a), array_max(a) FROM $t ORDER BY id") == [(1, 1), (1_200_001, 1_200_001)]
+
+
 def test_columns_change_their_types(table):
     table.theirs(
         "CREATE TABLE $t (n INT, s STRUCT<zip: INT>, day DATE) USING delta PARTITIONED BY (day) "
@@ -222,7 +227,8 @@ def test_columns_change_their_types(table):
         "DELETE FROM $t WHERE n = 2",
     )
     table.ours(
-        "ALTER TABLE $t ALTER n TYPE DOUBLE; ALTER TABLE $t ALTER s.zip TYPE STRING; ALTER TABLE $t ALTER day TYPE STRING"
+        "ALTER TABLE $t ALTER n TYPE DOUBLE; ALTER TABLE $t ALTER s.zip TYPE STRING;"
+        "ALTER TABLE $t ALTER day TYPE STRING"
     )
     table.theirs("INSERT INTO $t VALUES (2.5, struct('08'), 'soon')")
     assert table.agreed("SELECT n, s.zip, day FROM $t ORDER BY n") == [(1, "7", "2026-10-24"), (2.5, "08", "soon")]

@@ -4,6 +4,7 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
@@ -258,6 +259,8 @@ Result<BatchPtr> ColumnTree::Finish(ReadFaults& faults) {
   }
   root_.Truncate(0);
   kept_.clear();
+  // The pool would keep the memory of the converted parts, which is as much again as the batch.
+  if (condensed_) arrow::default_memory_pool()->ReleaseUnused();
   return arrow::RecordBatch::Make(schema_, static_cast<int64_t>(rows), std::move(arrays));
 }
 

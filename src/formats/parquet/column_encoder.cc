@@ -44,7 +44,26 @@ ColumnEncoder::ColumnEncoder(const parquet::ColumnDescriptor& column, ColumnStat
       values_(PlainValues::For(statistics.type)),
       file_statistics_(std::move(statistics)) {}
 
+// Very long arrays are taken in parts, so that no copy of all their values is held. A part ends with a row if one ends
+// soon. Otherwise it divides the row, which pages of version 1 may.
 void ColumnEncoder::Add(const LeafRows& rows) {
+  constexpr size_t kPartLevels = 1 << 19;
+  const size_t levels = rows.repetitions.size();
+  if (levels <= kPartLevels) return Stage(rows);
+  const int32_t* indices = rows.values.indices;
+  for (size_t begin = 0, end = 0; begin < levels; begin = end) {
+    const size_t limit = std::min(levels, begin + (2 * kPartLevels));
+    end = std::min(levels, begin + kPartLevels);
+    while (end < limit && rows.repetitions[end] != 0) ++end;
+    const std::span<const uint16_t> definitions = rows.definitions.subspan(begin, end - begin);
+    const auto count = static_cast<size_t>(std::ranges::count(definitions, column_.max_definition_level()));
+    Stage(
+        {rows.array, {.indices = indices, .count = count}, definitions, rows.repetitions.subspan(begin, end - begin)});
+    indices += count;
+  }
+}
+
+void ColumnEncoder::Stage(const LeafRows& rows) {
   values_->Stage(rows.array, rows.values, staged_);
   const size_t levels = rows.definitions.empty() ? rows.values.count : rows.definitions.size();
   if (levels > rows.values.count || definitions_.size() > 0) {

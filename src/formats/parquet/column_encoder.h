@@ -56,6 +56,7 @@ class ColumnEncoder {
     size_t compressed_size;
   };
 
+  void Stage(const LeafRows& rows);
   void EndPage(bool is_last);
   void ChooseEncoding(bool is_last);
   void AppendLevels(const ByteBuffer& levels, int most, ByteBuffer& page) const;

@@ -111,9 +111,10 @@ class Conformer {
     return conversion == Conversion::kInferredEarlier ? conversion : Conversion::kExact;
   }
 
-  static std::string HowToRetype(const Target& target, const DataType& type) {
-    return Format("set schemaHints to {} or, if the table has the column, run ALTER TABLE ... ALTER COLUMN {} TYPE {}",
-                  Quoted(target.name + ' ' + type.ToSql()), target.name, type.ToSql());
+  [[nodiscard]] std::string HowToRetype(const Target& target, const DataType& type) const {
+    return Format("set schemaHints to {} or, if the table has the column, run ALTER TABLE {} ALTER COLUMN {} TYPE {}",
+                  Quoted(target.name + ' ' + type.ToSql()), request_.table_name.empty() ? "..." : request_.table_name,
+                  target.name, type.ToSql());
   }
 
   static Target Below(const Target& parent, size_t index) {
