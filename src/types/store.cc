@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
+#include "base/text.h"
 #include "types/calendar.h"
 #include "types/cast.h"
 #include "types/merge.h"
@@ -15,6 +17,19 @@
 
 namespace lakeload {
 namespace {
+
+// `1` and `01` are one INT.
+Status CheckKeys(const Value::Items& entries, const DataType& map, const TimeZone& zone) {
+  const DataType& type = map.children()[0].type;
+  std::set<Value> keys;
+  for (size_t i = 0; i < entries.size(); i += 2) {
+    if (entries[i].is_null()) return Fail("NULL_MAP_KEY", "A key of the map is NULL as {}.", type.ToSql());
+    if (keys.insert(entries[i]).second) continue;
+    return Fail("DUPLICATED_MAP_KEY", "The map has the key {} twice, once its keys are {}.",
+                Quoted(ValueToText(entries[i], type, zone)), type.ToSql());
+  }
+  return {};
+}
 
 Result<Value> StoreNested(const Value& value, const DataType& from, const DataType& to, const TimeZone& zone) {
   const bool by_name = to.Is(TypeKind::kStruct);
@@ -25,6 +40,7 @@ Result<Value> StoreNested(const Value& value, const DataType& from, const DataTy
     const size_t slot = by_name ? FindField(to.children(), source.name).value_or(0) : i;
     items[slot] = TRY(StoreValue(value.items()[i], source.type, to.children()[slot % to.children().size()].type, zone));
   }
+  if (to.Is(TypeKind::kMap) && from.children()[0].type != to.children()[0].type) TRY(CheckKeys(items, to, zone));
   return Value(std::move(items));
 }
 

@@ -165,7 +165,7 @@ class RowWalker final : public JsonRecordHandler {
       node.Open();
       return cursor_.EachElement([&] {
         const bool is_whole = Add(node.child(0));
-        tree_.Condense(node, *faults_);
+        if (is_whole) tree_.Condense(node, *faults_);
         return is_whole;
       });
     }
