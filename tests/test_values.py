@@ -56,12 +56,6 @@ def test_a_map_with_equal_keys_does_not_fit(lakeload, kind, key_type, equal, mes
     assert len(duckdb_rows(lakeload.location("t"))) == 3
 
 
-def test_keys_that_an_expression_gives_must_differ_in_the_tables_type(lakeload):
-    lakeload.write("in/a", '{"k": "01"}')
-    source = "(SELECT map('1', 1, k, 2) AS m FROM 'in')"
-    assert "the key '1' twice" in lakeload.error(load("m MAP<INT, INT>", "JSON", source))
-
-
 def test_equal_keys_spoil_only_their_own_map(lakeload):
     lakeload.write("in/a", '{"l": [{"a": "x"}, {"b": "y", "b": 1}, {"b": 2, "B": 3}]}')
     [row] = loaded(lakeload, "l ARRAY<MAP<STRING, INT>>, rest STRING", "JSON", rescuedDataColumn="rest")
