@@ -49,6 +49,13 @@ class Lakeload:
         assert done.returncode == 1, f"status {done.returncode}\n{done.stdout}{done.stderr}"
         return done.stderr
 
+    def load(self, *args, status=0):
+        """Runs `lakeload load ARGS`, and returns standard error."""
+        command = [PROGRAM, "--warehouse", self.warehouse, "load", *args]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=300, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stderr
+
     def location(self, table):
         """The table's folder."""
         return Path(self.sql(f"DESCRIBE DETAIL {table}")[0]["location"])

@@ -1,19 +1,22 @@
-"""Text formats in gzip, zstd and bzip2."""
+"""Text formats in gzip, zstd, bzip2 and xz."""
 
 import bz2
 import gzip
 import json
+import lzma
 import os
 import random
 
 import pyarrow as pa
 import pytest
-from readers import inserted
+from containers import parquet_of, workbook_of
+from readers import inserted, table_rows
 
 PACKERS = {
     "gz": lambda data: gzip.compress(data, 1),
     "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
     "bz2": lambda data: bz2.compress(data, 1),
+    "xz": lambda data: lzma.compress(data, preset=0),
 }
 ENDINGS = pytest.mark.parametrize("ending", PACKERS)
 TOTALS = "SELECT count(*) AS count, sum(id) AS total FROM read_files('{}')"
@@ -55,13 +58,43 @@ def test_damage_is_never_a_short_load(lakeload, ending):
     for size in [1, 5, 20, len(packed) // 2, len(packed) - 5, len(packed) - 1]:
         lakeload.write(f"in/cut{size}.csv.{ending}", packed[:size])
     lakeload.write(f"in/tail.csv.{ending}", packed + b"not compressed")
-    lakeload.write(f"in/plain.csv.{ending}", csv_text(5))
     lakeload.write(f"in/whole.csv.{ending}", packed)
     load = "CREATE TABLE IF NOT EXISTS t (id INT, text STRING); COPY INTO t FROM 'in' FILEFORMAT = CSV "
     error = lakeload.error(load + f"FILES = ('cut{len(packed) - 1}.csv.{ending}')")
     assert "[FAILED_READ_FILE]" in error
     assert "cut off" in error
     assert inserted(lakeload, load + "FORMAT_OPTIONS ('ignoreCorruptFiles' = 'true')") == 20_000
+
+
+@ENDINGS
+def test_the_content_tells_the_compression_whatever_the_name_says(lakeload, ending):
+    names = ["part-0001", "a.json", "a.json.gz", "a.json.zst", "a.json.bz2", "a.json.xz"]
+    for i, name in enumerate(names):
+        lakeload.write(f"in/packed/{name}", PACKERS[ending](b'{"id": %d}' % i))
+    lakeload.write(f"in/plain.json.{ending}", '{"id":6}')
+    lakeload.write("in/twice.json.gz", gzip.compress(PACKERS[ending](b'{"id": 7}')))
+    lakeload.load("t", "in", "--option", "compression=gzip")
+    assert sorted(table_rows(lakeload)) == [(i,) for i in range(8)]
+    assert lakeload.sql(TOTALS.format("in/packed/part-0001")) == [totals(1)]
+
+
+def test_a_large_compressed_file_without_an_ending_is_not_split(lakeload):
+    lakeload.write("in/a.csv", PACKERS["gz"](csv_text(250_000)))
+    script = "CREATE TABLE t (id INT, text STRING); COPY INTO t FROM 'in' FILEFORMAT = CSV;" + TOTALS.format("in")
+    loaded, read = lakeload.sql(script, env=os.environ | {"LAKELOAD_THREADS": "3"})
+    assert (loaded["num_inserted_rows"], read) == (250_000, totals(250_000))
+
+
+def test_binary_formats_may_be_compressed_too(lakeload):
+    lakeload.write("parquet/a.parquet.gz", gzip.compress(parquet_of(id=[0, 1, 2])))
+    lakeload.write("excel/a.xlsx.gz", gzip.compress(workbook_of(S=[["id"], [0], [1], [2]])))
+    assert lakeload.sql(";".join(map(TOTALS.format, ["parquet", "excel"]))) == [totals(3)] * 2
+
+
+def test_text_that_starts_like_a_signature_is_text(lakeload):
+    lakeload.write("in/a.csv", "BZh91AY&SY,id\nx,0\n")
+    lakeload.write("in/b.csv", "PK,id\nx,1\n".encode("utf-16"))
+    assert lakeload.sql(TOTALS.format("in")) == [totals(2)]
 
 
 def test_errors_name_the_line(lakeload):

@@ -1,8 +1,10 @@
 """The web console, in headless Chromium."""
 
+import gzip
 import shutil
 
 import pytest
+from containers import workbook_of, zip_of
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -50,7 +52,7 @@ def expect_cell(page, text):
 
 
 def upload(page, name, content):
-    file = {"name": name, "mimeType": "text/plain", "buffer": content.encode()}
+    file = {"name": name, "mimeType": "text/plain", "buffer": content.encode() if isinstance(content, str) else content}
     page.get_by_label("File to upload").set_input_files(file)
 
 
@@ -118,6 +120,27 @@ def test_a_dropped_file_is_added_to_a_table_once_and_replaces_none_unasked(lakel
     click(page, "Load")
     expect(page.get_by_role("main")).to_contain_text("No new rows for t")
     assert lakeload.sql("SELECT * FROM t") == [{"id": 7}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "setting"),
+    [
+        ("t", gzip.compress(b'{"id": 71}'), {}),
+        ("t.xls", "id\tnote\n71\tx\n", {}),
+        ("t.zip", zip_of({"a.xlsx": workbook_of(A=[["id"], [5]], B=[["id"], [71]])}), {"Sheet": "B"}),
+        ("t.zip", zip_of({"a.csv": "id\n71\n", "README": "Hello"}), {"Members of an archive": "*.csv"}),
+    ],
+    ids=["gzip", "text", "sheet", "member"],
+)
+def test_an_upload_is_read_by_its_content(lakeload, page, name, content, setting):
+    upload(page, name, content)
+    for label, value in setting.items():
+        page.get_by_label(label).fill(value)
+        page.get_by_label(label).blur()
+    expect_cell(page, "71")
+    click(page, "Create table and load")
+    expect(page.get_by_role("main")).to_contain_text("Loaded 1 row")
+    assert lakeload.sql("SELECT id FROM t") == [{"id": 71}]
 
 
 def test_the_editor_shows_rows_notices_and_errors_as_text(lakeload, page):

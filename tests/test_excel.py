@@ -3,11 +3,13 @@
 import datetime as dt
 import io
 import random
+import re
 import zipfile
 from decimal import Decimal
 
 import openpyxl
 import pytest
+from containers import zip_of
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from readers import table_rows, table_types
 
@@ -121,6 +123,114 @@ def test_inline_rich_and_escaped_text_and_cells_without_places(lakeload):
     assert table_rows(lakeload) == [("a\rb", 0.1)]
 
 
+def with_numbers(cells):
+    """A workbook with the column `n`, of pairs of a number as it is stored and its format."""
+
+    def format_cells(book):
+        for row, (_, code) in enumerate(cells, 2):
+            book.active.cell(row, 1).number_format = code
+
+    def store_numbers(text):
+        return re.sub(r"<v>9000(\d+)</v>", lambda found: f"<v>{cells[int(found[1])][0]}</v>", text)
+
+    rows = [[int(f"9000{i}")] for i in range(len(cells))]
+    return edited(workbook(["n"], *rows, change=format_cells), "sheet1.xml", store_numbers)
+
+
+def test_a_number_is_what_excel_takes_it_for(lakeload):
+    cases = [
+        ("29.020000000000003", "General", "29.02"),
+        ("0.57999999999999996", "General", "0.58"),
+        ("0.33333333333333331", "0.00", "0.333333333333333"),
+        ("9.9999999999994316E-2", "0.00", "0.1"),
+        ("-5.5511151231257827E-17", "#,##0.00", "0"),
+        ("0.14999999999999147", "0%", "0.15"),
+        ("3.14159", "0.00", "3.14159"),
+        ("1E-12", "0.00", "1e-12"),
+        ("2035", "00000", "02035"),
+        ("0", "000", "000"),
+        ("1234567", "00000", "1234567"),
+        ("12345678", "000\\-00\\-0000", "012-34-5678"),
+        ("12345678", "000-00-0000", "012-34-5678"),
+        ("42", '"Nº "0000', "Nº 0042"),
+        ("612345678", '0#" "##" "##" "##" "##', "06 12 34 56 78"),
+        ("2035", "[<=99999]00000;00000\\-0000", "02035"),
+        ("20351234", "[<=99999]00000;00000\\-0000", "02035-1234"),
+        ("20.5", "00000", "20.5"),
+        ("-7", "000", "-7"),
+        ("1200", "0,000", "1200"),
+        ("1", "00%", "1"),
+        ("12", '0 "kg"', "12"),
+    ]
+    lakeload.write("in/a.xlsx", with_numbers([case[:2] for case in cases]))
+    lakeload.sql("CREATE TABLE t (n STRING);" + load())
+    assert [text for (text,) in table_rows(lakeload)] == [case[2] for case in cases]
+
+
+def test_long_ids_keep_all_their_digits(lakeload):
+    ids = [1234567890123456789, 9876543210123450, 7]
+    lakeload.write("in/a.xlsx", with_numbers([(each, "General") for each in ids]))
+    lakeload.sql(load())
+    assert table_rows(lakeload) == [(each,) for each in ids]
+
+
+def test_random_codes_and_sums_are_as_the_sheet_shows_them(lakeload):
+    rng = random.Random(2)
+    cells, shown = [], []
+    for _ in range(500):
+        groups = [rng.randint(1, 4) for _ in range(rng.randint(2, 3))]
+        number = rng.randrange(10 ** rng.randint(1, sum(groups)))
+        digits = iter(str(number).zfill(sum(groups)))
+        cells.append((number, "-".join("0" * size for size in groups)))
+        shown.append("-".join("".join(next(digits) for _ in range(size)) for size in groups))
+        cents = [rng.randint(-(10**7), 10**7) for _ in range(rng.randint(1, 5))]
+        cells.append((repr(sum(each / 100 for each in cents)), "0.00"))
+        shown.append(f"{Decimal(sum(cents)) / 100:f}")
+    lakeload.write("in/a.xlsx", with_numbers(cells))
+    lakeload.sql("CREATE TABLE t (n STRING);" + load())
+    assert [text for (text,) in table_rows(lakeload)] == shown
+
+
+def merging(*ranges):
+    return lambda book: [book.active.merge_cells(cells) for cells in ranges]
+
+
+def test_merged_cells_each_have_the_value(lakeload):
+    rows = [["region", "shop", "q1", "q2"], ["North", "A", 1, 2], [None, "B", 3], ["South", "C", 4], [None, "D"]]
+    lakeload.write("in/a.xlsx", workbook(*rows, change=merging("A2:A3", "C3:D3", "A4:A9", "C4:D5")))
+    lakeload.sql(load())
+    assert table_rows(lakeload) == [
+        ("North", "A", 1, 2),
+        ("North", "B", 3, 3),
+        ("South", "C", 4, 4),
+        ("South", "D", 4, 4),
+    ]
+    read = "SELECT _c0 FROM read_files('in', dataAddress => 'A3:B3', header => false)"
+    assert lakeload.sql(read) == [{"_c0": "North"}]
+
+
+def test_cells_that_are_merged_only_for_looks_add_no_row_or_column(lakeload):
+    rows = [["Sales"], ["name", None, "n"], ["a", None, 1], [], ["b", None, 2]]
+    lakeload.write("in/a.xlsx", workbook(*rows, change=merging("A1:C1", "A2:B2", "A3:B4", "C3:C4", "A5:B5")))
+    lakeload.sql("CREATE TABLE t (name STRING, n INT); COPY INTO t FROM 'in' FILEFORMAT = EXCEL")
+    assert table_rows(lakeload) == [("a", 1), ("b", 2)]
+
+
+def test_text_named_xls_loads_as_text(lakeload):
+    lakeload.write("in/a.xls", "n\ts\n1\ta\n")
+    lakeload.load("alone", "in")
+    lakeload.write("in/b.xlsx", workbook(["n", "s"], [2, "b"]))
+    lakeload.write("in/c.XLS", workbook(["n", "s"], [3, "c"]))
+    lakeload.load("t", "in")
+    assert table_rows(lakeload, "alone") == [(1, "a")]
+    assert table_rows(lakeload) == [(1, "a"), (2, "b"), (3, "c")]
+
+
+def test_an_old_workbook_is_refused_as_such(lakeload):
+    lakeload.write("in/a.xls", b"\xd0\xcf\x11\xe0" + bytes(600))
+    assert "it is an old .xls file" in lakeload.load("t", "in", status=1)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -129,8 +239,11 @@ def test_inline_rich_and_escaped_text_and_cells_without_places(lakeload):
         (workbook(["n"], ["=1+1"]), "formula without its result"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "Save it as .xlsx"),
         (edited(workbook(["n"]), "sheet1.xml", lambda text: '<!DOCTYPE a [<!ENTITY e "x">]>' + text), "DOCTYPE"),
+        ("n,s\n1,a\n", "If it is text, read it with the format CSV"),
+        ("<html><table><tr><td>1</td></tr></table></html>", "it is HTML or XML"),
+        (zip_of({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": "<a/>"}), "OpenDocument"),
     ],
-    ids=["cut", "misfit", "formula", "xls", "entities"],
+    ids=["cut", "misfit", "formula", "xls", "entities", "text", "html", "ods"],
 )
 def test_a_refusal_names_the_cause(lakeload, content, cause):
     lakeload.write("in/a.xlsx", content)

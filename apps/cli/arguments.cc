@@ -66,6 +66,31 @@ CLI::App& AddRunCommand(CLI::App& app, std::string& file, JobOptions& job) {
 
 std::string RefuseEmpty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
 
+void AddLoadOptions(CLI::App& command, FolderLoad& load) {
+  command.add_option("TABLE", load.table, "A table's name, or the path of its folder")->required()->option_text(" ");
+  command.add_option("PATH", load.path, "A folder, a file or a glob")->required()->option_text(" ");
+  AddBindingOption(command, "-o,--option", load.options,
+                   "A format option, such as dateFormat=dd/MM/yyyy or format=json");
+  command
+      .add_option_function<std::string>(
+          "--sheet", [&load](const std::string& name) { load.options["dataAddress"] = name; },
+          "The sheet to read of each workbook, or '*' for all")
+      ->check(RefuseEmpty)
+      ->option_text("NAME");
+  command
+      .add_option("--path-column", load.path_column,
+                  "Keep the path of each row's file in this column. Later loads go on filling it")
+      ->check(RefuseEmpty)
+      ->option_text("NAME");
+  command
+      .add_option("--on-change", load.on_change,
+                  "What to do with a file that has changed since it was loaded. replace swaps its rows, and implies "
+                  "--path-column source_file. Default: skip")
+      ->check(CLI::IsMember({"skip", "replace"}))
+      ->option_text("skip|replace");
+  command.add_flag("--watch", load.watches, "Keep loading files as they arrive, until Ctrl-C or SIGTERM");
+}
+
 CLI::App& AddServeCommand(CLI::App& app, ServerOptions& server) {
   CLI::App& serve = *app.add_subcommand("serve", "Serve the REST API and the web console, and run scheduled refreshes");
   serve.fallthrough();
@@ -164,13 +189,7 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
         ->option_text("table|csv|jsonl");
   }
   FolderLoad folder_load;
-  load.add_option("TABLE", folder_load.table, "A table's name, or the path of its folder")
-      ->required()
-      ->option_text(" ");
-  load.add_option("PATH", folder_load.path, "A folder, a file or a glob")->required()->option_text(" ");
-  AddBindingOption(load, "-o,--option", folder_load.options,
-                   "A format option, such as dateFormat=dd/MM/yyyy or format=json");
-  load.add_flag("--watch", folder_load.watches, "Keep loading files as they arrive, until Ctrl-C or SIGTERM");
+  AddLoadOptions(load, folder_load);
   for (CLI::App* command : {&sql, &run}) {
     AddBindingOption(*command, "--var", arguments.bindings.variables,
                      "Replace ${NAME} by VALUE, which is then read as SQL");

@@ -8,8 +8,13 @@
 #include "commands/definition.h"
 #include "commands/storage_access.h"
 #include "commands/transaction.h"
+#include "formats/container/part_cursor.h"
+#include "formats/source/file_names.h"
+#include "formats/source/settled_file.h"
 #include "formats/xml/records.h"
+#include "ingest/file_parts.h"
 #include "ingest/file_stream.h"
+#include "ledger/path_column.h"
 #include "plan/read_files.h"
 #include "plan/source_schema.h"
 #include "sql/parser.h"
@@ -91,14 +96,14 @@ Result<LoadRequest> ToRequest(const CommandContext& context, const CopyIntoState
   for (const StringLiteral& file : statement.files) request.selection.files.push_back(file.text);
   if (statement.pattern) request.selection.pattern = statement.pattern->text;
 
+  request.viewpoint.selection = SelectionOf(statement.format_options);
+  request.recipe = RecipeOf(statement);
   if (!request.force && !request.marks_loaded) request.viewpoint.others = Standing::kForeign;
   request.selection.excluded = ExcludedFolders(context.planning, request.shape.options);
   return request;
 }
 
-Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStatement& statement,
-                               const ReadOptions& defaults) {
-  LoadRequest request = TRY(ToRequest(context, statement, defaults));
+Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStatement& statement, LoadRequest request) {
   const Snapshot table = TRY(OpenTarget(context, statement.target));
   request.selection.excluded.push_back(table.location());
   if (statement.explains) {
@@ -122,39 +127,76 @@ Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStat
 }
 
 CopyIntoStatement ToStatement(const FolderLoad& load, QualifiedName target) {
-  CopyIntoStatement copy{
-      .target = std::move(target), .source = {load.path}, .copy_options = {{{"mergeSchema"}, {"true"}}}};
+  CopyIntoStatement copy{.target = std::move(target),
+                         .source = {load.path},
+                         .copy_options = {{{"mergeSchema"}, {"true"}}, {{"onChange"}, {load.on_change}}}};
   for (const auto& [name, value] : load.options) copy.format_options.push_back({{name}, {value}});
   return copy;
 }
 
-// Completes the statement from the files that are there, and creates its table.
-Result<ReadOptions> PrepareFolderLoad(const CommandContext& context, const ListedFiles& listed,
+// The table may lie in the folder that it is loaded from.
+Result<ListedFiles> ListSource(const CommandContext& context, const PlanContext& planning,
+                               const CopyIntoStatement& copy, std::vector<SqlOption>& options) {
+  std::vector<std::string> excluded;
+  if (const Result<ResolvedTable> table = context.ResolveTable(copy.target, Use::kNone))
+    excluded.push_back(table->location);
+  return ListFiles(planning, context.source, copy.source, options, excluded);
+}
+
+Result<std::optional<std::string>> GuessRowTagOf(const CommandContext& context, const SourceFile& file,
+                                                 std::span<const SqlOption> options) {
+  ReadRequest request{.options = {.format = FileFormat::kXml}};
+  for (const SqlOption& option : options) TRY(SetReadOption(request.options, option.key.text, option.value.text));
+  if (request.options.xml.row_tag) return request.options.xml.row_tag;
+  const std::unique_ptr<InputFile> input = TRY(context.env.storage.Open(file.path));
+  PartCursor part(request, file, *input, {});
+  if (!TRY(part.Next())) return std::nullopt;
+  return TRY(GuessRowTag(part.file()));
+}
+
+// Completes the statement from the files that are there and from the table, which it creates.
+Result<LoadRequest> PrepareFolderLoad(const CommandContext& context, const FolderLoad& load, const ListedFiles& listed,
                                       CopyIntoStatement& copy) {
   copy.file_format.text = FormatName(listed.format);
   ReadOptions defaults{.infer_types = true, .csv = {.assumes_header = true}};
-  const auto names_rows = [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "rowTag"); };
   const auto first = std::ranges::find_if(listed.files, &SourceFile::size);
-  if (listed.format == FileFormat::kXml && first != listed.files.end() &&
-      std::ranges::none_of(copy.format_options, names_rows)) {
-    defaults.xml.row_tag = TRY(GuessRowTag(*TRY(context.env.storage.Open(first->path))));
+  if (listed.format == FileFormat::kXml && first != listed.files.end()) {
+    const Result<std::optional<std::string>> tag = GuessRowTagOf(context, *first, copy.format_options);
+    if (!tag) return WithShownPath(tag.error(), first->path, first->shown);
+    defaults.xml.row_tag = *tag;
   }
   TRY(Run(context, CreateTableStatement{.name = copy.target, .if_not_exists = true}));
-  return defaults;
+
+  std::string column = load.path_column;
+  if (column.empty()) column = RememberedPathColumn(TRY(Ledger::Open(TRY(OpenTarget(context, copy.target)))));
+  if (column.empty() && EqualsIgnoreCase(load.on_change, "replace")) column = "source_file";
+  if (!column.empty()) {
+    copy.select = {{.expr = {.kind = ExprKind::kStar}},
+                   {.expr = {.kind = ExprKind::kColumn, .path = {"_metadata", "file_path"}}, .aliases = {{column}}}};
+  }
+  LoadRequest request = TRY(ToRequest(context, copy, defaults));
+  request.is_folder_load = true;
+  return request;
 }
 
-// The first file shows the format.
+// The first finished file shows the format.
 Result<ListedFiles> AwaitFiles(const CommandContext& context, CopyIntoStatement& copy) {
+  // One that cannot be opened counts too, so that the load tells why.
+  const auto is_finished = [&](const SourceFile& file) { return OpenIfSettled(context.env, file, {}) != nullptr; };
+  Monitor silent;
+  const PlanContext planning{context.env, context.planning.resolver, silent, context.planning.session};
+  bool had_finished_file = false;
   for (bool is_first = true;; is_first = false) {
     std::vector<SqlOption> options = copy.format_options;
-    Monitor silent;
-    const PlanContext& planning = context.planning;
-    Result<ListedFiles> listed =
-        ListFiles({planning.env, planning.resolver, silent, planning.session}, context.source, copy.source, options);
-    if (listed ? std::ranges::any_of(listed->files, &SourceFile::size) : listed.error().error_class != kPathNotFound) {
+    Result<ListedFiles> listed = ListSource(context, planning, copy, options);
+    if (!listed && listed.error().error_class != kPathNotFound) return listed;
+    const bool has_finished_file = listed && std::ranges::any_of(listed->files, is_finished);
+    // A file may have been finished only after the listing had looked for its format.
+    if (has_finished_file && std::exchange(had_finished_file, true)) {
       copy.format_options = std::move(options);
       return listed;
     }
+    if (has_finished_file) continue;
     if (is_first) context.monitor.Notice(Format("Waiting for the first file in {}.", copy.source.text));
     TRY(context.monitor.CheckCancelled());
     context.env.clock.SleepMicros(100'000);
@@ -165,9 +207,9 @@ Result<ListedFiles> AwaitFiles(const CommandContext& context, CopyIntoStatement&
 
 Result<CommandResult> RunFolderLoad(const CommandContext& context, const FolderLoad& load) {
   CopyIntoStatement copy = ToStatement(load, TRY(ParseTableName(load.table)));
-  const ListedFiles listed = TRY(ListFiles(context.planning, context.source, copy.source, copy.format_options));
-  const ReadOptions defaults = TRY(PrepareFolderLoad(context, listed, copy));
-  return CopyInto(context, copy, defaults);
+  const ListedFiles listed = TRY(ListSource(context, context.planning, copy, copy.format_options));
+  LoadRequest request = TRY(PrepareFolderLoad(context, load, listed, copy));
+  return CopyInto(context, copy, std::move(request));
 }
 
 Status WatchFolder(const CommandContext& context, const FolderLoad& load,
@@ -177,7 +219,7 @@ Status WatchFolder(const CommandContext& context, const FolderLoad& load,
   const FileStreamOptions watching{.is_notified = true, .backfill_micros = 10 * kMicrosPerSecond};
   FileStreamOptions options = TRY(TakeStreamOptions(context.planning, context.source, copy.format_options, watching));
   if (options.clean != CleanMode::kOff) TRY(context.ResolvePath(copy.source, Use::kWrite));
-  const ReadOptions defaults = TRY(PrepareFolderLoad(context, TRY(AwaitFiles(context, copy)), copy));
+  LoadRequest loading = TRY(PrepareFolderLoad(context, load, TRY(AwaitFiles(context, copy)), copy));
   const Snapshot table = TRY(OpenTarget(context, copy.target));
   StreamRequest request{.id = std::string(kCopySource),
                         .checkpoint = JoinPath(table.location(), "_streams/load"),
@@ -192,14 +234,13 @@ Status WatchFolder(const CommandContext& context, const FolderLoad& load,
     if (!reported) context.monitor.cancelled = true;
   };
   const StreamContext stream{context.planning, context.engine, request};
-  const std::unique_ptr<StreamSource> source =
-      TRY(WatchLoad(stream, TRY(ToRequest(context, copy, defaults)), std::move(options)));
+  const std::unique_ptr<StreamSource> source = TRY(WatchLoad(stream, std::move(loading), std::move(options)));
   const Status ran = RunStream(stream, *source, table);
   return reported ? ran : reported;
 }
 
 Result<CommandResult> RunCopyInto(const CommandContext& context, const CopyIntoStatement& statement) {
-  return CopyInto(context, statement, {});
+  return CopyInto(context, statement, TRY(ToRequest(context, statement, {})));
 }
 
 }  // namespace lakeload

@@ -115,9 +115,10 @@ class Xz final : public Decompressor {
 std::optional<Compression> CompressionOfFileName(std::string_view name) {
   if (!name.contains('.')) return std::nullopt;
   const std::string ending = ToLower(name.substr(name.rfind('.') + 1));
-  if (ending == "gz" || ending == "gzip") return Compression::kGzip;
+  if (ending == "gz" || ending == "gzip" || ending == "tgz") return Compression::kGzip;
   if (ending == "zst" || ending == "zstd") return Compression::kZstd;
   if (ending == "bz2") return Compression::kBzip2;
+  if (ending == "xz") return Compression::kXz;
   return std::nullopt;
 }
 

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "base/text.h"
-#include "formats/decompressor.h"
+#include "formats/file_endings.h"
 
 namespace lakeload {
 namespace {
@@ -21,7 +21,7 @@ constexpr auto kSpellings =
     std::to_array<Spelling>({{"CSV", "csv tsv psv"},
                              {"JSON", "json jsonl ndjson geojson"},
                              {"XML", "xml"},
-                             {"EXCEL", "xlsx xlsm xls", "PK\3\4"},
+                             {"EXCEL", "xlsx xlsm xlsb xls"},
                              {"TEXT", "log"},
                              {"PARQUET", "parquet parq pq", "PAR1"},
                              {"AVRO", "avro", "Obj\1"},
@@ -50,12 +50,8 @@ Result<FileFormat> ParseFileFormat(std::string_view name) {
 }
 
 std::optional<FileFormat> FormatOfFileName(std::string_view name) {
-  const std::string lower = ToLower(name);
-  std::vector<std::string_view> parts = Split(lower, '.');
-  if (CompressionOfFileName(name)) parts.pop_back();
-  if (parts.size() < 2) return std::nullopt;
-  return FindFormat(
-      [&](const Spelling& known) { return std::ranges::contains(Split(known.endings, ' '), parts.back()); });
+  const std::string ending = EndingOf(name);
+  return FindFormat([&](const Spelling& known) { return std::ranges::contains(Split(known.endings, ' '), ending); });
 }
 
 FileFormat FormatOfContent(std::string_view start) {

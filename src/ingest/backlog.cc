@@ -55,7 +55,8 @@ bool Backlog::IsWanted(const FileInfo& file, std::string_view relative) {
   if (const std::optional<int64_t> time =
           index_.LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros)) {
     cleaner_.Note(file, relative, *time);
-    return false;
+    // The index would take a file that was changed back for loaded.
+    return request_.replaces_changed;
   }
   // An empty file is not begun yet, and the event or listing that shows its content will bring it.
   return (file.size > 0 || !waits_) && (passed_over_.empty() || !passed_over_.contains(Identity(file)));
@@ -83,11 +84,13 @@ Result<std::vector<SourceFile>> Backlog::Find(std::optional<std::vector<std::str
 Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) {
   const auto may_be_known = [&](const SourceFile& file) { return index_.MayHold(request_.keys.key_of(file.path)); };
   const std::vector<SourceFile> suspects = std::ranges::to<std::vector>(found | std::views::filter(may_be_known));
-  const std::vector<KnownFile> known =
-      TRY(Recognize(context_.env, ledger, suspects, request_.keys, request_.viewpoint, &index_));
+  const std::vector<KnownFile> known = TRY(Recognize(context_.env, ledger, suspects, request_.keys, request_.viewpoint,
+                                                     request_.replaces_changed ? nullptr : &index_));
   TRY(CheckOwnHistory(request_, known));
   std::vector<std::string> changed;
+  std::unordered_set<std::string_view> loaded;
   for (const KnownFile& file : known) {
+    if (file.state == FileState::kLoaded && !request_.Takes(file)) loaded.insert(file.file->path);
     if (file.state != FileState::kChanged || request_.Takes(file)) continue;
     passed_over_.insert(Identity(*file.file));
     changed.push_back(file.file->shown);
@@ -97,12 +100,15 @@ Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) 
   for (const SourceFile& file : found) {
     if (file.modified_micros < earliest && passed_over_.insert(Identity(file)).second) old.push_back(file.shown);
   }
-  if (!changed.empty() || !old.empty())
-    std::erase_if(found, [&](const SourceFile& file) { return passed_over_.contains(Identity(file)); });
-  NoticeFiles(context_.monitor, changed,
-              Format("Skipped, although changed since they were loaded ({})",
-                     request_.shape.query ? "allowOverwrites loads them again"
-                                          : "COPY INTO with 'onChange' = 'replace' swaps their rows"));
+  if (!changed.empty() || !old.empty() || !loaded.empty()) {
+    std::erase_if(found, [&](const SourceFile& file) {
+      return loaded.contains(file.path) || passed_over_.contains(Identity(file));
+    });
+  }
+  NoticeFiles(
+      context_.monitor, changed,
+      Format("Skipped, although changed since they were loaded ({})",
+             request_.shape.query ? "allowOverwrites loads them again" : "--on-change replace swaps their rows"));
   NoticeFiles(context_.monitor, old, "Skipped, as they are older than maxFileAge");
   return {};
 }

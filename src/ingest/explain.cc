@@ -29,7 +29,9 @@ Result<std::vector<FileVerdict>> Explain(const PlanContext& context, const Snaps
       if (known.state == FileState::kChanged)
         verdict.reason = Format("changed since it was {} in version {}", known.entry->marked ? "marked" : "loaded",
                                 known.entry->version);
-      if (verdict.loads)
+      if (request.Extends(known))
+        verdict.reason += ", but other sheets or members may be new";
+      else if (verdict.loads)
         verdict.reason += request.replaces_changed ? "; its rows are replaced" : "; force loads it again";
     }
     if (verdict.loads && !TRY(OpenIfSettled(context.env, *known.file, request.shape.options.listing))) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "formats/container/format_detection.h"
 #include "ingest/backlog.h"
+#include "ingest/file_parts.h"
 #include "plan/source_schema.h"
 #include "plan/stream_schema.h"
 #include "storage/path.h"
@@ -37,6 +39,12 @@ class FileStream final : public StreamSource {
     // A batch may turn out to hold nothing, as when another process has loaded its files.
     while (!backlog_->files().empty() || load_.starts_over) {
       std::vector<SourceFile> files = backlog_->Take(is_limited);
+      if (!TRY(SettleFormat(files))) {
+        LoadResult nothing;
+        for (const SourceFile& file : files) nothing.unsettled.insert(file.path);
+        backlog_->Settle(files, nothing);
+        continue;
+      }
       TRY(PrepareReading(files));
       const LoadResult result = TRY(Run(TRY(table.Refresh()), files, false));
       load_.starts_over.reset();
@@ -87,13 +95,17 @@ class FileStream final : public StreamSource {
     return backlog_->Clean(table);
   }
 
-  // Settles the format and, unless this batch can do that on the way, the first schema.
+  // False if no file of the batch is finished, so that none can show the format.
+  Result<bool> SettleFormat(const std::vector<SourceFile>& batch) {
+    if (batch.empty() || !bind_options_) return true;
+    const std::optional<FileFormat> format = TRY(DetectFormat(env_, batch, load_.shape.options));
+    if (format) load_.shape.options = TRY(std::exchange(bind_options_, {})(*format));
+    return format.has_value();
+  }
+
+  // Settles the first schema, unless this batch can do that on the way.
   Status PrepareReading(const std::vector<SourceFile>& batch) {
     if (batch.empty() || !schema_) return {};
-    if (bind_options_) {
-      load_.shape.options = TRY(bind_options_(TRY(DetectFormat(env_.storage, batch))));
-      bind_options_ = {};
-    }
     TRY(schema_->Refresh());
     if (schema_->is_known() || (backlog_->files().empty() && batch.size() <= kSchemaSampleFiles)) return {};
     std::vector<const SourceFile*> all = AddressesOf(batch);
@@ -178,7 +190,7 @@ Result<std::unique_ptr<StreamSource>> OpenFileStream(const StreamContext& contex
                 .table_name = request.table_name},
       .keys = KeysOf(planning.resolver.catalog()),
       .reloads_changed = call.stream.allows_overwrites,
-      .viewpoint = {StreamSourceName(request.id)},
+      .viewpoint = {.source = StreamSourceName(request.id), .selection = SelectionOf(options)},
       .partition_by = request.partition_by,
       .starts_over = request.starts_over};
   const std::optional<std::string>& archive = call.stream.move_destination;

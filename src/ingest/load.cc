@@ -12,9 +12,11 @@
 #include "formats/source/file_notes.h"
 #include "ingest/cluster.h"
 #include "ingest/evolved_metadata.h"
+#include "ingest/file_parts.h"
 #include "ingest/replacement.h"
 #include "ingest/work.h"
 #include "ledger/load_index.h"
+#include "ledger/path_column.h"
 #include "ledger/upkeep.h"
 #include "plan/source_schema.h"
 #include "query/table_target.h"
@@ -97,7 +99,9 @@ class Loader {
       left_out_.clear();
       TRY(FindFiles(ledger.table()));
     }
-    known_ = TRY(Recognize(env_, ledger, files_, request_.keys, request_.viewpoint, index));
+    // The index would take a file that was changed back for loaded.
+    known_ = TRY(Recognize(env_, ledger, files_, request_.keys, request_.viewpoint,
+                           request_.replaces_changed ? nullptr : index));
     return CheckOwnHistory(request_, known_);
   }
 
@@ -110,9 +114,10 @@ class Loader {
     ledger_notice_ = ledger.notice();
     TRY(RecognizeFiles(ledger));
     for (const KnownFile& known : known_) {
+      SourceFile& file = files_[known.file - files_.data()];
       // However the path is spelled this time, the new rows get the value that the old ones had.
-      if (request_.replaces_changed && known.entry && request_.Takes(known))
-        files_[known.file - files_.data()].shown = known.entry->file_path;
+      if (request_.Replaces(known) || request_.Extends(known)) file.shown = known.entry->file_path;
+      if (PlanParts(request_, known, file)) work_.reset();
     }
     const Metadata& metadata = request_.starts_over ? *request_.starts_over : table.metadata();
     if (metadata != planned_for_) work_.reset();
@@ -135,6 +140,8 @@ class Loader {
       staged_ = TRY(ledger.Stage(entries));
       staged_entries_ = std::move(entries);
     }
+    if (const std::string column = PathColumnOf(request_.shape, schema_); !column.empty())
+      RememberPathColumn(column, *staged_);
     staged_->rejects.clear();
     for (const TaskResult* task : TaskResults()) {
       if (task->rejects) staged_->rejects.push_back(*task->rejects);
@@ -150,7 +157,7 @@ class Loader {
   Status RemoveReplaced(const Snapshot& table, const Ledger& ledger, Changes& changes) {
     std::vector<const KnownFile*> replaced;
     for (const KnownFile& known : known_) {
-      if (request_.replaces_changed && known.entry && results_.contains(known.file)) replaced.push_back(&known);
+      if (request_.Replaces(known) && results_.contains(known.file)) replaced.push_back(&known);
     }
     kept_rows_.reset();
     if (replaced.empty()) return {};
@@ -226,6 +233,10 @@ class Loader {
     return inputs;
   }
 
+  [[nodiscard]] bool HadNoNewPart(const KnownFile& known, const FileResult& read) const {
+    return request_.Extends(known) && read.parts && read.parts->empty();
+  }
+
   // A moved or touched file is recorded again, so that it stays known at no cost, whatever becomes of the old path.
   std::vector<LedgerEntry> Entries() {
     const std::string path_column = PathColumnOf(request_.shape, schema_);
@@ -243,17 +254,26 @@ class Loader {
       LedgerEntry& entry = entries.emplace_back(NewEntry(known, request_.viewpoint.source));
       entry.marked = is_passed_over;
       if (read != results_.end()) {
-        ++result_.files;
+        entry.is_repeat = HadNoNewPart(known, read->second);
+        result_.files += entry.is_repeat ? 0 : 1;
         result_.rows_read += read->second.rows;
         result_.rejects += read->second.rejects;
         entry.fingerprint = read->second.fingerprint;
         entry.rows_loaded = read->second.rows;
         entry.rows_rejected = read->second.rejects;
-        entry.path_column = path_column;
+        entry.path_column = entry.is_repeat ? known.entry->path_column : path_column;
+        entry.parts = PartsAfterLoad(request_, known, read->second.parts);
+        if (request_.Extends(known) && known.state == FileState::kChanged) {
+          // The earlier parts are still those of the old content, so the file goes on counting as changed.
+          entry.size = known.entry->size;
+          entry.modified_micros = known.entry->modified_micros;
+          entry.fingerprint = known.entry->fingerprint;
+        }
       } else if (known.entry) {
         entry.fingerprint = known.entry->fingerprint;
         entry.file_path = known.entry->file_path;
         entry.path_column = known.entry->path_column;
+        entry.parts = known.entry->parts;
         entry.is_repeat = true;
         entry.marked = known.entry->marked;
       }
@@ -283,6 +303,8 @@ class Loader {
     std::vector<std::string> changed;
     std::vector<std::string> moved;
     std::vector<std::string> replaced;
+    std::vector<std::string> with_dropped_parts;
+    std::vector<std::string> without_new_parts;
     std::vector<std::string> unsettled;
     FileNotes notes;
     std::vector<std::string> with_rejects;
@@ -291,7 +313,9 @@ class Loader {
     for (const KnownFile& known : known_) {
       const std::string& name = known.file->shown;
       if (const auto read = results_.find(known.file); read != results_.end()) {
-        if (request_.replaces_changed && known.entry) replaced.push_back(name);
+        if (request_.Replaces(known)) replaced.push_back(name);
+        if (DropsOtherParts(request_, known)) with_dropped_parts.push_back(name);
+        if (HadNoNewPart(known, read->second) && read->second.notes.empty()) without_new_parts.push_back(name);
         notes.Add(name, read->second.notes, read->second.empty_rows);
         if (read->second.rejects > 0) with_rejects.push_back(name);
         rejects += read->second.rejects;
@@ -308,9 +332,13 @@ class Loader {
     }
     if (ledger_notice_) monitor_.Notice(*ledger_notice_);
     NoticeFiles(monitor_, changed,
-                "Skipped, although changed since they were loaded ('onChange' = 'replace' swaps their rows)");
+                Format("Skipped, although changed since they were loaded ({} swaps their rows)",
+                       request_.is_folder_load ? "--on-change replace" : "'onChange' = 'replace'"));
     NoticeFiles(monitor_, replaced,
                 Format("Replaced {} earlier {}", result_.replaced_rows, result_.replaced_rows == 1 ? "row" : "rows"));
+    NoticeFiles(monitor_, with_dropped_parts,
+                "Also removed the rows of other sheets or members, which load again when their own statements run");
+    NoticeFiles(monitor_, without_new_parts, "Skipped, as the chosen sheets or members were loaded before");
     NoticeFiles(monitor_, moved, "Skipped, as they were loaded before they were moved");
     NoticeFiles(monitor_, unsettled, "Left for the next run, as they are empty, still being written or gone");
     notes.Report(monitor_);

@@ -25,15 +25,26 @@ struct LoadRequest {
   /// As in StreamRequest.
   std::vector<std::string> partition_by;
   std::optional<Metadata> starts_over;
+  /// As in LoadedParts.
+  std::string recipe;
+  /// It is `lakeload load`, so advice names its flags.
+  bool is_folder_load = false;
 
   [[nodiscard]] LoadKind Kind() const {
     if (marks_loaded) return LoadKind::kMarkLoaded;
     return force ? LoadKind::kForce : LoadKind::kNewFiles;
   }
   [[nodiscard]] bool Takes(const KnownFile& file) const {
-    return force || file.state == FileState::kNew || (reloads_changed && file.state == FileState::kTouched) ||
+    return file.state == FileState::kNew || Reloads(file) || file.may_lack_parts;
+  }
+  /// Whatever the table has of the file already.
+  [[nodiscard]] bool Reloads(const KnownFile& file) const {
+    return force || (reloads_changed && file.state == FileState::kTouched) ||
            ((replaces_changed || reloads_changed) && file.state == FileState::kChanged);
   }
+  [[nodiscard]] bool Replaces(const KnownFile& file) const { return replaces_changed && file.entry && Reloads(file); }
+  /// Only the members or sheets that the table lacks are read.
+  [[nodiscard]] bool Extends(const KnownFile& file) const { return file.may_lack_parts && !Reloads(file); }
 };
 
 struct LoadResult {

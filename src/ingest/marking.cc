@@ -29,7 +29,7 @@ Status MarkLoaded(const PlanContext& context, const Snapshot& table, const LoadR
     const Ledger ledger = TRY(Ledger::Open(base));
     std::vector<KnownFile> known = TRY(Recognize(context.env, ledger, files, request.keys, request.viewpoint));
     std::erase_if(known, [](const KnownFile& file) {
-      return file.state == FileState::kLoaded && file.entry->source == kCopySource;
+      return file.state == FileState::kLoaded && file.entry->source == kCopySource && !file.may_lack_parts;
     });
     std::vector<Result<std::optional<uint64_t>>> fingerprints(known.size());
     ParallelFor(known.size(), [&](size_t i) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "ledger/loaded_parts.h"
 #include "ledger/segment.h"
 #include "plan/change_plan.h"
 
@@ -26,8 +27,8 @@ Failure SharedPathFailure(const std::string& path) {
 // Whether `other` is what one of these entries was before it was moved.
 bool IsOriginOf(const LedgerEntry& other, std::span<const LedgerEntry> entries) {
   return std::ranges::any_of(entries, [&](const LedgerEntry& entry) {
-    return entry.is_repeat && entry.version > other.version && entry.file_path == other.file_path &&
-           entry.fingerprint == other.fingerprint;
+    return (entry.is_repeat || LoadedParts::Parse(entry.parts).extends) && entry.version > other.version &&
+           entry.file_path == other.file_path && entry.fingerprint == other.fingerprint;
   });
 }
 
@@ -43,11 +44,19 @@ Result<Histories> HistoriesOf(const Ledger& ledger, std::span<const KnownFile* c
   for (const auto& [key, entries] : histories) {
     for (const LedgerEntry& entry : entries) by_path.emplace(entry.file_path, &entries);
   }
+  // A file may have been moved more than once, so the entries under all of its keys count.
+  Histories sharing;
+  std::vector<LedgerEntry> others;
   for (LedgerCursor cursor = TRY(ledger.Entries()); TRY(cursor.NextFile());) {
-    const LedgerEntry& other = cursor.entries().back();
-    const auto owner = by_path.find(other.file_path);
-    if (owner != by_path.end() && owner->second->front().key != other.key && !IsOriginOf(other, *owner->second))
-      return SharedPathFailure(other.file_path);
+    for (const LedgerEntry& entry : cursor.entries()) {
+      if (by_path.contains(entry.file_path)) sharing[entry.file_path].push_back(entry);
+    }
+    const LedgerEntry& newest = cursor.entries().back();
+    const auto owner = by_path.find(newest.file_path);
+    if (owner != by_path.end() && owner->second->front().key != newest.key) others.push_back(newest);
+  }
+  for (const LedgerEntry& other : others) {
+    if (!IsOriginOf(other, sharing[other.file_path])) return SharedPathFailure(other.file_path);
   }
   for (const KnownFile& file : known) {
     if (file.state == FileState::kMoved && by_path.contains(file.entry->file_path))
@@ -70,8 +79,8 @@ Result<TypedExpr> PathIsAmong(const PlanContext& context, const BoundColumn& col
 Failure NoPathColumnFailure(std::string_view what) {
   return Fail(kCannotReplace,
               "'onChange' = 'replace' finds a file's rows by the column that was filled from _metadata.file_path, and "
-              "{}. Load with "
-              "SELECT *, _metadata.file_path AS source_file. Rows that lack it can only be taken out with DELETE.",
+              "{}. Load with SELECT *, _metadata.file_path AS source_file, or with lakeload load --path-column "
+              "source_file. Rows that lack it can only be taken out with DELETE.",
               what);
 }
 
@@ -88,7 +97,8 @@ Result<Rewritten> RemoveEarlierRows(const PlanContext& context, Engine& engine, 
     if (!column)
       return NoPathColumnFailure(Format("the earlier load of {} filled none that the table has", newest.file_path));
     for (const LedgerEntry& entry : entries)
-      paths_by_column[FindField(table.schema(), entry.path_column).value_or(*column)].insert(entry.file_path);
+      paths_by_column[FindField(table.schema(), entry.path_column).value_or(*column)].insert_range(
+          LoadedParts::Parse(entry.parts).RowPaths(entry.file_path));
   }
   const SqlSource no_text;
   const ChangePlan plan =

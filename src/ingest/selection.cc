@@ -4,8 +4,10 @@
 #include <numeric>
 
 #include "catalog/gate.h"
+#include "formats/source/file_names.h"
 #include "ingest/fingerprint.h"
 #include "ledger/load_index.h"
+#include "ledger/loaded_parts.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -97,9 +99,14 @@ Result<std::vector<KnownFile>> Recognize(Env env, const Ledger& ledger, std::spa
   for (size_t i = 0; i < unknown.size(); ++i) {
     const auto standing = [&](const LedgerEntry& entry) { return viewpoint.Of(entry.source, entry.marked); };
     std::erase_if(lookalikes[i], [&](const LedgerEntry& entry) { return standing(entry) == Standing::kHidden; });
-    std::ranges::stable_sort(lookalikes[i], std::greater(), standing);
-    TRY(RecognizeMove(env.storage, std::move(lookalikes[i]), keys, *unknown[i]));
+    // The newest knows all members and sheets that were loaded.
+    std::ranges::stable_sort(lookalikes[i], std::greater(),
+                             [&](const LedgerEntry& entry) { return std::pair(standing(entry), entry.version); });
+    const Status looked = RecognizeMove(env.storage, std::move(lookalikes[i]), keys, *unknown[i]);
+    if (!looked) return WithShownPath(looked.error(), unknown[i]->file->path, unknown[i]->file->shown);
   }
+  for (KnownFile& file : known)
+    file.may_lack_parts = file.entry && !LoadedParts::Covers(file.entry->parts, viewpoint.selection);
   return known;
 }
 

@@ -37,6 +37,8 @@ struct KnownFile {
   FileState state = FileState::kNew;
   /// Of the earlier load.
   std::optional<LedgerEntry> entry;
+  /// That load chose members or sheets in another way than the viewpoint does.
+  bool may_lack_parts = false;
 };
 
 /// With what is known of the file before it is read.

@@ -33,6 +33,8 @@ struct SliceResult {
   /// The file is still being written or, with `corruption`, is corrupt and may be passed over.
   bool left_out = false;
   std::optional<std::string> corruption;
+  /// As in PartCursor.
+  std::optional<std::vector<FilePart>> parts;
 };
 
 struct TaskResult {

@@ -158,6 +158,7 @@ std::map<const SourceFile*, FileResult> Work::Results() const {
       file.rejects += slice.counts.rejects;
       file.empty_rows += slice.summary.empty_rows;
       file.notes.append_range(slice.summary.notes);
+      if (slice.parts) file.parts = slice.parts;
       file.fingerprint += slice.fingerprint;
     }
   }

@@ -18,6 +18,8 @@ struct FileResult {
   int64_t empty_rows = 0;
   std::vector<std::string> notes;
   uint64_t fingerprint = 0;
+  /// As in PartCursor.
+  std::optional<std::vector<FilePart>> parts;
 };
 
 /// Files that a load does not take: each is still being written, or has the error that shows it to be corrupt.

@@ -10,6 +10,7 @@
 #include <array>
 #include <set>
 
+#include "ledger/loaded_parts.h"
 #include "ledger/segment.h"
 #include "storage/path.h"
 
@@ -35,6 +36,13 @@ uint64_t HashOf(const FileTraits& file) { return DigestOf(file.name, file.size, 
 struct LoadIndex::Digests {
   std::set<std::string> segments;
   absl::flat_hash_map<Digest, int64_t> loads;
+  // Of archives and workbooks, whose newest entry says what is loaded.
+  struct PartsLoad {
+    int64_t version = -1;
+    // Nothing if the viewpoint may select other parts.
+    std::optional<int64_t> time;
+  };
+  absl::flat_hash_map<Digest, PartsLoad> parts_loads;
   // Of keys and of traits.
   absl::flat_hash_set<uint64_t> hashes;
 };
@@ -56,9 +64,16 @@ Status LoadIndex::Read(const Snapshot& table, const Segment& segment) {
         hashes.emplace_back(HashOf(FileTraits{FileName(key), cursor.size(), cursor.modified_micros()})));
     if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn) {
       const bool was_read = cursor.source() == viewpoint_.source && !segment.marked;
-      loads.emplace_back(DigestOf(key, cursor.size(), cursor.modified_micros()),
-                         was_read ? cursor.loaded_micros() : INT64_MAX);
-      digests_->loads.prefetch(loads.back().first);
+      const Digest digest = DigestOf(key, cursor.size(), cursor.modified_micros());
+      const int64_t time = was_read ? cursor.loaded_micros() : INT64_MAX;
+      if (cursor.has_parts()) {
+        const LedgerEntry entry = cursor.entry();
+        const bool covers = LoadedParts::Covers(entry.parts, viewpoint_.selection);
+        Digests::PartsLoad& newest = digests_->parts_loads[digest];
+        if (entry.version > newest.version) newest = {entry.version, covers ? std::optional(time) : std::nullopt};
+      } else {
+        digests_->loads.prefetch(loads.emplace_back(digest, time).first);
+      }
     }
     TRY(cursor.Advance());
     if (hashes.size() < kAhead && !cursor.at_end()) continue;
@@ -97,7 +112,10 @@ Status LoadIndex::CatchUp(const Ledger& ledger) {
 }
 
 std::optional<int64_t> LoadIndex::LoadedAt(std::string_view key, int64_t size, int64_t modified_micros) const {
-  const auto found = digests_->loads.find(DigestOf(key, size, modified_micros));
+  const Digest digest = DigestOf(key, size, modified_micros);
+  if (const auto parts = digests_->parts_loads.find(digest); parts != digests_->parts_loads.end())
+    return parts->second.time;
+  const auto found = digests_->loads.find(digest);
   return found == digests_->loads.end() ? std::nullopt : std::optional(found->second);
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr auto kAppId = "lakeload.ledger";
 constexpr int kRandomBits = 20;
 constexpr int kMaxDraws = 10;

@@ -35,6 +35,7 @@ enum Column : uint8_t {
   kSource,
   kVersion,
   kLoaded,
+  kParts,
 };
 
 const Schema& SegmentSchema() {
@@ -49,7 +50,8 @@ const Schema& SegmentSchema() {
                                  {"is_repeat", TypeKind::kLong, false},
                                  {"source", TypeKind::kBinary, false},
                                  {"version", TypeKind::kLong},
-                                 {"loaded_micros", TypeKind::kLong}};
+                                 {"loaded_micros", TypeKind::kLong},
+                                 {"parts", TypeKind::kBinary}};
   return kSchema;
 }
 
@@ -117,7 +119,7 @@ Result<Segment> WriteEntries(const Snapshot& table, bool with_versions, const Ne
     rows.push_back({entry->key, entry->size, entry->modified_micros, std::bit_cast<int64_t>(entry->fingerprint),
                     entry->rows_loaded, entry->rows_rejected, entry->file_path, entry->path_column,
                     int{entry->is_repeat}, entry->source, with_versions ? entry->version : Value(),
-                    with_versions ? entry->loaded_micros : Value()});
+                    with_versions ? entry->loaded_micros : Value(), entry->parts.empty() ? Value() : entry->parts});
   }
   TRY(flush());
   TRY(writer->Finish());
@@ -198,6 +200,7 @@ int64_t SegmentCursor::size() const { return Integer(kSize); }
 int64_t SegmentCursor::modified_micros() const { return Integer(kModified); }
 
 std::string_view SegmentCursor::source() const { return Text(kSource); }
+bool SegmentCursor::has_parts() const { return columns_[kParts]->IsValid(row_); }
 int64_t SegmentCursor::loaded_micros() const { return Integer(kLoaded, segment_.loaded_micros); }
 
 LedgerEntry SegmentCursor::entry() const {
@@ -212,6 +215,7 @@ LedgerEntry SegmentCursor::entry() const {
           .is_repeat = Integer(kIsRepeat) != 0,
           .marked = segment_.marked,
           .source = std::string(source()),
+          .parts = std::string(has_parts() ? Text(kParts) : ""),
           .version = Integer(kVersion, segment_.version),
           .loaded_micros = loaded_micros()};
 }

@@ -26,6 +26,7 @@ class SegmentCursor {
   [[nodiscard]] int64_t size() const;
   [[nodiscard]] int64_t modified_micros() const;
   [[nodiscard]] std::string_view source() const;
+  [[nodiscard]] bool has_parts() const;
   [[nodiscard]] int64_t loaded_micros() const;
   [[nodiscard]] LedgerEntry entry() const;
 

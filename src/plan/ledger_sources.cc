@@ -7,8 +7,10 @@
 #include <ranges>
 
 #include "ledger/ledger.h"
+#include "ledger/loaded_parts.h"
 #include "ledger/rejects.h"
 #include "ledger/segment.h"
+#include "storage/path.h"
 
 namespace lakeload {
 namespace {
@@ -58,37 +60,56 @@ class LedgerSource final : public RowSource {
   Opener open_;
 };
 
-// Tells which load of a file is its newest, also if the file was moved in between.
+// Tells which loads of a file still count: its newest, and the earlier ones to which that only added sheets or members.
+// The file may have been moved in between.
 class NewestLoads {
  public:
   static Result<NewestLoads> Of(const Ledger& ledger) {
     NewestLoads loads;
     for (LedgerCursor cursor = TRY(ledger.Entries()); TRY(cursor.NextFile());) {
       const LedgerEntry& first = cursor.entries().front();
-      if (const LedgerEntry* load = UnderItsKey(cursor.entries()); load != nullptr && first.is_repeat) {
-        loads.reloaded_[{first.file_path, first.fingerprint}] = first.version;
-      }
+      if (!first.is_repeat && !Extends(first)) continue;
+      const std::vector<const LedgerEntry*> own = UnderItsKey(cursor.entries());
+      if (!own.empty() && !Extends(*own.back())) loads.reloaded_[{first.file_path, first.fingerprint}] = first.version;
     }
     return loads;
   }
 
-  // Null if the newest is under another key.
-  [[nodiscard]] const LedgerEntry* Among(const std::vector<LedgerEntry>& entries) const {
-    const LedgerEntry* load = UnderItsKey(entries);
-    if (load == nullptr) return nullptr;
-    const auto moved = reloaded_.find({load->file_path, load->fingerprint});
-    return moved != reloaded_.end() && load->version < moved->second ? nullptr : load;
+  // Empty if they are under another key.
+  [[nodiscard]] std::vector<const LedgerEntry*> Among(const std::vector<LedgerEntry>& entries) const {
+    std::vector<const LedgerEntry*> loads = UnderItsKey(entries);
+    std::erase_if(loads, [&](const LedgerEntry* load) {
+      const auto moved = reloaded_.find({load->file_path, load->fingerprint});
+      return moved != reloaded_.end() && load->version < moved->second;
+    });
+    return loads;
   }
 
  private:
-  static const LedgerEntry* UnderItsKey(const std::vector<LedgerEntry>& entries) {
-    const auto newest = std::ranges::find(entries | std::views::reverse, false, &LedgerEntry::is_repeat);
-    return newest.base() == entries.begin() ? nullptr : &*newest;
+  static bool Extends(const LedgerEntry& entry) { return LoadedParts::Parse(entry.parts).extends; }
+
+  // Newest first.
+  static std::vector<const LedgerEntry*> UnderItsKey(const std::vector<LedgerEntry>& entries) {
+    std::vector<const LedgerEntry*> loads;
+    for (const LedgerEntry& entry : entries | std::views::reverse) {
+      if (!entry.is_repeat && !Extends(*loads.emplace_back(&entry))) break;
+    }
+    return loads;
   }
 
   // By path and fingerprint, the version that saw the move of a file which was then loaded again.
   std::map<std::pair<std::string, uint64_t>, int64_t> reloaded_;
 };
+
+// Of one load, as `member`, `sheet` or `member/sheet`. NULL for a file without parts.
+Value PartNames(const LedgerEntry& entry) {
+  if (entry.parts.empty()) return {};
+  const LoadedParts loaded = LoadedParts::Parse(entry.parts);
+  Value::Items names;
+  for (const FilePart& part : loaded.parts | std::views::drop(loaded.earlier))
+    names.emplace_back(part.member.empty() ? part.sheet : JoinPath(part.member, part.sheet));
+  return Value(std::move(names));
+}
 
 int64_t CountEntries(const Ledger& ledger) {
   int64_t count = 0;
@@ -106,15 +127,16 @@ Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table) {
                    {"rows_loaded", TypeKind::kLong},
                    {"rows_rejected", TypeKind::kLong},
                    {"version", TypeKind::kLong},
-                   {"loaded_at", TypeKind::kTimestamp}};
+                   {"loaded_at", TypeKind::kTimestamp},
+                   {"parts", DataType::Array(TypeKind::kString)}};
   return std::make_shared<LedgerSource>(
       std::move(schema), 1, CountEntries(ledger), [ledger](size_t) -> Result<RowReader> {
         return [cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries())),
                 newest = TRY(NewestLoads::Of(ledger))](std::vector<Row>& rows) -> Result<bool> {
           if (!TRY(cursor->NextFile())) return false;
-          if (const LedgerEntry* entry = newest.Among(cursor->entries())) {
+          for (const LedgerEntry* entry : newest.Among(cursor->entries())) {
             rows.push_back({entry->file_path, entry->size, entry->modified_micros, entry->rows_loaded,
-                            entry->rows_rejected, entry->version, entry->loaded_micros});
+                            entry->rows_rejected, entry->version, entry->loaded_micros, PartNames(*entry)});
           }
           return true;
         };
@@ -152,8 +174,9 @@ Result<std::shared_ptr<RowSource>> OpenLoadRejects(const Snapshot& table) {
   auto outdated = std::make_shared<std::set<Row>>();
   for (LedgerCursor cursor = TRY(ledger.Entries()); !files.empty() && TRY(cursor.NextFile());) {
     for (const LedgerEntry& entry : cursor.entries()) {
-      if (entry.rows_rejected > 0 && &entry != newest.Among(cursor.entries()))
-        outdated->insert({entry.file_path, entry.version});
+      if (entry.rows_rejected == 0 || std::ranges::contains(newest.Among(cursor.entries()), &entry)) continue;
+      for (const std::string& path : LoadedParts::Parse(entry.parts).RowPaths(entry.file_path))
+        outdated->insert({path, entry.version});
     }
   }
   int64_t count = 0;

@@ -9,11 +9,11 @@
 #include <thread>
 #include "base/text.h"
 #include "base/threads.h"
-#include "formats/byte_stream.h"
+#include "formats/container/container_reader.h"
+#include "formats/container/format_detection.h"
 #include "formats/source/bad_records.h"
 #include "formats/source/file_notes.h"
 #include "formats/source/settled_file.h"
-#include "formats/source/source_reader.h"
 #include "plan/reader_call.h"
 #include "plan/source_schema.h"
 #include "storage/path.h"
@@ -23,7 +23,7 @@ namespace lakeload {
 namespace {
 
 Failure ChangedFailure(const SourceFile& file) {
-  return Fail("FAILED_READ_FILE.FILE_CHANGED", "{} changed while it was read. Run the statement again.", file.path);
+  return Fail("FAILED_READ_FILE.FILE_CHANGED", "{} changed while it was read. Run the statement again.", file.shown);
 }
 
 // What a query's threads note of its files. Only the statement's thread may give notices, so they wait for its end.
@@ -93,7 +93,7 @@ class TaskStream final : public BatchStream {
   std::span<const Slice> rest_;
   SliceOpener files_{env_, rest_, request_.options.listing};
   BadRecordsLog log_{env_.storage, request_.options.faults, "bad_records"};
-  SourceReader reader_{request_, [this](const Reject& reject) { return log_.Add(reject); }};
+  ContainerReader reader_{request_, [this](const Reject& reject) { return log_.Add(reject); }};
   std::unique_ptr<InputFile> input_;
 };
 
@@ -154,8 +154,10 @@ class FilesSource final : public RowSource {
     if (HasOwnTypes(options.format))
       request.columns = TRY(SurveyFiles(env_, {&only, 1}, request, SurveyDepth::kSample, monitor)).columns;
     const std::unique_ptr<FileReader> reader = TRY(FileReader::For(request));
-    TRY(reader->Start(input, {}));
-    for (ReadFaults faults; TRY(reader->Next(faults)); faults.clear()) TRY(monitor.CheckCancelled());
+    for (PartCursor part(request, file, input, {}); TRY(part.Next());) {
+      TRY(reader->Start(part.file(), {}));
+      for (ReadFaults faults; TRY(reader->Next(faults)); faults.clear()) TRY(monitor.CheckCancelled());
+    }
     return {};
   }
 
@@ -191,26 +193,6 @@ class FilesSource final : public RowSource {
 
 }  // namespace
 
-Result<FileFormat> DetectFormat(Storage& storage, std::span<const SourceFile> files) {
-  const SourceFile* first = nullptr;
-  std::optional<FileFormat> format;
-  for (const SourceFile& file : files) {
-    const std::optional<FileFormat> own = FormatOfFileName(FileName(file.shown));
-    if (first != nullptr && own != format) {
-      return Fail("UNABLE_TO_INFER_SCHEMA",
-                  "{} and {} look like different formats. Name the format, and choose the files with a glob.",
-                  first->shown, file.shown);
-    }
-    if (first == nullptr || first->size == 0) first = &file;
-    format = own;
-  }
-  if (format || first == nullptr) return format.value_or(FileFormat::kCsv);
-  const std::unique_ptr<InputFile> input = TRY(storage.Open(first->path));
-  std::string start(kBlockBytes, '\0');
-  start.resize(TRY(TRY(OpenText(*input, {}))->Read(start)));
-  return FormatOfContent(start);
-}
-
 Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
   constexpr ReaderSignature kSignature{"read_files('path', option => value, ...)"};
   ReaderArguments arguments = TRY(kSignature.Bind(context, source, call));
@@ -227,25 +209,31 @@ Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vecto
 }
 
 Result<ListedFiles> ListFiles(const PlanContext& context, const SqlSource& source, const StringLiteral& path,
-                              std::vector<SqlOption>& options) {
+                              std::vector<SqlOption>& options, std::span<const std::string> excluded) {
   const ResolvedPath root = TRY(source.At(path.span, context.resolver.ResolvePath(path.text)));
   std::optional<FileFormat> format = TRY(TakeFormat(source, options));
   // Listing is the same for all formats, and this one has no options of its own.
   Monitor silent;
   const ReadOptions listing = TRY(BindReadOptions({context.env, context.resolver, silent, context.session}, source,
                                                   path.span, {.format = FileFormat::kBinaryFile}, options));
-  const SourceSelection selection{
-      .root = root.path, .shown_root = root.shown, .excluded = ExcludedFolders(context, listing)};
+  SourceSelection selection{.root = root.path, .shown_root = root.shown, .excluded = ExcludedFolders(context, listing)};
+  selection.excluded.append_range(excluded);
   std::vector<SourceFile> files =
       TRY(source.At(path.span, Discover(context.env.storage, selection, listing, context.monitor)));
-  if (!format) format = TRY(source.At(path.span, DetectFormat(context.env.storage, files)));
-  return ListedFiles{std::move(files), *format};
+  const bool is_stated = format.has_value();
+  if (!is_stated) format = TRY(source.At(path.span, DetectFormat(context.env, files, listing)));
+  const auto is_named_so = [&](const SourceFile& file) { return FormatOfFileName(file.shown) == format; };
+  const bool is_from_content = !is_stated && format && std::ranges::none_of(files, is_named_so);
+  return ListedFiles{std::move(files), format.value_or(FileFormat::kCsv), is_from_content};
 }
 
 Result<BoundQuery> ScanFiles(const PlanContext& context, const SqlSource& source, const ReadFilesCall& call) {
   const SourceSpan span = call.path.span;
   std::vector<SqlOption> settings = call.options;
-  auto [files, format] = TRY(ListFiles(context, source, call.path, settings));
+  auto [files, format, is_from_content] = TRY(ListFiles(context, source, call.path, settings));
+  // The console goes by this notice.
+  if (is_from_content && format != FileFormat::kCsv)
+    context.monitor.Notice(Format("The content shows the format {}.", FormatName(format)));
   ReadOptions options = TRY(BindReadOptions(context, source, span, {.format = format, .infer_types = true}, settings));
   const bool is_inferred = !options.schema.given && format != FileFormat::kText && format != FileFormat::kBinaryFile;
   options.csv.assumes_header = is_inferred;

@@ -17,18 +17,18 @@ struct ReadFilesCall {
 struct ListedFiles {
   std::vector<SourceFile> files;
   FileFormat format = FileFormat::kCsv;
+  /// Neither an option nor a name has told the format.
+  bool is_from_content = false;
 };
 
 Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSource& source, const Expr& call);
 
 /// Takes `format` out of the options.
 Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vector<SqlOption>& options);
-/// The files' names tell it, or else the first one's content.
-Result<FileFormat> DetectFormat(Storage& storage, std::span<const SourceFile> files);
 
-/// Takes `format` out of the options. Without it, it is detected.
+/// Takes `format` out of the options. Without it, it is detected. `excluded` are further folders to pass over.
 Result<ListedFiles> ListFiles(const PlanContext& context, const SqlSource& source, const StringLiteral& path,
-                              std::vector<SqlOption>& options);
+                              std::vector<SqlOption>& options, std::span<const std::string> excluded = {});
 
 /// Lists the files and settles their schema, whose last column is the hidden `_metadata`.
 Result<BoundQuery> ScanFiles(const PlanContext& context, const SqlSource& source, const ReadFilesCall& call);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/container/format_detection.h"
 #include "plan/source_schema.h"
 #include "sql/parser.h"
 #include "types/merge.h"
@@ -197,7 +198,7 @@ Result<BoundQuery> DescribeFileStream(const PlanContext& context, const SqlSourc
       files = TRY(source.At(span, std::move(found)));
     std::ranges::stable_sort(files, {}, &SourceFile::modified_micros);
   }
-  if (!format) format = TRY(source.At(span, DetectFormat(context.env.storage, files)));
+  if (!format) format = TRY(source.At(span, DetectFormat(context.env, files, listing))).value_or(FileFormat::kCsv);
   const ReadRequest request =
       TRY(SurveyRequest(TRY(BindStreamReadOptions(context, source, call, *format)), context.session.zone, {}));
   TRY(schema.Infer(AddressesOf(files), request));

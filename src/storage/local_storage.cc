@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -17,6 +19,7 @@
 #include "base/threads.h"
 #include "storage/path.h"
 #include "storage/storage.h"
+#include "storage/temporary_file.h"
 
 namespace lakeload {
 namespace {
@@ -95,6 +98,47 @@ Status MakeFolders(const std::string& path) {
   return SyncName(path);
 }
 
+Result<size_t> ReadFully(const Descriptor& descriptor, int64_t offset, std::span<char> into, std::string_view path) {
+  size_t filled = 0;
+  while (filled < into.size()) {
+    const ssize_t count =
+        pread(descriptor.get(), into.data() + filled, into.size() - filled, offset + static_cast<int64_t>(filled));
+    if (count == 0) break;
+    if (count > 0) {
+      filled += static_cast<size_t>(count);
+    } else if (errno != EINTR) {
+      return SystemFailure("read", path);
+    }
+  }
+  return filled;
+}
+
+Status WriteFully(const Descriptor& descriptor, std::string_view bytes, std::string_view path) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor.get(), bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(count));
+    } else if (errno != EINTR) {
+      return SystemFailure("write", path);
+    }
+  }
+  return {};
+}
+
+class UnlinkedFile final : public TemporaryFile {
+ public:
+  UnlinkedFile(Descriptor descriptor, std::string name) : descriptor_(std::move(descriptor)), name_(std::move(name)) {}
+
+  Status Append(std::string_view bytes) override { return WriteFully(descriptor_, bytes, name_); }
+  Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
+    return ReadFully(descriptor_, offset, into, name_);
+  }
+
+ private:
+  Descriptor descriptor_;
+  std::string name_;
+};
+
 class LocalInputFile final : public InputFile {
  public:
   LocalInputFile(Descriptor descriptor, FileInfo info) : descriptor_(std::move(descriptor)), info_(std::move(info)) {}
@@ -103,18 +147,7 @@ class LocalInputFile final : public InputFile {
 
   Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
     into = into.first(std::min(into.size(), static_cast<size_t>(std::max<int64_t>(info_.size - offset, 0))));
-    size_t filled = 0;
-    while (filled < into.size()) {
-      const ssize_t count =
-          pread(descriptor_.get(), into.data() + filled, into.size() - filled, offset + static_cast<int64_t>(filled));
-      if (count == 0) break;
-      if (count > 0) {
-        filled += static_cast<size_t>(count);
-      } else if (errno != EINTR) {
-        return SystemFailure("read", info_.path);
-      }
-    }
-    return filled;
+    return ReadFully(descriptor_, offset, into, info_.path);
   }
 
   Result<bool> HasChanged() override {
@@ -170,15 +203,8 @@ class LocalOutputFile final : public OutputFile {
   }
 
   Status Append(std::string_view bytes) override {
-    while (!bytes.empty()) {
-      const ssize_t count = write(descriptor_.get(), bytes.data(), bytes.size());
-      if (count >= 0) {
-        bytes.remove_prefix(static_cast<size_t>(count));
-        size_ += count;
-      } else if (errno != EINTR) {
-        return SystemFailure("write", path_);
-      }
-    }
+    TRY(WriteFully(descriptor_, bytes, path_));
+    size_ += std::ssize(bytes);
     // Starting write-back early keeps the final fsync short. That fsync reports any error.
     if (size_ - written_back_ >= kWriteBackBytes) {
       sync_file_range(descriptor_.get(), written_back_, size_ - written_back_, SYNC_FILE_RANGE_WRITE);
@@ -353,6 +379,17 @@ class PosixStorage final : public Storage {
 };
 
 }  // namespace
+
+Result<std::unique_ptr<TemporaryFile>> TemporaryFile::Create() {
+  const char* const stated = std::getenv("TMPDIR");
+  const std::string folder = stated != nullptr && *stated != '\0' ? stated : P_tmpdir;
+  const std::string name = Format("a temporary file in {} (TMPDIR names another folder)", folder);
+  std::string path = JoinPath(folder, "lakeload-XXXXXX");
+  Descriptor descriptor(mkostemp(path.data(), O_CLOEXEC));
+  if (descriptor.get() < 0) return SystemFailure("create", name);
+  unlink(path.c_str());
+  return std::make_unique<UnlinkedFile>(std::move(descriptor), name);
+}
 
 Storage& LocalStorage() {
   static PosixStorage storage;

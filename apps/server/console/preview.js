@@ -25,22 +25,34 @@ export function progressSteps(current) {
   return h("ol.steps", ["Upload", "Check the columns", "Load"].map(step));
 }
 
-/** The controls for how a file is read. `options()` gives what they say as format options. */
-function readerControls(file, onchange) {
+function formatOfName(file) {
   const ending = file
     .toLowerCase()
-    .replace(/\.(gz|zst|bz2)$/, "")
+    .replace(/\.(gz|zst|bz2|xz)$/, "")
     .split(".")
     .at(-1);
+  return Object.keys(ENDINGS).find((each) => ENDINGS[each].includes(ending));
+}
+
+/** Only the server can look into an archive or a compressed file. It names what it finds in a notice. */
+async function formatOfContent(path) {
+  const query = "SELECT 1 FROM read_files(:path, schema => 'x STRING') LIMIT 0";
+  const outcome = await sql(query, { path }).catch((error) => error);
+  return /^The content shows the format (\w+)\./m.exec((outcome.notices ?? []).join("\n"))?.[1];
+}
+
+/** The controls for how a file is read. `options()` gives what they say as format options. */
+async function readerControls(file, path, onchange) {
   const formats = Object.keys(ENDINGS);
-  const format = setChoices(
-    h("select"),
-    formats,
-    formats.find((each) => ENDINGS[each].includes(ending)),
-  );
+  const named = formatOfName(file);
+  const format = setChoices(h("select"), formats, named ?? (await formatOfContent(path)));
   const select = (...choices) => setChoices(h("select"), choices);
   const controls = [
-    ["header", "First row", ["CSV", "EXCEL"], select(["true", "Header"], ["false", "Data"])],
+    ["header", "First row", ["CSV", "EXCEL"], select(["", "Detect"], ["true", "Header"], ["false", "Data"])],
+    ["archivePathFilter", "Members of an archive", named ? [] : formats, h("input", { placeholder: "All" })],
+    ["dataAddress", "Sheet", ["EXCEL"], h("input", { placeholder: "Detect, or * for all" })],
+    ["skipRows", "Lines above the table", ["CSV", "EXCEL"], h("input", { placeholder: "Detect" })],
+    ["skipFooter", "Rows below the table", ["CSV", "EXCEL"], h("input", { placeholder: "None" })],
     [
       "sep",
       "Separator",
@@ -51,6 +63,7 @@ function readerControls(file, onchange) {
     ["encoding", "Encoding", ["CSV", "JSON", "XML", "TEXT"], h("input", { placeholder: "UTF-8" })],
     ["nullValue", "Text for NULL", ["CSV", "XML", "EXCEL"], h("input", { placeholder: "None" })],
     ["dateFormat", "Date format", ["CSV", "JSON", "XML"], h("input", { placeholder: "yyyy-MM-dd" })],
+    ["locale", "Locale of numbers", ["CSV", "EXCEL"], h("input", { placeholder: "Detect" })],
     ["mode", "Bad rows", formats, select(["", "Fail"], ["DROPMALFORMED", "Set aside"])],
   ].map(([name, label, suits, control]) => ({ name, suits, control, element: field(label, control) }));
   const showSuitable = () => controls.forEach(({ element, suits }) => (element.hidden = !suits.includes(format.value)));
@@ -193,7 +206,7 @@ export async function previewPage(volume, query) {
   const types = new Map();
   const [rows, status, body] = [h("div.preview", spinner("Reading the file")), h("div"), h("div.stack")];
   const submit = h("button.button.primary");
-  const reader = readerControls(file, refresh);
+  const reader = await readerControls(file, path, refresh);
   const destination = await destinationControls(volume, file, query.get("table"), (isNew) => {
     submit.textContent = isNew ? "Create table and load" : "Load";
     rows.classList.toggle("fixed", !isNew);

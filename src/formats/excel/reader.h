@@ -6,6 +6,7 @@
 
 namespace lakeload {
 
+/// Reads a SheetFile, and any other file as CSV.
 std::unique_ptr<FileReader> NewExcelReader(const ReadRequest& request);
 
 }  // namespace lakeload

@@ -1,7 +1,6 @@
 #include "formats/excel/workbook.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <map>
 
@@ -65,48 +64,23 @@ const std::string* PartWith(const std::vector<Relationship>& all, std::string Re
   return found == all.end() ? nullptr : &found->part;
 }
 
-CellStyle StyleOfCode(std::string_view code) {
-  std::string letters;
-  for (size_t at = 0; at < code.size() && code[at] != ';'; ++at) {
-    const char c = code[at];
-    if (c == '"' || c == '[') {
-      const size_t end = std::min(code.find(c == '[' ? ']' : c, at + 1), code.size());
-      // As in [h]:mm.
-      if (c == '[' && code.substr(at + 1, end - at - 1).find_first_not_of("hmsHMS") == std::string_view::npos)
-        return CellStyle::kTime;
-      at = end;
-    } else if (c == '\\' || c == '_' || c == '*') {
-      ++at;
-    } else {
-      letters += static_cast<char>(c | 0x20);
-    }
-  }
-  const bool has_time = letters.contains('h') || letters.contains('s');
-  if (letters.contains('d') || letters.contains('y')) return has_time ? CellStyle::kDatetime : CellStyle::kDate;
-  if (has_time) return CellStyle::kTime;
-  return letters.contains('m') ? CellStyle::kDate : CellStyle::kNumber;
-}
-
-// ECMA-376 fixes these.
-CellStyle BuiltInStyle(int id) {
-  const auto in = [id](int first, int last) { return id >= first && id <= last; };
-  if (in(18, 21) || in(32, 35) || in(45, 47) || in(55, 56)) return CellStyle::kTime;
-  if (id == 22) return CellStyle::kDatetime;
-  return in(14, 17) || in(27, 36) || in(50, 58) ? CellStyle::kDate : CellStyle::kNumber;
-}
-
-Status ReadStyles(InputFile& file, const std::string& part, std::vector<CellStyle>& styles) {
-  std::map<int, CellStyle> custom;
+Status ReadStyles(InputFile& file, const std::string& part, Workbook& book) {
+  // By a format's id, its place among the workbook's.
+  std::map<int, uint32_t> places;
   bool in_cell_formats = false;
   PartReader reader;
   reader.on_start = [&](std::string_view name, XmlHandler::Attributes attributes) {
+    in_cell_formats |= name == "cellXfs";
+    const bool is_style = name == "xf" && in_cell_formats;
+    if (!is_style && name != "numFmt") return;
     const std::string_view text = AttributeOf(attributes, "numFmtId");
+    const std::string_view code = AttributeOf(attributes, "formatCode");
     int id = 0;
     std::from_chars(text.begin(), text.end(), id);
-    in_cell_formats |= name == "cellXfs";
-    if (name == "numFmt") custom.emplace(id, StyleOfCode(AttributeOf(attributes, "formatCode")));
-    if (name == "xf" && in_cell_formats) styles.push_back(custom.contains(id) ? custom[id] : BuiltInStyle(id));
-    reader.held += 64;
+    const auto [place, is_new] = places.try_emplace(id, book.formats.size());
+    if (is_new) book.formats.push_back(is_style ? NumberFormat::BuiltIn(id) : NumberFormat::Parse(code));
+    if (is_style) book.styles.push_back(place->second);
+    reader.held += 256 + (128 * code.size());
   };
   reader.on_end = [&](std::string_view name) { in_cell_formats &= name != "cellXfs"; };
   return reader.Read(file, part);
@@ -137,34 +111,6 @@ Status ReadStrings(InputFile& file, const std::string& part, Workbook& book) {
   return reader.Read(file, part);
 }
 
-// Gives the sheet's name, if the address has one.
-Result<std::optional<std::string>> ApplyAddress(std::string_view address, const std::vector<std::string>& sheets,
-                                                Workbook& book) {
-  const auto unquoted = [](std::string_view name) {
-    return name.size() > 1 && name.starts_with('\'') && name.ends_with('\'')
-               ? ReplaceAll(name.substr(1, name.size() - 2), "''", "'")
-               : std::string(name);
-  };
-  if (std::ranges::any_of(sheets, [&](const std::string& name) { return EqualsIgnoreCase(name, unquoted(address)); }))
-    return unquoted(address);
-  const size_t mark = address.rfind('!');
-  const std::string range = ReplaceAll(address.substr(mark + 1), "$", "");
-  const std::vector<std::string_view> corners = Split(range, ':');
-  const std::optional<CellPlace> first = CellPlace::Parse(corners.front());
-  const std::optional<CellPlace> last = corners.size() == 2 ? CellPlace::Parse(corners.back()) : CellPlace();
-  // `Q2` alone is a sheet's name.
-  const bool is_range =
-      first && last && corners.size() <= 2 &&
-      (corners.size() == 2 || (mark != std::string_view::npos && first->row > 0 && first->column > 0));
-  if (!is_range && mark == std::string_view::npos) return unquoted(address);
-  if (!is_range)
-    return Fail("INVALID_OPTIONS.INVALID_VALUE", "The option dataAddress is {}, but it must be like Sheet1!A1:D9.",
-                Quoted(address));
-  book.first = {std::max<int64_t>(first->column, 1), std::max<int64_t>(first->row, 1)};
-  book.last = {last->column > 0 ? last->column : kSheetColumns, last->row > 0 ? last->row : kSheetRows};
-  return mark == std::string_view::npos ? std::nullopt : std::optional(unquoted(address.substr(0, mark)));
-}
-
 }  // namespace
 
 std::optional<CellPlace> CellPlace::Parse(std::string_view reference) {
@@ -176,6 +122,17 @@ std::optional<CellPlace> CellPlace::Parse(std::string_view reference) {
   if (!is_whole || reference.empty() || place.column > kSheetColumns || place.row < 0 || place.row > kSheetRows)
     return std::nullopt;
   return place;
+}
+
+std::optional<CellRange> CellRange::Parse(std::string_view reference) {
+  const std::vector<std::string_view> corners = Split(reference, ':');
+  const std::optional<CellPlace> first = CellPlace::Parse(corners.front());
+  const std::optional<CellPlace> last = corners.size() == 2 ? CellPlace::Parse(corners.back()) : CellPlace();
+  if (!first || !last || corners.size() > 2 || (corners.size() == 1 && (first->row == 0 || first->column == 0)))
+    return std::nullopt;
+  return CellRange{{std::max<int64_t>(first->column, 1), std::max<int64_t>(first->row, 1)},
+                   {last->column > 0 ? last->column : kSheetColumns, last->row > 0 ? last->row : kSheetRows},
+                   first->row > 0};
 }
 
 void AppendCellText(std::string_view escaped, std::string& out) {
@@ -192,20 +149,14 @@ void AppendCellText(std::string_view escaped, std::string& out) {
   out += escaped;
 }
 
-Result<Workbook> Workbook::Open(InputFile& file, const ExcelOptions& options) {
-  std::array<char, 4> magic{};
-  TRY(file.ReadAt(0, magic));
-  if (std::string_view(magic) == "\xD0\xCF\x11\xE0")
-    return DamagedWorkbookFailure(file, "it is an old .xls file, or has a password. Save it as .xlsx, without one");
+Result<Workbook> Workbook::Open(InputFile& file) {
   const std::vector<Relationship> top = TRY(RelationshipsOf(file, ""));
   const std::string* const main = PartWith(top, &Relationship::kind, "officeDocument");
   if (main == nullptr) return DamagedWorkbookFailure(file, "it holds no workbook");
+  if (main->ends_with(".bin")) return DamagedWorkbookFailure(file, "it is a binary .xlsb file. Save it as .xlsx");
   const std::vector<Relationship> parts = TRY(RelationshipsOf(file, *main));
 
   Workbook book;
-  std::vector<std::string> names;
-  std::vector<std::string> ids;
-  std::optional<size_t> chosen;
   PartReader reader;
   reader.on_start = [&](std::string_view name, XmlHandler::Attributes attributes) {
     const std::string_view from_1904 = AttributeOf(attributes, "date1904");
@@ -213,29 +164,13 @@ Result<Workbook> Workbook::Open(InputFile& file, const ExcelOptions& options) {
     if (name != "sheet") return;
     const auto part = std::ranges::find(parts, AttributeOf(attributes, "id"), &Relationship::id);
     if (part == parts.end() || part->kind != "worksheet") return;
-    if (!ToLower(AttributeOf(attributes, "state")).ends_with("hidden")) {
-      if (chosen) book.later_parts.push_back(part->part);
-      chosen = chosen.value_or(names.size());
-    }
-    reader.held += 1024 + names.emplace_back(AttributeOf(attributes, "name")).size();
-    ids.push_back(part->part);
+    const Sheet& sheet = book.sheets.emplace_back(std::string(AttributeOf(attributes, "name")), part->part,
+                                                  ToLower(AttributeOf(attributes, "state")).ends_with("hidden"));
+    reader.held += 1024 + sheet.name.size() + sheet.part.size();
   };
   TRY(reader.Read(file, *main));
-  if (const std::optional<std::string> sheet =
-          options.data_address ? TRY(ApplyAddress(*options.data_address, names, book)) : std::nullopt) {
-    const auto found =
-        std::ranges::find_if(names, [&](const std::string& name) { return EqualsIgnoreCase(name, *sheet); });
-    book.later_parts.clear();
-    if (found == names.end() && options.ignore_missing_sheet) return book;
-    if (found == names.end())
-      return Fail("EXCEL_SHEET_NOT_FOUND", "{} has no sheet {}, only {}.", file.info().path, Quoted(*sheet),
-                  Join(names, ", "));
-    chosen = found - names.begin();
-  }
-  if (!chosen) return DamagedWorkbookFailure(file, "it shows no sheet");
-  book.sheet_part = ids[*chosen];
-  if (const std::string* part = PartWith(parts, &Relationship::kind, "styles"))
-    TRY(ReadStyles(file, *part, book.styles));
+  if (book.sheets.empty()) return DamagedWorkbookFailure(file, "it has no sheet");
+  if (const std::string* part = PartWith(parts, &Relationship::kind, "styles")) TRY(ReadStyles(file, *part, book));
   if (const std::string* part = PartWith(parts, &Relationship::kind, "sharedStrings"))
     TRY(ReadStrings(file, *part, book));
   return book;

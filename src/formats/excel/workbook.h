@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/options.h"
+#include "formats/excel/number_format.h"
 #include "storage/storage.h"
 
 namespace lakeload {
@@ -22,24 +22,39 @@ struct CellPlace {
   static std::optional<CellPlace> Parse(std::string_view reference);
 };
 
-/// What a cell's format makes of its number.
-enum class CellStyle : uint8_t { kNumber, kDate, kDatetime, kTime };
-
-/// All that reading the cells of one sheet needs.
-struct Workbook {
-  /// Empty for a missing sheet that may be.
-  std::string sheet_part;
-  /// If no sheet was named: the visible ones after it.
-  std::vector<std::string> later_parts;
+struct CellRange {
   CellPlace first = {1, 1};
   CellPlace last = {kSheetColumns, kSheetRows};
+  /// The user has named the first row.
+  bool states_first_row = false;
+
+  /// Such as `A1:D9`, `B:D` or `B2`, which reaches to the sheet's end.
+  static std::optional<CellRange> Parse(std::string_view reference);
+  [[nodiscard]] bool Holds(CellPlace place) const {
+    return place.row >= first.row && place.row <= last.row && place.column >= first.column &&
+           place.column <= last.column;
+  }
+};
+
+struct Sheet {
+  std::string name;
+  /// The XML file with its cells.
+  std::string part;
+  bool is_hidden = false;
+};
+
+/// All that reading the cells of its sheets needs.
+struct Workbook {
+  std::vector<Sheet> sheets;
   bool counts_from_1904 = false;
-  std::vector<CellStyle> styles;
+  std::vector<NumberFormat> formats;
+  /// For each style that a cell can name, its place in `formats`.
+  std::vector<uint32_t> styles;
   /// The shared strings, one after another.
   std::string strings;
   std::vector<uint32_t> string_ends;
 
-  static Result<Workbook> Open(InputFile& file, const ExcelOptions& options);
+  static Result<Workbook> Open(InputFile& file);
 };
 
 /// Resolves escapes such as `_x000D_`.

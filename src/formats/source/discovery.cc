@@ -1,31 +1,21 @@
 #include "formats/source/discovery.h"
 
 #include <algorithm>
-#include <array>
 #include <future>
 #include <map>
 #include <set>
 
 #include "base/text.h"
+#include "formats/source/file_names.h"
 #include "storage/glob.h"
 #include "storage/path.h"
 
 namespace lakeload {
 namespace {
 
-// Empty for an ordinary name.
 std::string_view WhyPassedOver(const FileInfo& entry) {
-  static constexpr std::array kUnfinished = {".tmp", ".part", ".crdownload", "._COPYING_"};
-  const std::string_view name = FileName(entry.path);
-  if (name.starts_with('.') || (name.starts_with('_') && !(entry.is_folder && name.contains('='))))
-    return "hidden: its name starts with . or _";
-  if (name.starts_with("~$")) return "the lock file of an open Office document";
-  return std::ranges::any_of(kUnfinished, [&](const char* ending) { return name.ends_with(ending); })
-             ? "its name says that it is unfinished"
-             : "";
+  return lakeload::WhyPassedOver(FileName(entry.path), entry.is_folder);
 }
-
-std::string AsText(std::string name) { return FindInvalidUtf8(name) ? PercentEncode(name, "/._-= ") : std::move(name); }
 
 class Walker {
  public:
@@ -37,15 +27,24 @@ class Walker {
         monitor_(monitor) {}
 
   Result<std::vector<SourceFile>> Run() {
+    Result<std::vector<SourceFile>> files = Find();
+    if (files) return files;
+    return base_.empty() ? WithShownPath(files.error(), selection_.root, selection_.shown_root)
+                         : WithShownPath(files.error(), base_, shown_root_);
+  }
+
+ private:
+  Result<std::vector<SourceFile>> Find() {
     const FileInfo root = TRY(FindRoot());
     if (selection_.pattern) pattern_ = TRY(Glob::Compile(*selection_.pattern));
     if (options_.name_filter) name_filter_ = TRY(Glob::Compile(*options_.name_filter));
     base_ = root.path;
     if (!root.is_folder) {
-      if (selection_.on_folder) TRY(selection_.on_folder(std::string(ParentPath(base_))));
+      base_ = ParentPath(base_);
       shown_root_ = ParentPath(shown_root_);
+      if (selection_.on_folder) TRY(selection_.on_folder(base_));
       const std::string_view name = FileName(selection_.shown_root);
-      if (selection_.files.empty() || std::ranges::contains(selection_.files, name)) Add(root, name);
+      if (selection_.files.empty() || std::ranges::contains(selection_.files, name)) TRY(Add(root, name));
     } else if (selection_.arrivals) {
       for (const std::string& path : *selection_.arrivals) TRY(AddArrival(path));
     } else if (selection_.files.empty()) {
@@ -64,7 +63,6 @@ class Walker {
     return std::move(files_);
   }
 
- private:
   // The root itself if it exists, whatever its name holds. Otherwise the folder above its first wildcard.
   Result<FileInfo> FindRoot() {
     std::string path = selection_.root;
@@ -82,11 +80,8 @@ class Walker {
       const std::string glob(RelativePath(selection_.root, path));
       root_glob_ = TRY(Glob::Compile(options_.strict_glob ? glob : ReplaceAll("/" + glob, "/*", "/**/*")));
     }
-    if (root->is_folder && TRY(storage_.Stat(JoinPath(path, "_delta_log")))) {
-      return Fail("COPY_INTO_SOURCE_FILE_FORMAT_NOT_SUPPORTED",
-                  "The source {} is a Delta table, whose files also hold deleted rows. Read it as a table.",
-                  shown_root_);
-    }
+    if (root->is_folder && TRY(storage_.Stat(JoinPath(path, kDeltaLogName))))
+      return DeltaSourceFailure("The source " + shown_root_);
     return *std::move(root);
   }
 
@@ -104,8 +99,7 @@ class Walker {
       return Fail(kPathNotFound, "{} in FILES is not in {}. Names there are relative to the source.", Quoted(name),
                   shown_root_);
     if (file->is_folder) return Walk(file->path, Join(parts, "/"));
-    Add(*file, Join(parts, "/"));
-    return {};
+    return Add(*file, Join(parts, "/"));
   }
 
   Status Walk(const std::string& folder, const std::string& relative_folder) {
@@ -114,6 +108,8 @@ class Walker {
       TRY(selection_.on_folder(relative_folder.empty() ? base_ : JoinPath(base_, relative_folder)));
     const auto listed = ahead_.extract(folder);
     std::vector<FileInfo> entries = TRY(listed ? listed.mapped().get() : storage_.List(folder));
+    is_table_[relative_folder] =
+        std::ranges::any_of(entries, [](const FileInfo& entry) { return FileName(entry.path) == kDeltaLogName; });
     const auto relative_of = [&](const FileInfo& entry) {
       return relative_folder.empty() ? std::string(FileName(entry.path))
                                      : JoinPath(relative_folder, FileName(entry.path));
@@ -145,7 +141,7 @@ class Walker {
     if (SkipsEntry(entry, relative)) return {};
     if (entry.is_link) entry.path = TRY(storage_.Canonical(entry.path));
     if (!entry.is_folder) {
-      Add(entry, relative);
+      TRY(Add(entry, relative));
     } else if (!std::ranges::contains(selection_.excluded, entry.path) && visited_.insert(entry.path).second) {
       const Status walked = Walk(entry.path, relative);
       // A folder may be removed while it is listed.
@@ -195,23 +191,35 @@ class Walker {
     return matches ? "" : "does not match PATTERN";
   }
 
-  void Add(const FileInfo& file, std::string_view relative) {
-    if (Skips(relative, WhyNotSelected(file, relative))) return;
+  // A listing has shown which folders are tables. A file that is named, or that an event tells of, needs a request
+  // for each folder above it, which only a Parquet file is worth.
+  Status CheckNotInTable(std::string_view relative) {
+    for (std::string_view folder = ParentPath(relative); !folder.empty(); folder = ParentPath(folder)) {
+      auto known = is_table_.find(folder);
+      if (known == is_table_.end()) {
+        if (!relative.ends_with(".parquet")) continue;
+        const bool has_log = TRY(storage_.Stat(JoinPath(JoinPath(base_, folder), kDeltaLogName))).has_value();
+        known = is_table_.emplace(folder, has_log).first;
+      }
+      if (known->second) {
+        return DeltaSourceFailure(AsText(JoinPath(shown_root_, folder)),
+                                  "To load the files beside it, choose them with a glob.");
+      }
+    }
+    return {};
+  }
+
+  Status Add(const FileInfo& file, std::string_view relative) {
+    if (Skips(relative, WhyNotSelected(file, relative))) return {};
     has_match_ = true;
-    if (selection_.is_wanted && !selection_.is_wanted(file, relative)) return;
+    if (selection_.is_wanted && !selection_.is_wanted(file, relative)) return {};
+    TRY(CheckNotInTable(relative));
     SourceFile& added =
         files_.emplace_back(file.path, AsText(JoinPath(shown_root_, relative)), file.size, file.modified_micros);
     added.version = file.version;
     added.relative_start = shown_root_.size() + (shown_root_.ends_with('/') ? 0 : 1);
-    if (!relative.contains('=')) return;
-    for (const std::string_view folder : Split(ParentPath(relative), '/')) {
-      const size_t equals = folder.find('=');
-      if (equals == 0 || equals == std::string_view::npos) continue;
-      const std::string_view value = folder.substr(equals + 1);
-      const bool is_null = value.empty() || value == "__HIVE_DEFAULT_PARTITION__";
-      added.folder_values.emplace_back(AsText(PercentDecode(folder.substr(0, equals))),
-                                       is_null ? std::nullopt : std::optional(AsText(PercentDecode(value))));
-    }
+    AddFolderValues(relative, added);
+    return {};
   }
 
   Storage& storage_;
@@ -227,6 +235,8 @@ class Walker {
   std::optional<Glob> name_filter_;
   // Links can lead in a circle.
   std::set<std::string> visited_;
+  // By a folder's path below the base.
+  std::map<std::string, bool, std::less<>> is_table_;
   std::vector<SourceFile> files_;
   bool has_match_ = false;
   std::map<std::string, std::future<Result<std::vector<FileInfo>>>> ahead_;

@@ -2,9 +2,32 @@
 
 #include <algorithm>
 
-namespace lakeload {
+#include "formats/source/file_names.h"
+#include "storage/file_view.h"
 
-Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file, const ListingOptions& options) {
+namespace lakeload {
+namespace {
+
+// Readers name a file by its info(), so all of their errors have the path that the user gave.
+class ShownFile final : public FileView {
+ public:
+  ShownFile(std::unique_ptr<InputFile> file, const std::string& shown)
+      : FileView(*file), file_(std::move(file)), info_(file_->info()) {
+    info_.path = shown;
+  }
+
+  [[nodiscard]] const FileInfo& info() const override { return info_; }
+  Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
+    const Result<size_t> size = file_->ReadAt(offset, into);
+    return size ? size : WithShownPath(size.error(), file_->info().path, info_.path);
+  }
+
+ private:
+  std::unique_ptr<InputFile> file_;
+  FileInfo info_;
+};
+
+Result<std::unique_ptr<InputFile>> OpenInStorage(Env env, const SourceFile& file, const ListingOptions& options) {
   constexpr int64_t kStillMicros = 2 * kMicrosPerSecond;
   if (file.size == 0) return nullptr;
   if (!file.version.empty())
@@ -19,6 +42,15 @@ Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file
   const int64_t wait = file.modified_micros + kStillMicros - env.clock.NowMicros();
   if (wait > 0 && wait < 2 * kStillMicros) env.clock.SleepMicros(std::min(wait, kStillMicros));
   return TRY(input->HasChanged()) ? nullptr : std::move(input);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file, const ListingOptions& options) {
+  Result<std::unique_ptr<InputFile>> input = OpenInStorage(env, file, options);
+  if (!input) return WithShownPath(input.error(), file.path, file.shown);
+  if (!*input) return nullptr;
+  return std::make_unique<ShownFile>(*std::move(input), file.shown);
 }
 
 Result<std::unique_ptr<InputFile>> SliceOpener::Next() {

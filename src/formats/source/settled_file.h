@@ -10,7 +10,8 @@
 namespace lakeload {
 
 /// Opens a listed file. Null if it is still being written, has changed since the listing, or is gone and may be.
-/// Where the store cannot tell of writers, waits until the file has been still for two seconds.
+/// Where the store cannot tell of writers, waits until the file has been still for two seconds. The result has
+/// the file's `shown` as its path, and so have errors.
 Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file, const ListingOptions& options);
 
 /// OpenIfSettled for one slice after another. Objects in a bucket are fetched ahead.
