@@ -189,6 +189,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"recursiveFileLookup", kAll, "true", "Whether plain subfolders are read.", APPLY(Into(o.listing.recursive))},
     {"pathGlobFilter", kAll, "", "A glob that file names must match.", APPLY(Into(o.listing.name_filter))},
     {"fileNamePattern", kAll, "", "The same as pathGlobFilter.", APPLY(Into(o.listing.name_filter))},
+    {"archivePathFilter", kAll, "", "A glob that the members of an archive must match, as PATTERN is for files.",
+     APPLY(Into(o.listing.member_filter))},
     {"modifiedAfter", kAll, "", "Only files with a later time.", APPLY(Into(o.listing.modified_after))},
     {"modifiedBefore", kAll, "", "Only files with an earlier time.", APPLY(Into(o.listing.modified_before))},
     {"ignoreMissingFiles", kAll, "", "Whether a file that is gone is passed over. By default a listed one is, and one in "
@@ -224,8 +226,8 @@ constexpr auto kOptions = std::to_array<Option>({
      "with column:path."},
     {"compression", kAll, "from each file", "Checked, but changes no result: a file's content tells it.",
      SetCompression},
-    {"encoding", kCsv | kJson | kXml | kText, "UTF-8", "The encoding, unless a byte-order mark tells it.", SetEncoding},
-    {"charset", kCsv | kJson | kXml | kText, "", "The same as encoding.", SetEncoding},
+    {"encoding", kTextual | kText, "UTF-8", "The encoding, unless a byte-order mark tells it.", SetEncoding},
+    {"charset", kTextual | kText, "", "The same as encoding.", SetEncoding},
     {"lineSep", kCsv | kJson | kText, "CR, LF or CRLF", "The one character that ends a line.", SetLineEnd},
     {"multiLine", kCsv | kJson | kXml, "false", "Records may span lines without it. With it, JSON is never read line "
      "by line.", APPLY(Into(o.json.multi_line))},
@@ -241,8 +243,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"skipRows", kCsv | kExcel, "from each file", "Lines to pass over before the header.", SetSkipRows},
     {"skipFooter", kCsv | kExcel, "", "Rows to drop at the end, not counting empty ones. With 0, a last row of totals "
      "is loaded.", APPLY(Into(o.csv.skip_footer.emplace(), 0, 1'000'000))},
-    {"sep", kCsv, "from each file", "What stands between fields.", SetSeparator},
-    {"delimiter", kCsv, "", "The same as sep.", SetSeparator},
+    {"sep", kCsv | kExcel, "from each file", "What stands between fields.", SetSeparator},
+    {"delimiter", kCsv | kExcel, "", "The same as sep.", SetSeparator},
     {"quote", kCsv, "\"", "The quote, or empty for none.", SetQuote},
     {"escape", kCsv, "", "What escapes a quote, besides doubling it; and, outside quotes, what MySQL escapes.",
      APPLY(Into(o.csv.escape))},
@@ -284,7 +286,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"ignoreSurroundingSpaces", kXml, "true", "Whether space around a value is cut.", APPLY(Into(o.xml.trim))},
     {"ignoreNamespace", kXml, "false", "Whether prefixes are cut from names.", APPLY(Into(o.xml.ignore_namespace))},
     {"rowValidationXSDPath", kXml, "", "Refused. Check rows with a schema and CHECK constraints."},
-    {"dataAddress", kExcel, "the first sheet", "A sheet, a range or both, such as Sheet1!A1:D9.",
+    {"dataAddress", kExcel, "from each workbook", "A sheet, a range or both, such as Sheet1!A1:D9. The sheet * "
+     "is all.",
      APPLY(NameInto(o.excel.data_address))},
     {"headerRows", kExcel, "", "1 or 0: the same as header.", SetHeaderRows},
     {"operation", kExcel, "readSheet", "Only readSheet.", APPLY(Only("readSheet"))},

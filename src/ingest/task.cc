@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "formats/container/container_reader.h"
 #include "formats/parquet/chunks.h"
 #include "formats/source/bad_records.h"
 #include "formats/source/settled_file.h"
@@ -47,7 +48,7 @@ class TaskReader {
     return nullptr;
   }
 
-  SourceReader& source() { return reader_; }
+  ContainerReader& source() { return reader_; }
 
   // For a later stage's error. It does not count if the file has changed.
   Status FailInLastBatch(int64_t row, const Error& error) {
@@ -73,6 +74,7 @@ class TaskReader {
     SliceResult& result = result_.slices.back();
     result.summary = reader_.summary();
     result.counts = reader_.counts();
+    result.parts = reader_.parts();
     if (outcome) outcome = file_->Finish().transform([&](uint64_t sum) { result.fingerprint = sum; });
     file_.reset();
     // A fault in a file that was changing says nothing about the finished file.
@@ -90,7 +92,7 @@ class TaskReader {
   const Task& task_;
   ReadRequest request_;
   SliceOpener files_;
-  SourceReader reader_;
+  ContainerReader reader_;
   const std::function<bool(int64_t)>& advance_;
   TaskResult& result_;
   int64_t records_left_;
@@ -198,11 +200,12 @@ class TaskRunner {
     if (copies_chunks && plan_.read.options.format == FileFormat::kParquet && plan_.filters.empty() &&
         writer_->TakesChunks(wishes_)) {
       wishes_.sources = UntouchedSources(plan_);
-      reader.source().OfferChunks(wishes_);
+      reader.source().Configure([this](SourceReader& source) { source.OfferChunks(wishes_); });
     }
-    size_t slices = 0;
+    int64_t parts = 0;
     while (const BatchPtr batch = TRY(reader.Next())) {
-      if (std::exchange(slices, result_.slices.size()) != result_.slices.size()) shaper_->StartFile();
+      if (std::exchange(parts, reader.source().parts_started()) != reader.source().parts_started())
+        shaper_->StartFile();
       int64_t failed_row = -1;
       const Status written = Write(batch, failed_row, reader.source().copied());
       if (!written) TRY(reader.FailInLastBatch(shaper_->InputRow(failed_row), written.error()));

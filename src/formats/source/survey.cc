@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/threads.h"
+#include "formats/container/container_reader.h"
 #include "formats/source/settled_file.h"
 #include "types/merge.h"
 
@@ -37,8 +38,12 @@ class Surveyor {
         all.last = {};
         if (!input) continue;
         SchemaEvidence evidence;
-        const Status surveyed = reader->Survey(*input, slice.range, depth, evidence, monitor_);
-        all.last = reader->summary();
+        const auto survey_part = [&](const PartCursor& part, SchemaEvidence& own) {
+          const Status surveyed = reader->Survey(part.file(), part.range(), depth, own, monitor_);
+          all.last = reader->summary();
+          return surveyed;
+        };
+        const Status surveyed = SurveyParts(request_, *slice.file, *input, slice.range, depth, evidence, survey_part);
         if (&slice == task.data()) all.first = all.last;
         if (TRY(input->HasChanged()) ||
             (!surveyed && request_.options.faults.SkipsCorruptFiles() && IsCorruptFile(surveyed.error())))
