@@ -59,7 +59,8 @@ def test_same_rows_as_the_clean_file(lakeload, content, options):
 
 
 FAULTS = {
-    "bad value": ("3,x,1.5x,", ["line 4, column 3 (amount)", "'1.5x'", "DECIMAL(10,2)", "nullValue"]),
+    "bad value": ("3,x,1.5x,", ["line 4, column 3 (amount)", "'1.5x'", "DECIMAL(10,2)", "STRING"]),
+    "no value": ("3,x,n/a,", ["line 4, column 3 (amount)", "nullValue"]),
     "would round": ("3,x,1.505,", ["line 4, column 3 (amount)", "losing"]),
     "would wrap": ("4294967297,x,1,", ["line 4, column 1 (id)", "range of INT"]),
     "two styles": ('3,x,"12,50",', ["line 4, column 3", "locale"]),
@@ -91,8 +92,8 @@ def test_a_fault_is_located_and_loads_nothing(lakeload, line, parts):
     ("content", "options", "option"),
     [
         ("1;12,50\n2;3,75\n", "", "sep"),
-        ("Report\na,b\n1,2\n", "'header' = 'true'", "skipRows"),
-        ("Report,,\na,b,c\n1,2,3\n", "'header' = 'true'", "skipRows"),
+        ("Report\na,b\nc,d\n", "'header' = 'true'", "skipRows"),
+        ("Report,,\n1,2,3\n4,5,6\n", "'header' = 'true'", "skipRows"),
         ("a,b\n1,2\n".encode("utf-16-le"), "'header' = 'true'", "encoding"),
         ("a\n1\n", "'haeder' = 'true'", "`header`"),
         ("a\n1\n", "'header' = 'yes please'", "'true' or 'false'"),
@@ -103,7 +104,7 @@ def test_doubt_names_the_option(lakeload, content, options, option):
     assert option in lakeload.error(f"CREATE TABLE t; {copy(options)} COPY_OPTIONS ('mergeSchema' = 'true')")
 
 
-@pytest.mark.parametrize("values", [["1,234"], ["1.234", "12,50"], ["12.5"] * 100_000 + ["12,5"]])
+@pytest.mark.parametrize("values", [["1,234"], ["1.234"], ["1.25", "12,50"], ["12.5"] * 100_000 + ["12,5"]])
 def test_a_number_style_is_settled_for_the_whole_file(lakeload, values):
     lakeload.write("in/a.csv", "id;n\n" + "".join(f"1;{value}\n" for value in values))
     assert "locale" in lakeload.error(f"CREATE TABLE t (id INT, n DOUBLE); {copy()}")

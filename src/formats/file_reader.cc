@@ -66,7 +66,10 @@ ReadFault MisfitFault(Misfit misfit, std::string_view text, const DataType& type
     TextEvidence evidence;
     evidence.Add(text, rules);
     const bool needs_an_option = misfit == Misfit::kNeedsNumberStyle || misfit == Misfit::kAmbiguousZone;
-    const DataType both = MergeTypes(type, evidence.Type()).value_or(TypeKind::kString);
+    const DataType shown = evidence.Type();
+    // ALTER TABLE checks that DOUBLE holds each whole number that is there.
+    const DataType both =
+        type.IsIntegral() && shown.IsFloating() ? shown : MergeTypes(type, shown).value_or(TypeKind::kString);
     if (!needs_an_option && both != type) fault.mending_type = both;
   }
   if (rules.IsCast()) {

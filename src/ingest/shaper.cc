@@ -56,6 +56,12 @@ Result<BatchPtr> Shaper::Filter(BatchPtr batch, int64_t& failed_row) {
   return batch;
 }
 
+Result<std::vector<int64_t>> Shaper::KeptRows(BatchPtr batch) {
+  int64_t failed_row = -1;
+  TRY(Filter(std::move(batch), failed_row));
+  return kept_;
+}
+
 Result<BatchPtr> Shaper::Shape(BatchPtr batch, int64_t& failed_row) {
   batch = TRY(Filter(std::move(batch), failed_row));
   if (!per_row_ || batch->num_rows() == 0) return batch;

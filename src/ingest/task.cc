@@ -156,6 +156,21 @@ std::vector<std::optional<std::string>> UntouchedSources(const LoadPlan& plan) {
   return sources;
 }
 
+// The names of the file's columns in which a filter may see NULL in place of a value that did not fit.
+std::vector<std::string> FilteredColumns(const LoadPlan& plan) {
+  std::set<ColumnId> used;
+  for (const TypedExpr& filter : plan.filters) CollectColumns(filter, used);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < plan.inputs.size(); ++i) {
+    const ReadColumn& column = plan.read.columns[i];
+    if (!used.contains(plan.inputs[i].id)) continue;
+    // The rescued column and the corrupt record depend on all others.
+    if (column.origin >= ColumnOrigin::kRescued) return FieldNames(SchemaOf(plan.read.columns));
+    if (!column.type.Is(TypeKind::kString)) names.push_back(column.name);
+  }
+  return names;
+}
+
 class TaskRunner {
  public:
   TaskRunner(const TaskContext& context, const Task& task, const std::function<bool(int64_t)>& advance,
@@ -201,6 +216,12 @@ class TaskRunner {
         writer_->TakesChunks(wishes_)) {
       wishes_.sources = UntouchedSources(plan_);
       reader.source().Configure([this](SourceReader& source) { source.OfferChunks(wishes_); });
+    }
+    if (!plan_.filters.empty() && std::ranges::none_of(plan_.filters, IsVolatile)) {
+      reader.source().Configure([this](SourceReader& source) {
+        source.ExcuseRowsOutside(
+            {FilteredColumns(plan_), [this](const BatchPtr& batch) { return shaper_->KeptRows(batch); }});
+      });
     }
     int64_t parts = 0;
     while (const BatchPtr batch = TRY(reader.Next())) {

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include <ranges>
+#include "base/format.h"
 #include "base/text.h"
 #include "delta/column_metadata.h"
 #include "delta/schema_json.h"
+#include "formats/names.h"
 #include "plan/expr_walk.h"
+#include "plan/inferred_columns.h"
 #include "plan/load_select.h"
 #include "plan/source_schema.h"
 #include "plan/stream_query.h"
@@ -32,12 +36,19 @@ class Planner {
 
   Result<LoadPlan> Plan() {
     plan_.read = TRY(SurveyRequest(context_, shape_, plan_.schema));
+    if (shape_.query && !shape_.options.schema.given && table_columns_ > 0)
+      ExpectColumns(ContentNames(), plan_.read.hints);
+    plan_.read.aliases = source_.aliases;
+    plan_.read.has_seen_all_records = source_.depth == SurveyDepth::kWhole;
+    for (const ReadColumn& column : source_.columns)
+      plan_.read.has_met_decimal_comma |= column.remarks.has_decimal_comma;
     // Files that hold nothing need no plan. Should one turn out to hold something, that is drift.
     if (source_.columns.empty()) plan_.read.unwanted.emplace();
     if (!source_.columns.empty()) TRY(FillSelected());
     for (size_t slot = 0; slot < outputs_.size(); ++slot) {
       plan_.outputs.push_back(outputs_[slot] ? *std::move(outputs_[slot]) : TRY(FillOther(plan_.schema[slot])));
     }
+    TRY(Remark());
     if (shape_.query && !source_.columns.empty()) {
       TRY(SettleStreamRead(context_, source_, plan_));
       return std::move(plan_);
@@ -55,6 +66,63 @@ class Planner {
     return std::ranges::contains(plan_.read.columns, origin, &ReadColumn::origin);
   }
   [[nodiscard]] bool IsNew(const SelectedColumn& item) const { return !slots_.contains(ToLower(item.name)); }
+
+  [[nodiscard]] std::vector<std::string> ContentNames() const {
+    std::vector<std::string> names;
+    for (const ReadColumn& column : source_.columns) {
+      if (column.origin == ColumnOrigin::kContent) names.push_back(column.name);
+    }
+    return names;
+  }
+
+  Status Remark() {
+    for (ReadColumn& column : plan_.read.columns) {
+      // A stream has said it with the batch that brought the column.
+      if (shape_.query && plan_.schema.size() == table_columns_) column.remarks.notice.clear();
+    }
+    Result<std::vector<std::string>> notices = CheckInferredColumns(plan_.read.columns);
+    // Other records may settle it.
+    if (!notices && source_.depth == SurveyDepth::kSample) return Fail(kSchemaDrift, "{}", notices.error().message);
+    plan_.notices.append_range(TRY(std::move(notices)));
+    for (const auto& [name, column] : source_.aliases) {
+      if (!plan_.read.case_sensitive) plan_.notices.push_back(DescribeLooseMatch(name, column) + '.');
+    }
+    // A stream tells of new columns when its own schema gains them.
+    if (shape_.query || table_columns_ == 0 || plan_.schema.size() == table_columns_) return {};
+    std::vector<std::string> added;
+    for (const Field& column : plan_.schema | std::views::drop(table_columns_)) added.push_back(QuoteName(column.name));
+    plan_.notices.push_back(Format("Added the {} {}.", added.size() == 1 ? "column" : "columns", Join(added, ", ")));
+    return {};
+  }
+
+  // A stream's query has only its own schema to go by, so its columns meet the table's names here.
+  void MatchNamesLoosely(std::vector<SelectedColumn>& selected) {
+    std::vector<std::string> names;
+    for (const SelectedColumn& item : selected) names.push_back(item.name);
+    for (const auto& [own, slot] : MatchLoosely(names, FieldNames(plan_.schema))) {
+      if (!selected[own].is_untouched) continue;
+      plan_.notices.push_back(DescribeLooseMatch(names[own], plan_.schema[slot].name) + '.');
+      selected[own].name = plan_.schema[slot].name;
+    }
+  }
+
+  // Without names, nothing says which column of a wider file is the new one.
+  [[nodiscard]] Status CheckWidthByPosition(const std::vector<SelectedColumn>& selected) const {
+    const auto is_positional = [&](const SelectedColumn& item) {
+      return item.from_star && IsPositionalName(item.name);
+    };
+    const auto added = std::ranges::find_if(selected, [&](auto& item) { return is_positional(item) && IsNew(item); });
+    const bool has_no_header = selected.size() > 1 && is_positional(selected[0]) && is_positional(selected[1]);
+    if (added == selected.end() || !has_no_header || IsNew(selected[0]) ||
+        shape_.options.faults.mode == ParserMode::kPermissive)
+      return {};
+    return shape_.source.FailAt(
+        added->span, "COPY_INTO_COLUMN_ARITY_MISMATCH",
+        "Files without a header have {}, which the table lacks, so their values may not be in "
+        "the same columns. Load such files apart; or, if only the last columns are new, set mode "
+        "to 'PERMISSIVE'.",
+        QuoteName(added->name));
+  }
 
   Status FillSelected() {
     auto [selected, candidates] = TRY(BindLoadSelect(context_, shape_, source_, plan_));
@@ -89,7 +157,9 @@ class Planner {
                                    });
       return (is_rescued || is_only_corrupt) && !merges_ && IsNew(item);
     });
+    if (shape_.query) MatchNamesLoosely(selected);
     TRY(CheckNewColumns(selected));
+    TRY(CheckWidthByPosition(selected));
     for (SelectedColumn& item : selected) TRY(Assign(std::move(item)));
     return {};
   }
@@ -157,12 +227,46 @@ class Planner {
     return plan_.inputs.back().Ref();
   }
 
+  // Wholly, or in some of its fields.
+  [[nodiscard]] bool IsHinted(const ReadColumn& column) const {
+    const bool is_given = column.conversion == Conversion::kExact || !column.declared.Is(TypeKind::kNull);
+    return is_given && column.IsInFile() && !shape_.options.schema.given && FindField(source_schema_, column.name);
+  }
+
+  [[nodiscard]] const ReadColumn* SourceOf(const SelectedColumn& item) const {
+    const auto found = candidates_.find(item.value.column);
+    return item.value.kind == TypedKind::kColumn && found != candidates_.end() ? &found->second : nullptr;
+  }
+
+  // A hint or a cast is never ignored, as it would be if the table's type then converted the value again.
+  [[nodiscard]] Status CheckStatedType(const SelectedColumn& item, const Field& target) const {
+    const ReadColumn* source = SourceOf(item);
+    const bool is_hinted = source != nullptr && IsHinted(*source);
+    const bool is_computed = !item.is_untouched && !item.value.IsConstant() && source == nullptr;
+    if (!is_hinted && !item.is_cast && !(is_computed && WasInferred(target))) return {};
+    const bool is_partly_hinted = is_hinted && source->conversion != Conversion::kExact;
+    const std::optional<TypeConflict> conflict = FindTypeConflict(is_partly_hinted ? source->declared : item.value.type,
+                                                                  target, is_hinted && WasInferred(target));
+    if (!conflict) return {};
+    return shape_.source.FailAt(
+        item.span, "DELTA_FAILED_TO_MERGE_FIELDS",
+        "The column {0} is {1} in the table, but {2} makes it {3}. Ask for {1} there, or change "
+        "the table: ALTER TABLE {4} ALTER COLUMN {0} TYPE {3}",
+        conflict->path, conflict->stored.ToSql(), is_hinted ? "schemaHints" : "the SELECT", conflict->stated.ToSql(),
+        shape_.table_name.empty() ? "..." : shape_.table_name);
+  }
+
   // The file's column goes straight into the table's type, of which `declared` is the part that it had before.
   Result<TypedExpr> ReadAs(ReadColumn column, const Field& target, const DataType& declared) {
     if (plan_.read.case_sensitive && EqualsIgnoreCase(column.name, target.name)) column.name = target.name;
     column.type = target.type;
     column.declared = declared;
-    column.conversion = target.type.IsNested() ? Conversion::kInferred : Conversion::kExact;
+    const bool is_hinted = column.conversion == Conversion::kExact && IsHinted(column);
+    if (slots_.at(ToLower(target.name)) < table_columns_) {
+      column.remarks = {};
+      if (WasInferred(target) && !is_hinted) column.declared_conversion = Conversion::kInferredEarlier;
+    }
+    column.conversion = target.type.IsNested() ? Conversion::kInferred : column.declared_conversion;
     if (!declared.Is(TypeKind::kNull) && column.IsInFile())
       column.if_missing = TRY(Evaluate(context_, TRY(DefaultOf(context_, target))));
     return Read(std::move(column), context_.NewColumn());
@@ -212,6 +316,12 @@ class Planner {
     TRY(shape_.source.At(item.span, CheckTakesValues(target)));
     const DataType declared = target.type;
     TRY(Evolve(item, target));
+    if (!is_new) TRY(CheckStatedType(item, target));
+    const ReadColumn* source = SourceOf(item);
+    if (is_new && source != nullptr && source->conversion == Conversion::kInferred &&
+        !HasOwnTypes(shape_.options.format) && !target.type.Is(TypeKind::kString))
+      MarkInferred(target, source->remarks);
+    if (source != nullptr && IsHinted(*source) && !source->type.IsNested()) item.is_untouched = false;
     // A nested value can be read only once, and only from a format that has such values.
     const bool is_nested = target.type.IsNested() || item.value.type.IsNested();
     const bool nested_is_readable =
@@ -255,7 +365,7 @@ class Planner {
     if (shape_.options.schema.given || (field.type.IsNested() && IsFlat(format)) ||
         (has_default && (RecordsNameFields(format) || format == FileFormat::kText)))
       return fallback;
-    return ReadAs({.name = field.name}, field, field.type);
+    return ReadAs({.name = field.name, .conversion = Conversion::kInferred}, field, field.type);
   }
 
   const PlanContext& context_;
@@ -264,6 +374,8 @@ class Planner {
   const Schema source_schema_ = SchemaOf(source_.columns);
   LoadPlan plan_;
   std::vector<std::optional<TypedExpr>> outputs_;
+  // How many it had before.
+  const size_t table_columns_ = plan_.schema.size();
   // A stream gives a table without columns its own.
   const bool merges_ = shape_.merge_schema || (shape_.query && plan_.schema.empty());
   std::map<std::string, size_t> slots_;

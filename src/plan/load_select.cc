@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "delta/column_metadata.h"
+#include "formats/names.h"
+#include "plan/inferred_columns.h"
 #include "plan/pushdown.h"
 #include "plan/row_wise.h"
 #include "plan/source_schema.h"
@@ -20,8 +22,33 @@ void CollectColumnNames(const Expr& expr, std::vector<std::string>& names) {
   for (const Expr& child : expr.children) CollectColumnNames(child, names);
 }
 
-bool IsPositionalName(std::string_view name) {
-  return name.size() > 2 && name.starts_with("_c") && std::ranges::all_of(name.substr(2), IsDigit);
+// The columns that the select list and its WHERE name. Without `plain_ones`, only those that they compute with.
+std::vector<std::string> ColumnsNamed(const LoadShape& shape, bool plain_ones) {
+  std::vector<std::string> names;
+  for (const SelectItem& item : shape.select) {
+    const bool is_plain =
+        item.expr.kind == ExprKind::kStar || (item.expr.kind == ExprKind::kColumn && item.expr.path.size() == 1);
+    if (plain_ones || !is_plain) CollectColumnNames(item.expr, names);
+  }
+  if (shape.where) CollectColumnNames(*shape.where, names);
+  return names;
+}
+
+// The table's columns that `*` would fill from the files.
+Schema ColumnsForStar(const LoadShape& shape, const Schema& table) {
+  const auto is_star = [](const SelectItem& item) { return item.expr.kind == ExprKind::kStar; };
+  if (shape.query || (!shape.select.empty() && std::ranges::none_of(shape.select, is_star))) return {};
+  const FaultOptions& faults = shape.options.faults;
+  std::set<std::string> others = {std::string(kRescuedData), ToLower(faults.rescued_column.value_or("")),
+                                  ToLower(faults.corrupt_column.value_or("_corrupt_record"))};
+  for (const SelectItem& item : shape.select) {
+    for (const Identifier& alias : item.aliases) others.insert(ToLower(alias.text));
+    if (item.aliases.empty() && !item.expr.path.empty()) others.insert(ToLower(item.expr.path.back()));
+  }
+  Schema columns = table;
+  std::erase_if(columns,
+                [&](const Field& column) { return others.contains(ToLower(column.name)) || IsComputed(column); });
+  return columns;
 }
 
 class SelectBinder {
@@ -78,7 +105,7 @@ class SelectBinder {
 
   Result<BoundQuery> Bind(std::vector<SelectItem>& items, const std::shared_ptr<LoadSource>& files) {
     BoundQuery scan = Scan(files, TRY(PushDown(items, shape_.source, source_.columns, shape_.options)));
-    Result<BoundQuery> bound = Binder(context_, shape_.source).BindSelectList(items, std::move(scan));
+    Result<BoundQuery> bound = Binder(context_, shape_.source).BindSelectList(items, std::move(scan), shape_.where);
     if (!bound && bound.error().error_class.starts_with("UNRESOLVED_COLUMN") && source_.columns[0].name == "_c0") {
       bound.error().message.insert(bound.error().message.find('\n'),
                                    " If the files have a header, set header to 'true'.");
@@ -88,13 +115,8 @@ class SelectBinder {
 
   // An expression of a column that has shown no value may be planned as a constant, and never read it.
   [[nodiscard]] Status CheckSampleShowsTypes() const {
-    std::vector<std::string> names;
-    for (const SelectItem& item : shape_.select) {
-      const bool is_plain =
-          item.expr.kind == ExprKind::kStar || (item.expr.kind == ExprKind::kColumn && item.expr.path.size() == 1);
-      if (!is_plain && source_.depth == SurveyDepth::kSample) CollectColumnNames(item.expr, names);
-    }
-    for (const std::string& name : names) {
+    if (source_.depth != SurveyDepth::kSample) return {};
+    for (const std::string& name : ColumnsNamed(shape_, /*plain_ones=*/false)) {
       const std::optional<size_t> slot = FindField(source_schema_, name);
       if (slot && VoidAsString(source_schema_[*slot].type) != source_schema_[*slot].type)
         return Fail(kSchemaDrift, "The sample shows no value of {}.", QuoteName(name));
@@ -119,12 +141,16 @@ class SelectBinder {
     }
 
     const auto* extend = std::get_if<PlanNode::Extend>(&query.plan->step);
-    const auto has_subquery = [](const NamedExpr& column) {
-      return column.expr.Contains(TypedKind::kSubquery) || column.expr.Contains(TypedKind::kWindow);
+    const PlanNode& input = *(extend != nullptr ? query.plan->inputs[0] : query.plan);
+    const auto* filter = std::get_if<PlanNode::Filter>(&input.step);
+    const auto has_subquery = [](const TypedExpr& expr) {
+      return expr.Contains(TypedKind::kSubquery) || expr.Contains(TypedKind::kWindow);
     };
     const bool is_row_wise =
-        std::holds_alternative<PlanNode::Scan>((extend != nullptr ? query.plan->inputs[0] : query.plan)->step) &&
-        (extend == nullptr || std::ranges::none_of(extend->columns, has_subquery));
+        std::holds_alternative<PlanNode::Scan>((filter != nullptr ? *input.inputs[0] : input).step) &&
+        (filter == nullptr || !has_subquery(filter->condition)) &&
+        (extend == nullptr || std::ranges::none_of(extend->columns, has_subquery, &NamedExpr::expr));
+    if (is_row_wise && filter != nullptr) plan_.filters = {filter->condition};
     std::map<ColumnId, const TypedExpr*> computed;
     if (is_row_wise && extend != nullptr) {
       for (const NamedExpr& column : extend->columns) computed.emplace(column.id, &column.expr);
@@ -136,10 +162,11 @@ class SelectBinder {
       const bool is_plain = is_row_wise && value.kind == TypedKind::kColumn &&
                             candidates_.at(value.column).conversion == Conversion::kInferred;
       // A cast to the column's own type leaves no trace in the plan, but it settles the type.
+      const bool is_cast = expr != nullptr && (expr->kind == ExprKind::kCast || expr->kind == ExprKind::kTryCast);
       const bool is_untouched =
           is_plain && (expr == nullptr || expr->kind == ExprKind::kColumn || value.type.Is(TypeKind::kString));
       selected.push_back({column.name, value, expr != nullptr ? expr->span : star_span,
-                          expr == nullptr && plan_.read.unwanted, is_untouched});
+                          expr == nullptr && plan_.read.unwanted, is_untouched, is_cast});
     }
     if (!is_row_wise) RunWhole(files, std::move(query));
     return selected;
@@ -188,11 +215,9 @@ std::string PathColumnOf(const LoadShape& shape, const Schema& table) {
 }
 
 Result<ReadRequest> SurveyRequest(const PlanContext& context, const LoadShape& shape, const Schema& table) {
-  std::vector<std::string> names;
-  for (const SelectItem& item : shape.select) CollectColumnNames(item.expr, names);
-  const bool has_positions =
-      shape.options.csv.header != true &&
-      std::ranges::any_of(names, [](const std::string& name) { return IsPositionalName(ToLower(name)); });
+  const std::vector<std::string> named = ColumnsNamed(shape, /*plain_ones=*/true);
+  const bool has_positions = shape.options.csv.header != true && std::ranges::any_of(named, IsPositionalName);
+  std::vector<std::string> names = named;
   for (const SelectItem& item : shape.select) {
     for (const Identifier& alias : item.aliases) names.push_back(alias.text);
   }
@@ -200,6 +225,21 @@ Result<ReadRequest> SurveyRequest(const PlanContext& context, const LoadShape& s
   ReadRequest request = TRY(SurveyRequest(shape.options, context.session.zone, std::move(names)));
   if (shape.select.empty()) request.hints.targets = PositionalTargets(shape, table);
   request.hints.by_position = !request.hints.targets.empty() || has_positions;
+
+  const Schema for_star = ColumnsForStar(shape, table);
+  if (!request.hints.by_position && !shape.options.schema.given) {
+    request.hints.columns = FieldNames(for_star);
+    request.hints.columns.append_range(named);
+  }
+  const std::vector<std::string> computed_with = ColumnsNamed(shape, /*plain_ones=*/false);
+  for (const Field& column : table) {
+    const auto is_this = [&](const std::string& name) { return EqualsIgnoreCase(name, column.name); };
+    if (!shape.query && std::ranges::none_of(computed_with, is_this))
+      NoteMaps(column.type, {column.name}, request.hints);
+  }
+  request.has_filter = shape.where.has_value();
+  request.has_met_decimal_comma = std::ranges::any_of(table, CameWithDecimalComma);
+  request.table_name = shape.table_name;
   return request;
 }
 

@@ -17,6 +17,7 @@ struct SelectedColumn {
   bool from_star = false;
   /// A column as the file has it, so that the table may choose its type.
   bool is_untouched = false;
+  bool is_cast = false;
 };
 
 struct LoadSelect {

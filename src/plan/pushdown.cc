@@ -84,7 +84,8 @@ class Pusher {
     const std::optional<size_t> slot = FindField(schema_, expr.children[0].path[0]);
     if (!slot) return {};
     const ReadColumn& column = columns_[*slot];
-    if (column.conversion != Conversion::kInferred || !column.IsInFile() ||
+    const bool differs_from_text = column.remarks.has_styled_number && !column.type.Is(TypeKind::kString);
+    if (column.conversion != Conversion::kInferred || !column.IsInFile() || differs_from_text ||
         !CastsLikeItsText(column.type, *cast, options_))
       return {};
     cast->name = column.name;

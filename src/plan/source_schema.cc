@@ -90,6 +90,7 @@ Status ApplyHints(std::string_view text, std::vector<ReadColumn>& columns) {
     } else {
       if (column.conversion == Conversion::kExact) column.declared = column.type;
       column.conversion = Conversion::kInferred;
+      column.remarks = {};
       TRY(ApplyHint(std::span(hint.path).subspan(1), hint.type, column.type, column.declared));
     }
   }
@@ -104,6 +105,12 @@ Status MakeSpecial(std::vector<ReadColumn>& columns, const std::string& name, Co
   }
   column = {column.name, TypeKind::kString, origin};
   return {};
+}
+
+void AddKnownNames(std::span<const std::string> names, HeaderHints& hints) {
+  for (const std::string& name : names) hints.names.push_back(ToLower(name));
+  std::ranges::sort(hints.names);
+  hints.names.erase(std::ranges::unique(hints.names).begin(), hints.names.end());
 }
 
 Status AddSpecialColumns(const ReadRequest& request, SourceSchema& schema) {
@@ -160,10 +167,9 @@ Result<ReadRequest> SurveyRequest(const ReadOptions& options, const TimeZone& zo
       if (!is_special) request.hints.headerless_names.push_back(field.name);
     }
   }
-  for (std::string& name : names) name = ToLower(name);
-  std::ranges::sort(names);
-  names.erase(std::ranges::unique(names).begin(), names.end());
-  request.hints.names = std::move(names);
+  for (const Hint& hint : TRY(ParseHints(options.schema.hints.value_or(""))))
+    NoteMaps(hint.type, hint.path, request.hints);
+  AddKnownNames(names, request.hints);
   return request;
 }
 
@@ -174,6 +180,20 @@ Result<std::vector<std::string>> CheckInferredColumns(std::span<const ReadColumn
     if (!column.remarks.notice.empty()) notices.push_back(column.remarks.notice);
   }
   return notices;
+}
+
+void ExpectColumns(std::vector<std::string> columns, HeaderHints& hints) {
+  AddKnownNames(columns, hints);
+  hints.columns = std::move(columns);
+}
+
+void NoteMaps(const DataType& type, std::vector<std::string> path, HeaderHints& hints) {
+  if (type.Is(TypeKind::kMap)) return hints.maps.push_back(std::move(path));
+  path.emplace_back();
+  for (const Field& child : type.children()) {
+    path.back() = child.name;
+    NoteMaps(child.type, path, hints);
+  }
 }
 
 Status AddHintedAndSpecialColumns(const ReadRequest& request, SourceSchema& schema) {

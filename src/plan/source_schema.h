@@ -28,6 +28,12 @@ Result<SourceSchema> FindSourceSchema(Env env, std::span<const SourceFile* const
 /// For columns whose inferred types are used: fails if one is in doubt, and returns the notices of the others.
 Result<std::vector<std::string>> CheckInferredColumns(std::span<const ReadColumn> columns);
 
+/// Has files' headers found by, and matched with, the columns that a stream has so far.
+void ExpectColumns(std::vector<std::string> columns, HeaderHints& hints);
+
+/// Adds to `hints.maps` those in a column or field of this type.
+void NoteMaps(const DataType& type, std::vector<std::string> path, HeaderHints& hints);
+
 /// The last steps of FindSourceSchema.
 Status AddHintedAndSpecialColumns(const ReadRequest& request, SourceSchema& schema);
 

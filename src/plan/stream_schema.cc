@@ -50,13 +50,16 @@ Status StreamSchema::Refresh() {
 }
 
 Result<StreamSchema::Draft> StreamSchema::Survey(std::span<const SourceFile* const> files, const ReadRequest& request,
-                                                 SurveyDepth depth) const {
+                                                 SurveyDepth depth) {
   const ReadOptions& options = request.options;
   std::vector<ReadColumn> columns;
   if (options.schema.given) {
     for (const Field& field : TRY(ParseDdlSchema(*options.schema.given))) columns.push_back({field.name, field.type});
   } else {
-    columns = TRY(SurveyFiles(env_, files, request, depth, monitor_)).columns;
+    SourceSchema shown = TRY(SurveyFiles(env_, files, request, depth, monitor_));
+    aliases_ = std::move(shown.aliases);
+    columns = std::move(shown.columns);
+    TRY(KeepRemarks(columns, request, depth));
   }
   Draft draft{.assumes_types = std::ranges::any_of(
                   columns, [](const ReadColumn& column) { return VoidAsString(column.type) != column.type; })};
@@ -70,6 +73,17 @@ Result<StreamSchema::Draft> StreamSchema::Survey(std::span<const SourceFile* con
     (is_folder ? draft.schema.folders : draft.schema.content).push_back({column.name, type});
   }
   return draft;
+}
+
+// A type that is in doubt must not be stored.
+Status StreamSchema::KeepRemarks(std::vector<ReadColumn> added, const ReadRequest& request, SurveyDepth depth) {
+  SourceSchema hinted{std::move(added)};
+  TRY(AddHintedAndSpecialColumns(request, hinted));
+  const Result<std::vector<std::string>> checked = CheckInferredColumns(hinted.columns);
+  if (!checked)
+    return depth == SurveyDepth::kSample ? Fail(kSchemaDrift, "{}", checked.error().message) : Failure(checked.error());
+  for (ReadColumn& column : hinted.columns) remarks_[column.name] = std::move(column.remarks);
+  return {};
 }
 
 Status StreamSchema::Infer(std::span<const SourceFile* const> files, const ReadRequest& request) {
@@ -100,10 +114,18 @@ Status StreamSchema::Confirm() {
 Status StreamSchema::Evolve(std::span<const SourceFile* const> files, const ReadRequest& request) {
   ReadRequest unguided = request;
   unguided.options.schema.given.reset();
-  Schema shown = SchemaOf(TRY(SurveyFiles(env_, files, unguided, SurveyDepth::kWhole, monitor_)).columns);
   StoredSchema next = stored_.value_or(StoredSchema());
+  ExpectColumns(FieldNames(next.content), unguided.hints);
+  SourceSchema surveyed = TRY(SurveyFiles(env_, files, unguided, SurveyDepth::kWhole, monitor_));
+  aliases_ = std::move(surveyed.aliases);
   const SourceSchema source = TRY(ColumnsOf(next, request));
   const DataType before = DataType::Struct(SchemaOf(source.columns));
+  const auto is_known = [&](const ReadColumn& column) { return FindField(before.children(), column.name).has_value(); };
+  // Numbers with two readings say nothing of a known column's type.
+  std::erase_if(surveyed.columns, [&](const ReadColumn& column) { return column.remarks.doubt && is_known(column); });
+  Schema shown = SchemaOf(surveyed.columns);
+  std::erase_if(surveyed.columns, is_known);
+  TRY(KeepRemarks(std::move(surveyed.columns), request, SurveyDepth::kWhole));
   // Neither a folder's column nor a hinted one ever changes.
   std::erase_if(shown, [&](const Field& field) {
     const std::optional<size_t> slot = FindField(before.children(), field.name);
@@ -170,6 +192,10 @@ Result<SourceSchema> StreamSchema::ForBatch(std::span<const SourceFile* const> f
   const StoredSchema& schema = stored_ ? *stored_ : draft.schema;
   SourceSchema source = TRY(ColumnsOf(schema, request));
   source.depth = depth;
+  source.aliases = aliases_;
+  for (ReadColumn& column : source.columns) {
+    if (const auto found = remarks_.find(column.name); found != remarks_.end()) column.remarks = found->second;
+  }
   if (depth == SurveyDepth::kWhole) return source;
   const bool is_draft = !stored_ && !request.options.schema.given;
   const DataType all = DataType::Struct(schema.content);

@@ -37,8 +37,8 @@ class StreamSchema {
     bool assumes_types = false;
   };
 
-  [[nodiscard]] Result<Draft> Survey(std::span<const SourceFile* const> files, const ReadRequest& request,
-                                     SurveyDepth depth) const;
+  Result<Draft> Survey(std::span<const SourceFile* const> files, const ReadRequest& request, SurveyDepth depth);
+  Status KeepRemarks(std::vector<ReadColumn> added, const ReadRequest& request, SurveyDepth depth);
   Status Evolve(std::span<const SourceFile* const> files, const ReadRequest& request);
   [[nodiscard]] Result<SourceSchema> ColumnsOf(const StoredSchema& schema, const ReadRequest& request) const;
   [[nodiscard]] bool MayGainColumns() const {
@@ -51,6 +51,9 @@ class StreamSchema {
   std::optional<std::string> location_;
   std::optional<StoredSchema> stored_;
   std::optional<StoredSchema> draft_;
+  // Of the last survey, for the batch that brings its columns into the table.
+  std::map<std::string, InferenceRemarks> remarks_;
+  std::map<std::string, std::string> aliases_;
 };
 
 inline constexpr std::string_view kSchemaRace = "CONCURRENT_SCHEMA_CHANGE";

@@ -1,102 +1,19 @@
 #include "formats/csv/layout.h"
 
 #include <algorithm>
+#include <optional>
 #include <ranges>
+#include <tuple>
 
+#include "base/format.h"
 #include "base/text.h"
+#include "formats/csv/header.h"
+#include "formats/csv/sample.h"
 
 namespace lakeload {
 namespace {
 
-constexpr size_t kSampleRows = 24;
-constexpr std::string_view kAmbiguousLayout = "AMBIGUOUS_CSV_LAYOUT";
-
-struct SampleRow {
-  int64_t offset = 0;
-  int64_t end = 0;
-  size_t fields = 0;
-  size_t filled = 0;
-  bool misquoted = false;
-  bool ends_empty = false;
-  // Only for rows that could be the header: the first with several filled cells, and those above it.
-  std::vector<std::string> cells;
-};
-
-// The first rows, as one separator splits them.
-struct Reading {
-  std::string separator;
-  std::vector<SampleRow> rows;
-  // How many rows at the top have at most one filled cell.
-  size_t sparse_rows = 0;
-  // The row in which the most known names stand, and their number.
-  size_t header_row = 0;
-  size_t known_names = 0;
-
-  // How many rows from `first` on have as many fields as that one, apart from a separator at their end.
-  [[nodiscard]] size_t RowsLike(size_t first) const {
-    if (first >= rows.size() || rows[first].fields < 2) return 0;
-    return static_cast<size_t>(std::ranges::count_if(rows | std::views::drop(first), [&](const SampleRow& row) {
-      return !row.misquoted &&
-             (row.fields == rows[first].fields || (row.fields == rows[first].fields + 1 && row.ends_empty));
-    }));
-  }
-  [[nodiscard]] bool IsEven() const { return !rows.empty() && RowsLike(0) == rows.size(); }
-  [[nodiscard]] bool IsEvenBelowTitle() const {
-    const size_t below = rows.size() - sparse_rows;
-    return sparse_rows > 0 && below >= std::max<size_t>(sparse_rows, 2) && RowsLike(sparse_rows) == below;
-  }
-};
-
-void AddRow(CsvScanner& scanner, const CsvRecord& record, Reading& reading) {
-  SampleRow row{.offset = scanner.OffsetOf(record),
-                .end = scanner.EndOf(record),
-                .fields = record.fields,
-                .misquoted = record.misquoted_field != 0,
-                .ends_empty = scanner.RawField(record, record.fields - 1).empty()};
-  const bool may_be_header = reading.sparse_rows == reading.rows.size();
-  if (may_be_header) {
-    row.cells.reserve(record.fields);
-    for (size_t field = 0; field < record.fields; ++field) {
-      row.filled += row.cells.emplace_back(Trim(scanner.Cell(record, field))).empty() ? 0 : 1;
-    }
-
-    if (row.filled <= 1) ++reading.sparse_rows;
-  }
-  reading.rows.push_back(std::move(row));
-}
-
-void LookForHeader(Reading& reading, const CsvOptions& options, const HeaderHints& hints) {
-  if (options.header == false) return;
-  for (size_t i = 0; i <= reading.sparse_rows && i < reading.rows.size(); ++i) {
-    const SampleRow& row = reading.rows[i];
-    const auto known = static_cast<size_t>(std::ranges::count_if(
-        row.cells, [&](const std::string& cell) { return std::ranges::binary_search(hints.names, ToLower(cell)); }));
-    // By position, a row that is mistaken for the header would vanish; by name, it gives unknown columns.
-    const bool enough = hints.by_position ? known == row.filled && (row.filled > 1 || row.fields == 1)
-                                          : known * 2 >= std::min(row.filled, hints.names.size());
-    if (known > reading.known_names && (enough || (options.header == true && (i == 0 || known > 1)))) {
-      reading.header_row = i;
-      reading.known_names = known;
-    }
-  }
-}
-
-Result<Reading> Read(CsvScanner& scanner, int64_t offset, std::string separator) {
-  Reading reading{.separator = std::move(separator)};
-  TRY(scanner.Seek(offset, reading.separator));
-  while (reading.rows.size() < kSampleRows) {
-    const Result<bool> more = scanner.NextBlock(1, kSampleRows);
-    // A fault further down is reported when those rows are read.
-    if (!more && reading.rows.empty()) return std::unexpected(more.error());
-    if (!more.value_or(false)) break;
-    for (const CsvRecord& record : scanner.records()) {
-      const bool is_blank = record.fields == 1 && Trim(scanner.RawText(record)).empty();
-      if (reading.rows.size() < kSampleRows && !scanner.IsEmptyRow(record) && !is_blank)
-        AddRow(scanner, record, reading);
-    }
-  }
-  return reading;
-}
+using SampleRow = CsvSample::Row;
 
 // Passes `skipRows` lines and Excel's `sep=;` line, and returns the separators that the file may have.
 Result<std::vector<std::string>> ReadPreamble(TextWindow& window, const CsvOptions& options) {
@@ -120,102 +37,132 @@ Result<std::vector<std::string>> ReadPreamble(TextWindow& window, const CsvOptio
   return candidates;
 }
 
-Failure TitleFailure(TextWindow& window, const Reading& reading) {
-  return window.FailAt(
-      reading.rows[0].offset, kAmbiguousLayout,
-      Format(": this line has one value, and those below it have {} with the separator {}. If it is a title, set "
-             "skipRows to the number of lines above the header; if the file has one column, set sep.",
-             reading.rows[reading.sparse_rows].fields, Quoted(reading.separator)));
+// How well a separator explains the first rows. The greater is the better.
+struct Fit {
+  // All rows have the same several fields.
+  bool is_even = false;
+  size_t rows_split = 0;
+  size_t rows_alike = 0;
+
+  auto operator<=>(const Fit&) const = default;
+};
+
+Fit FitOf(const CsvSample& sample, const CsvOptions& options) {
+  const std::span<const SampleRow> rows = sample.rows();
+  const auto is_split = [](const SampleRow& row) { return row.fields > 1 && !row.misquoted; };
+  const auto count_having = [&](size_t fields) {
+    return fields < 2 ? 0
+                      : static_cast<size_t>(std::ranges::count_if(rows, [&](auto& row) { return row.Has(fields); }));
+  };
+  const size_t fields = sample.table_fields();
+  const size_t alike = std::max(count_having(fields), count_having(fields - 1));
+  const auto split = static_cast<size_t>(std::ranges::count_if(rows, is_split));
+  // A sign in a few values of a file's one column is no separator. One in its header is.
+  const bool splits_header = !rows.empty() && is_split(rows[0]) && options.header != false;
+  auto below_title = std::ranges::drop_while_view(rows, [](const SampleRow& row) { return row.fields < 2; });
+  const bool splits_table = alike > 1 && std::ranges::all_of(below_title, is_split);
+  if (!splits_header && !splits_table && 2 * alike < rows.size()) return {};
+  return {alike == rows.size() && alike > 0, split, alike};
 }
 
-Result<Reading*> Choose(std::vector<Reading>& readings, TextWindow& window) {
-  Reading& best_known = *std::ranges::max_element(readings, {}, &Reading::known_names);
-  if (best_known.known_names > 0) return &best_known;
-  const auto even = std::ranges::find_if(readings, &Reading::IsEven);
-  if (even != readings.end()) {
-    const auto other = std::ranges::find_if(std::next(even), readings.end(), &Reading::IsEven);
-    if (other == readings.end()) return &*even;
-    return window.FailAt(even->rows[0].offset, kAmbiguousLayout,
-                         Format(": both {} and {} split the first rows evenly. Set sep to the one that the file uses.",
-                                Quoted(even->separator), Quoted(other->separator)));
+// As in `Shop;3;12,50`: the other separator makes more fields, and each comma stands between digits.
+bool AreDecimalCommas(CsvSample& by_comma, const CsvSample& other) {
+  if (by_comma.syntax().separator != "," || other.table_fields() <= by_comma.table_fields()) return false;
+  for (size_t row = 0; row < by_comma.rows().size(); ++row) {
+    for (const auto& [left, right] : by_comma.Cells(row) | std::views::pairwise) {
+      if (left.empty() || right.empty() || !IsDigit(left.back()) || !IsDigit(right.front())) return false;
+    }
   }
-  const auto titled = std::ranges::find_if(readings, &Reading::IsEvenBelowTitle);
-  if (titled != readings.end()) return TitleFailure(window, *titled);
-  // With the likeliest separator, the rows that differ are reported as what they are.
-  Reading& likeliest =
-      *std::ranges::max_element(readings, {}, [](const Reading& reading) { return reading.RowsLike(0); });
-  return likeliest.RowsLike(0) * 2 >= likeliest.rows.size() ? &likeliest : readings.data();
+  return true;
 }
 
-// As Spark does: an empty name becomes `_c` and its position, and each of several equal ones gains its position.
-void NameColumns(std::vector<std::string> names, CsvLayout& layout) {
-  std::vector<std::pair<std::string, size_t>> sorted;
-  sorted.reserve(names.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    sorted.emplace_back(ToLower(names[i]), i);
-    layout.columns[i].is_unnamed = names[i].empty();
-    layout.columns[i].name = names[i].empty() ? Format("_c{}", i) : std::move(names[i]);
+// Without known names to go by.
+Result<CsvSample*> ChooseSeparator(std::vector<CsvSample>& samples, const CsvOptions& options, TextWindow& window) {
+  CsvSample* best = samples.data();
+  Fit best_fit = FitOf(*best, options);
+  for (CsvSample& sample : samples | std::views::drop(1)) {
+    const Fit fit = FitOf(sample, options);
+    const bool are_both_even = fit.is_even && best_fit.is_even;
+    if (are_both_even && !AreDecimalCommas(*best, sample)) {
+      return window.FailAt(
+          best->rows()[0].offset, kAmbiguousLayout,
+          Format(": both {} and {} split the first rows evenly. Set sep to the one that the file uses.",
+                 Quoted(best->syntax().separator), Quoted(sample.syntax().separator)));
+    }
+    if (are_both_even || fit > best_fit) std::tie(best, best_fit) = std::tuple(&sample, fit);
   }
-  std::ranges::sort(sorted);
-  for (size_t i = 0; i < sorted.size(); ++i) {
-    const auto& [name, position] = sorted[i];
-    const bool repeated =
-        (i > 0 && sorted[i - 1].first == name) || (i + 1 < sorted.size() && sorted[i + 1].first == name);
-    if (repeated && !name.empty()) layout.columns[position].name += std::to_string(position);
-  }
+  return best;
 }
 
-Status CheckHeaderOrder(const SampleRow& header, const HeaderHints& hints, TextWindow& window) {
-  for (size_t i = 0; i < header.cells.size() && i < hints.targets.size(); ++i) {
-    const auto is_this_cell = [&](const std::string& target) { return EqualsIgnoreCase(target, header.cells[i]); };
+Status CheckHeaderOrder(std::span<const std::string> cells, int64_t offset, const HeaderHints& hints,
+                        TextWindow& window) {
+  for (size_t i = 0; i < cells.size() && i < hints.targets.size(); ++i) {
+    const auto is_this_cell = [&](const std::string& target) { return EqualsIgnoreCase(target, cells[i]); };
     if (is_this_cell(hints.targets[i]) || std::ranges::none_of(hints.targets, is_this_cell)) continue;
     return window.FailAt(
-        header.offset, kAmbiguousLayout,
+        offset, kAmbiguousLayout,
         Format(": the header calls column {} {}, but by position it would go into {}. Match columns by name instead, "
                "or set header to 'false' and skipRows to 1.",
-               i + 1, QuoteName(header.cells[i]), QuoteName(hints.targets[i])));
+               i + 1, QuoteName(cells[i]), QuoteName(hints.targets[i])));
   }
   return {};
 }
 
-Result<CsvLayout> ToLayout(Reading& reading, const CsvOptions& options, const HeaderHints& hints, TextWindow& window) {
-  SampleRow& first = reading.rows[reading.header_row];
-  CsvLayout layout{.separator = reading.separator,
-                   .has_header = options.header == true || reading.known_names > 0,
-                   .title_rows = static_cast<int64_t>(reading.header_row)};
-  layout.data_offset = layout.has_header ? first.end : first.offset;
+Status CheckFirstRow(CsvSample& sample, const TableStart& start, const CsvOptions& options, const HeaderHints& hints,
+                     TextWindow& window) {
+  const SampleRow& first = sample.rows()[start.row];
   if (std::cmp_greater(first.fields, options.max_columns)) {
     return window.FailAt(first.offset, "TOO_MANY_COLUMNS",
                          Format(": the record has over {} columns, which is the limit.", options.max_columns));
   }
-  if (std::ranges::any_of(first.cells,
-                          [](const std::string& cell) { return cell.starts_with('\0') || cell.ends_with('\0'); })) {
+  const std::vector<std::string>& cells = sample.Cells(start.row);
+  const auto has_nul = [](const std::string& cell) { return cell.starts_with('\0') || cell.ends_with('\0'); };
+  if (!sample.syntax().escapes_unquoted && std::ranges::any_of(cells, has_nul)) {
     return window.FailAt(first.offset, "INVALID_ENCODING",
                          ": the text has NUL bytes, as UTF-16 does. Set encoding, for example to 'UTF-16LE'.");
   }
-  if (layout.has_header && first.misquoted) {
+  if (!start.is_header) return {};
+  if (first.misquoted) {
     return window.FailAt(first.offset, kMalformedRecord,
                          ": text follows a closing quote in the header. Check the options sep, quote and escape.");
   }
-  const bool like_a_title =
-      first.filled == 1 && first.fields > 1 && !first.cells[0].empty() && reading.sparse_rows < reading.rows.size();
-  if (layout.has_header && reading.known_names == 0 && like_a_title) return TitleFailure(window, reading);
-
-  const auto below = reading.rows | std::views::drop(reading.header_row + 1);
-  const bool rows_end_in_separator =
-      layout.has_header && !below.empty() && std::ranges::all_of(below, [&](const SampleRow& row) {
-        return row.fields == first.fields + 1 && row.ends_empty;
-      });
-  if (rows_end_in_separator) first.cells.emplace_back();
-  layout.columns.resize(first.cells.size());
-  if (layout.has_header && !hints.by_position) {
-    NameColumns(std::move(first.cells), layout);
-    return layout;
+  const size_t sign = cells.size() == 1 ? cells[0].find_first_of(";\t|") : std::string::npos;
+  if (sign != std::string::npos && start.known_names == 0 && !options.separator) {
+    return window.FailAt(
+        first.offset, kAmbiguousLayout,
+        Format(": the header {} would be one column. If its lines are wrapped in quotes, save the file "
+               "without them; if it has one column, set sep to ','.",
+               Quoted(cells[0])));
   }
-  if (layout.has_header) TRY(CheckHeaderOrder(first, hints, window));
-  for (size_t i = 0; i < layout.columns.size(); ++i)
-    layout.columns[i] = {i < hints.headerless_names.size() ? hints.headerless_names[i] : Format("_c{}", i),
-                         layout.has_header && first.cells[i].empty()};
+  return hints.by_position ? CheckHeaderOrder(cells, first.offset, hints, window) : Status();
+}
+
+Result<CsvLayout> ToLayout(CsvSample& sample, const TableStart& start, CsvScanner& scanner) {
+  const SampleRow& first = sample.rows()[start.row];
+  CsvLayout layout{.syntax = sample.syntax(),
+                   .names = start.is_header ? sample.Cells(start.row) : std::vector<std::string>(first.fields),
+                   .has_header = start.is_header,
+                   .data_offset = start.is_header ? first.end : first.offset};
+  if (start.row > 0) layout.notes.emplace_back("Passed over a title or other lines above the header");
+  if (start.is_guess)
+    layout.notes.emplace_back("Took the first row for names, although all rows are text (set header to say which)");
+  if (!start.is_header) return layout;
+
+  // A footer may follow.
+  auto below = sample.rows() | std::views::drop(start.row + 1) |
+               std::views::filter([&](const SampleRow& row) { return row.fields >= first.fields; });
+  const auto ends_in_separator = [&](const SampleRow& row) {
+    return row.fields > first.fields && row.Has(first.fields);
+  };
+  if (!below.empty() && std::ranges::all_of(below, ends_in_separator)) layout.names.emplace_back();
+
+  // In a list of words, the header's own is a word like any other.
+  if (first.filled > 1 || sample.LikenessOf(start.row).like_names > 0) {
+    TRY(scanner.window().Seek(first.offset));
+    const auto size = static_cast<size_t>(first.end - first.offset);
+    if (scanner.window().text().size() < size) TRY(scanner.window().Extend(size));
+    layout.header_text = scanner.window().text().substr(0, size);
+  }
   return layout;
 }
 
@@ -225,17 +172,29 @@ Result<CsvLayout> FindCsvLayout(CsvScanner& scanner, const CsvOptions& options, 
   TextWindow& window = scanner.window();
   const std::vector<std::string> separators = TRY(ReadPreamble(window, options));
   const int64_t offset = window.offset();
-  std::vector<Reading> readings;
+  std::vector<CsvSample> samples;
+  samples.reserve(separators.size());
+  CsvSample* chosen = nullptr;
+  TableStart start;
   for (const std::string& separator : separators) {
-    Result<Reading> reading = Read(scanner, offset, separator);
-    if (!reading && separator == separators.back() && readings.empty()) return std::unexpected(reading.error());
-    if (!reading) continue;
-    LookForHeader(*reading, options, hints);
-    readings.push_back(*std::move(reading));
+    Result<CsvSample> read = CsvSample::Read(scanner, options, offset, separator);
+    if (!read && separator == separators.back() && samples.empty()) return std::unexpected(read.error());
+    if (!read) continue;
+    CsvSample& sample = samples.emplace_back(*std::move(read));
+    const TableStart named = FindKnownHeader(sample, options, hints);
+    if (named.known_names > start.known_names) std::tie(chosen, start) = std::tuple(&sample, named);
+    if (chosen == &sample && start.known_names > 1 && start.known_names == sample.rows()[start.row].filled) break;
   }
-  Reading& chosen = *TRY(Choose(readings, window));
-  if (chosen.rows.empty()) return CsvLayout{.separator = chosen.separator, .data_offset = offset};
-  return ToLayout(chosen, options, hints, window);
+  if (chosen == nullptr) chosen = TRY(ChooseSeparator(samples, options, window));
+  if (chosen->rows().empty()) return CsvLayout{.syntax = chosen->syntax(), .data_offset = offset};
+
+  if (start.known_names > 0) {
+    TRY(CheckRowsAbove(*chosen, start.row, window));
+  } else {
+    start = TRY(FindTableStart(*chosen, options, window));
+  }
+  TRY(CheckFirstRow(*chosen, start, options, hints, window));
+  return ToLayout(*chosen, start, scanner);
 }
 
 }  // namespace lakeload

@@ -11,21 +11,16 @@ namespace lakeload {
 
 /// What the first rows of one file show.
 struct CsvLayout {
-  struct Column {
-    std::string name;
-    /// The header gives it no name, as when a spreadsheet saves an unused column. It counts only if it has values.
-    bool is_unnamed = false;
-
-    bool operator==(const Column&) const = default;
-  };
-
-  std::string separator;
-  /// One for each field of a row. Empty for a file without rows.
-  std::vector<Column> columns;
+  FieldSyntax syntax;
+  /// One for each field of a row: what the header calls it, or empty. None for a file without rows.
+  std::vector<std::string> names;
   bool has_header = false;
+  /// The header's line, by which it is known when it comes again. Empty if a row could look the same.
+  std::string header_text;
   /// Where the rows start.
   int64_t data_offset = 0;
-  int64_t title_rows = 0;
+  /// As in ReadSummary.
+  std::vector<std::string> notes;
 };
 
 /// Settles the separator and the header of the file that `scanner` has just opened.

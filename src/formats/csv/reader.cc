@@ -6,8 +6,14 @@
 #include <algorithm>
 #include <map>
 
+#include <ranges>
 #include "base/text.h"
+#include "formats/csv/columns.h"
+#include "formats/csv/footer.h"
 #include "formats/csv/layout.h"
+#include "formats/csv/misshapen.h"
+#include "formats/csv/sheet_cells.h"
+#include "formats/names.h"
 #include "types/text_column.h"
 
 namespace lakeload {
@@ -18,14 +24,24 @@ static_assert(ByteBuffer::kPadding >= kCellPadding);
 class CsvReader final : public FileReader {
  public:
   CsvReader(const ReadRequest& request, TextDeriver derive)
-      : request_(request), schema_(ToArrowSchema(SchemaOf(request.columns))), scanner_(std::move(derive)) {
+      : request_(request),
+        schema_(ToArrowSchema(SchemaOf(request.columns))),
+        scanner_(derive),
+        footer_scanner_(std::move(derive)) {
     for (const ReadColumn& column : request.columns)
       rules_.push_back(RulesFor(column.conversion, request, column.pattern));
   }
 
   Status Start(InputFile& file, const ByteRange& range) override {
     TRY(Open(file));
-    TRY(MatchColumns());
+    // Files tend to have one header.
+    if (!is_matched_ || layout_.names != matched_names_ || layout_.has_header != matched_has_header_) {
+      is_matched_ = false;
+      columns_ = TRY(CsvColumns::Match(layout_, request_, path()));
+      matched_names_ = layout_.names;
+      matched_has_header_ = layout_.has_header;
+      is_matched_ = true;
+    }
     return Enter(range);
   }
 
@@ -48,94 +64,115 @@ class CsvReader final : public FileReader {
                 const Monitor& monitor) override {
     constexpr int kSampleBlocks = 4;
     TRY(Open(file));
+    is_matched_ = false;
+    columns_ = TRY(CsvColumns::Name(layout_, request_.hints, path()));
     TRY(Enter(range));
-    const std::vector<CsvLayout::Column>& columns = layout_.columns;
-    std::vector<TextEvidence> types(columns.size());
-    std::vector<bool> counts(columns.size());
-    for (size_t i = 0; i < columns.size(); ++i) counts[i] = !columns[i].is_unnamed;
-    const auto needs_rows = [&] { return request_.options.infer_types || std::ranges::contains(counts, false); };
+    std::vector<ColumnEvidence> shown(columns_.names.size());
+    for (size_t i = 0; i < shown.size(); ++i) shown[i].counts = !columns_.is_unnamed[i];
+    const bool infers = request_.options.infer_types;
+    const auto needs_rows = [&] { return infers || !std::ranges::all_of(shown, &ColumnEvidence::counts); };
     for (int block = 0; (depth == SurveyDepth::kWhole || block < kSampleBlocks) && needs_rows() && TRY(NextRecords());
          ++block) {
       TRY(monitor.CheckCancelled());
-      std::erase_if(scanner_.records(), [&](const CsvRecord& record) { return !IsWhole(record); });
-      for (size_t i = 0; i < columns.size(); ++i) {
-        if (counts[i] && (!request_.options.infer_types || types[i].IsSettled())) continue;
-        const Cells cells = scanner_.Column(scanner_.records(), i);
-        counts[i] = counts[i] || !std::ranges::all_of(cells, &std::string_view::empty);
-        for (const std::string_view cell : cells) types[i].AddCell(cell, request_.options.text);
+      std::erase_if(scanner_.records(), [&](const CsvRecord& record) { return !ShowsTypes(record); });
+      for (size_t i = 0; i < shown.size(); ++i) {
+        if (!shown[i].counts || (infers && !shown[i].text.IsSettled())) ShowColumn(i, shown[i]);
       }
     }
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (counts[i]) evidence.Column(columns[i].name).text.Merge(types[i]);
+    for (size_t i = 0; i < shown.size(); ++i) {
+      if (!shown[i].counts) continue;
+      SchemaEvidence& column = evidence.Column(columns_.names[i]);
+      column.text.Merge(shown[i].text);
+      if (infers && (column.text.NeedsNumberStyle() || !column.text.TypeOfMost().Is(TypeKind::kNull)))
+        column.place = Format("{}, line {}", path(), TRY(scanner_.window().LineAt(shown[i].example_offset)));
     }
     return {};
   }
 
  private:
+  struct ColumnEvidence {
+    TextEvidence text;
+    // It has a name or a value.
+    bool counts = false;
+    // Of the record that holds the example of `text`.
+    int64_t example_offset = 0;
+  };
+
+  void ShowColumn(size_t field, ColumnEvidence& column) {
+    const Cells cells = scanner_.Column(scanner_.records(), field);
+    column.counts = column.counts || !std::ranges::all_of(cells, &std::string_view::empty);
+    const std::string before = column.text.example();
+    if (request_.options.csv.is_sheet) {
+      SplitSheetCells(cells, field).Show(request_.options.text, column.text);
+    } else {
+      for (const std::string_view cell : cells) column.text.AddCell(cell, request_.options.text);
+    }
+    const std::string& example = column.text.example();
+    if (example == before) return;
+    auto found = std::ranges::find(cells, example, Trim);
+    // A long one is cut.
+    if (found == cells.end()) found = std::ranges::find_if(cells, [&](auto cell) { return cell.contains(example); });
+    if (found != cells.end()) column.example_offset = scanner_.OffsetOf(scanner_.records()[found - cells.begin()]);
+  }
+
+  // Inference looks at the records that will be loaded, and at those that a WHERE has to tell from them.
+  [[nodiscard]] bool ShowsTypes(const CsvRecord& record) const {
+    if (request_.options.faults.mode == ParserMode::kPermissive) return true;
+    return IsWhole(record) && (request_.has_filter || !IsInFooter(record));
+  }
+
+  const SheetCells& SplitSheetCells(Cells cells, size_t field) {
+    sheet_cells_.Split(cells, [&](size_t row) { return scanner_.IsQuoted(scanner_.records()[row], field); });
+    return sheet_cells_;
+  }
+
   Status Open(InputFile& file) {
     file_ = &file;
     summary_ = {};
+    footer_.reset();
     TRY(scanner_.Open(file, request_.options));
     layout_ = TRY(FindCsvLayout(scanner_, request_.options.csv, request_.hints));
-    return scanner_.Seek(layout_.data_offset, layout_.separator);
+    return scanner_.Seek(layout_.data_offset, layout_.syntax);
   }
 
   Status Enter(const ByteRange& range) {
-    if (layout_.title_rows > 0) summary_.Note("Passed over a title above the header");
+    summary_.notes = layout_.notes;
+    summary_.notes.append_range(columns_.notes);
+    // Where a comma is the decimal mark, programs separate fields with something else.
+    summary_.suggests_point = layout_.syntax.separator == "," && width() > 1 && !request_.options.csv.is_sheet;
     const bool splits = scanner_.window().IsSeekable();
     range_end_ = splits ? range.end : INT64_MAX;
-    done_ = layout_.columns.empty() || (!splits && range.begin > 0) || range.first_record == ReadSummary::kNoRecord;
+    done_ = width() == 0 || (!splits && range.begin > 0) || range.first_record == ReadSummary::kNoRecord;
     if (done_ || range.begin <= layout_.data_offset) return {};
-    return scanner_.Seek(range.first_record ? *range.first_record : TRY(GuessFirstRecord(range.begin)),
-                         layout_.separator);
+    return scanner_.Seek(range.first_record ? *range.first_record : TRY(GuessFirstRecord(range.begin)), layout_.syntax);
   }
 
-  Status MatchColumns() {
-    if (layout_.columns.empty() || layout_.columns == matched_columns_) return {};
-    matched_columns_.clear();
-    std::map<std::string, size_t> unread;
-    for (size_t i = 0; i < layout_.columns.size(); ++i) {
-      if (unread.emplace(request_.MatchKey(layout_.columns[i].name), i).second) continue;
-      return Fail("COLUMN_ALREADY_EXISTS", "{} has two columns that would both be named {}. Rename one.", path(),
-                  QuoteName(layout_.columns[i].name));
+  // The end of the file is looked at only where an option or the end of a block calls for it.
+  Status LookForFooter() {
+    const std::optional<int64_t> stated = request_.options.csv.skip_footer;
+    if (footer_ || stated == 0) return {};
+    if (!stated) {
+      auto rows = scanner_.records() | std::views::reverse;
+      const auto last = std::ranges::find_if(rows, [&](const CsvRecord& record) { return !scanner_.IsBlank(record); });
+      if (!minds_totals_ || last == rows.end() || !MayBeInFooter(scanner_, *last, columns_.least_fields)) return {};
     }
-    fields_.clear();
-    for (const ReadColumn& column : request_.columns) {
-      const auto found = unread.find(request_.MatchKey(column.name));
-      fields_.push_back(found == unread.end() ? std::nullopt : std::optional(found->second));
-    }
-    for (const ReadColumn& column : request_.columns) unread.erase(request_.MatchKey(column.name));
-    TRY(CheckUnread(unread));
-    matched_columns_ = layout_.columns;
+    TRY(footer_scanner_.Open(*file_, request_.options));
+    footer_ = TRY(FindCsvFooter(footer_scanner_, layout_, request_.options.csv, file_->info().size));
     return {};
   }
 
-  Status CheckUnread(const std::map<std::string, size_t>& unread) {
-    extras_.clear();
-    const HeaderHints& hints = request_.hints;
-    const size_t named = layout_.columns.size() -
-                         static_cast<size_t>(std::ranges::count_if(
-                             unread, [&](const auto& entry) { return layout_.columns[entry.second].is_unnamed; }));
-    if (!hints.targets.empty() && named != hints.targets.size()) {
-      return Fail("COPY_INTO_COLUMN_ARITY_MISMATCH", "{} has {} columns, but {} are to be filled by position: {}.",
-                  path(), named, hints.targets.size(), Join(hints.targets, ", "));
-    }
-    const auto wanted = std::ranges::find(request_.columns, ColumnOrigin::kContent, &ReadColumn::origin);
-    const auto is_in_file = [&](const std::string& name) { return unread.contains(request_.MatchKey(name)); };
-    if (!request_.unwanted && wanted != request_.columns.end() && unread.size() == layout_.columns.size() &&
-        std::ranges::none_of(hints.headerless_names, is_in_file)) {
-      return Fail("UNRESOLVED_COLUMN",
-                  "{} has none of the columns that are read, such as {}. Its first column is {}. Check its header, or "
-                  "leave it out with PATTERN.",
-                  path(), QuoteName(wanted->name), QuoteName(layout_.columns[0].name));
-    }
-    for (const auto& [key, field] : unread) {
-      const CsvLayout::Column& column = layout_.columns[field];
-      if (!request_.IsExtra(column.name)) continue;
-      if (!column.is_unnamed && !request_.rescues_extras) return NewColumnFailure(path(), column.name);
-      extras_.push_back(field);
-    }
-    return {};
+  [[nodiscard]] bool IsInFooter(const CsvRecord& record) const {
+    return footer_ && scanner_.OffsetOf(record) >= footer_->offset;
+  }
+
+  // As where files were joined, each perhaps with its byte-order mark.
+  [[nodiscard]] bool RepeatsHeader(const CsvRecord& record) const {
+    constexpr std::string_view kByteOrderMark = "\uFEFF";
+    const std::string_view text = scanner_.RawText(record);
+    const std::string& header = layout_.header_text;
+    if (text.size() == header.size()) return text.front() == header.front() && text == header;
+    return text.size() == header.size() + kByteOrderMark.size() && text.starts_with(kByteOrderMark) &&
+           text.ends_with(header);
   }
 
   // The first line from `begin` on after which the records look whole. A line end in quotes can mislead.
@@ -145,7 +182,7 @@ class CsvReader final : public FileReader {
     std::optional<int64_t> first;
     int64_t offset = begin - 1;
     for (int tries = 0; tries < kMostTries && offset < range_end_; ++tries) {
-      TRY(scanner_.Seek(offset, layout_.separator));
+      TRY(scanner_.Seek(offset, layout_.syntax));
       TRY(scanner_.window().SkipLine());
       offset = scanner_.window().offset();
       first = first.value_or(offset);
@@ -165,17 +202,22 @@ class CsvReader final : public FileReader {
   Result<bool> NextRecords() {
     // A block should hold a few hundred rows, however wide they are.
     constexpr size_t kBytesPerColumn = 2 << 10;
-    if (done_ ||
-        !TRY(scanner_.NextBlock(std::clamp<size_t>(layout_.columns.size() * kBytesPerColumn, kBlockBytes, 4 << 20))))
+    if (done_ || !TRY(scanner_.NextBlock(std::clamp<size_t>(width() * kBytesPerColumn, kBlockBytes, 4 << 20))))
       return false;
+    TRY(LookForFooter());
     std::vector<CsvRecord>& records = scanner_.records();
     summary_.first_record = std::min(summary_.first_record, scanner_.OffsetOf(records.front()));
     for (; !records.empty() && scanner_.OffsetOf(records.back()) >= range_end_; records.pop_back()) {
       summary_.next_record = scanner_.OffsetOf(records.back());
       done_ = true;
     }
+    while (request_.options.csv.skip_footer && !records.empty() && IsInFooter(records.back())) records.pop_back();
     std::erase_if(records, [&](const CsvRecord& record) {
-      if (record.fields == 1) return layout_.columns.size() > 1 && Trim(scanner_.RawText(record)).empty();
+      if (RepeatsHeader(record)) [[unlikely]] {
+        summary_.Note("Passed over the header where it comes again");
+        return true;
+      }
+      if (record.fields == 1) return width() > 1 && Trim(scanner_.RawText(record)).empty();
       const bool is_empty = scanner_.IsEmptyRow(record) && request_.options.faults.mode == ParserMode::kUnstated;
       summary_.empty_rows += is_empty ? 1 : 0;
       return is_empty;
@@ -183,43 +225,73 @@ class CsvReader final : public FileReader {
     return true;
   }
 
+  [[nodiscard]] size_t width() const { return layout_.names.size(); }
+
   [[nodiscard]] bool IsWhole(const CsvRecord& record) const {
-    return record.fields == layout_.columns.size() && record.misquoted_field == 0;
+    return record.fields <= width() && record.fields >= columns_.least_fields && record.misquoted_field == 0;
+  }
+
+  // Returns the rows in which text follows a quote.
+  std::vector<size_t> CheckRecords(ReadFaults& faults) {
+    const std::span<const CsvRecord> records = scanner_.records();
+    const CsvOptions& csv = request_.options.csv;
+    const bool doubts_quotes =
+        scanner_.has_inner_lines() && !csv.states_quote && !request_.options.json.multi_line && !csv.is_sheet;
+    const bool reaches_footer = IsInFooter(records.back());
+    std::vector<size_t> misquoted;
+    for (size_t row = 0; row < records.size(); ++row) {
+      if (reaches_footer && IsInFooter(records[row])) {
+        ReportFooter(row, faults);
+      } else if (!IsWhole(records[row])) {
+        ReportMisshapen(row, faults);
+      } else if (doubts_quotes) {
+        ReportSwallowedLines(row, faults);
+      }
+      if (records[row].misquoted_field != 0) misquoted.push_back(row);
+    }
+    return misquoted;
+  }
+
+  Result<std::shared_ptr<arrow::ArrayData>> ConvertColumn(Cells cells, size_t field, size_t slot) {
+    const DataType& type = request_.columns[slot].type;
+    misfits_.clear();
+    const bool takes_any_cell = type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary) || type.Is(TypeKind::kNull);
+    if (!request_.options.csv.is_sheet || (takes_any_cell && !request_.reads_only_text))
+      return ConvertCells(cells, type, rules_[slot], misfits_);
+    const SheetCells& sheet = SplitSheetCells(cells, field);
+    return takes_any_cell ? ConvertCells(sheet.texts(), type, rules_[slot], misfits_)
+                          : sheet.Convert(type, rules_[slot], misfits_);
   }
 
   Result<BatchPtr> Convert(ReadFaults& faults) {
     const std::span<const CsvRecord> records = scanner_.records();
-    std::vector<size_t> misquoted;
-    for (size_t row = 0; row < records.size(); ++row) {
-      if (IsWhole(records[row])) continue;
-      ReportMisshapen(row, faults);
-      if (records[row].misquoted_field != 0) misquoted.push_back(row);
-    }
-    for (const size_t field : extras_) {
+    const std::vector<size_t> misquoted = CheckRecords(faults);
+    for (const size_t field : columns_.extras) {
       const Cells cells = scanner_.Column(records, field);
       for (size_t row = 0; row < cells.size(); ++row) {
-        if (cells[row].data() == nullptr || (cells[row].empty() && layout_.columns[field].is_unnamed)) continue;
+        if (cells[row].data() == nullptr || (cells[row].empty() && columns_.is_unnamed[field])) continue;
         AppendJsonString(cells[row], faults.emplace_back(At(row, field, {ReadFault::Kind::kExtra})).json);
       }
     }
+
     arrow::ArrayDataVector arrays;
-    arrays.reserve(fields_.size());
-    for (size_t i = 0; i < fields_.size(); ++i) {
+    arrays.reserve(request_.columns.size());
+    for (size_t i = 0; i < request_.columns.size(); ++i) {
       const ReadColumn& column = request_.columns[i];
-      if (!fields_[i]) {
+      const std::optional<size_t> field = columns_.fields[i];
+      if (!field) {
         arrays.push_back(TRY(RepeatValue(column.type, column.if_missing, std::ssize(records)))->data());
         continue;
       }
-      const size_t field = *fields_[i];
-      const std::span<std::string_view> cells = scanner_.Column(records, field);
+      const std::span<std::string_view> cells = scanner_.Column(records, *field);
       for (const size_t row : misquoted) {
-        if (records[row].misquoted_field == field + 1) cells[row] = scanner_.RawField(records[row], field);
+        if (records[row].misquoted_field == *field + 1) cells[row] = scanner_.RawField(records[row], *field);
       }
-      CheckLengths(cells, field, faults);
-      misfits_.clear();
-      arrays.push_back(TRY(ConvertCells(cells, column.type, rules_[i], misfits_)));
+      CheckLengths(cells, *field, faults);
+      arrays.push_back(TRY(ConvertColumn(cells, *field, i)));
       for (const auto [row, misfit] : misfits_) {
-        ReadFault& fault = faults.emplace_back(At(row, field, MisfitFault(misfit, cells[row], column.type, rules_[i])));
+        ReadFault& fault =
+            faults.emplace_back(At(row, *field, MisfitFault(misfit, cells[row], column.type, rules_[i])));
         if (!layout_.has_header && scanner_.OffsetOf(records[row]) == layout_.data_offset)
           fault.why += " If this line is a header, set header to 'true'.";
       }
@@ -243,60 +315,77 @@ class CsvReader final : public FileReader {
     const int64_t start =
         scanner_.OffsetOf(record, std::min<size_t>(field, record.fields - 1)) - scanner_.OffsetOf(record);
     fault.row = static_cast<int64_t>(row);
-    fault.path = {field < layout_.columns.size() ? layout_.columns[field].name : Format("_c{}", field)};
+    fault.path = {field < width() ? columns_.names[field] : PositionalName(field)};
     fault.column_number = field + 1;
     fault.lines_down =
         std::ranges::count(scanner_.RawText(record).substr(0, start), request_.options.line_end.value_or('\n'));
     return fault;
   }
 
+  void ReportFooter(size_t row, ReadFaults& faults) {
+    const int64_t rows = footer_.value_or(CsvFooter()).rows;
+    faults.push_back({.row = static_cast<int64_t>(row),
+                      .why = Format("{} looks like a total or a note, and not like a record. To drop the last {}, set "
+                                    "skipFooter to {}; to load every row, set it to 0.",
+                                    Quoted(scanner_.RawText(scanner_.records()[row])),
+                                    rows == 1 ? "row" : Format("{} rows", rows), rows),
+                      .is_footer = true});
+  }
+
+  void ReportSwallowedLines(size_t row, ReadFaults& faults) {
+    const CsvRecord& record = scanner_.records()[row];
+    const std::optional<size_t> field = FindSwallowedLines(scanner_, record);
+    if (!field) return;
+    const std::string_view remedy =
+        scanner_.IsQuoted(record, *field)
+            ? "lines that each look like a record. If quotes are ordinary text, set quote to ''; if the value does "
+              "span lines, set multiLine to 'true'."
+            : "lines, as it ends in an escape. If that is ordinary text, leave out the option escape.";
+    faults.push_back(
+        At(row, *field, {.why = Format("{} spans {}", Quoted(scanner_.RawField(record, *field)), remedy)}));
+  }
+
   void ReportMisshapen(size_t row, ReadFaults& faults) {
     const CsvRecord& record = scanner_.records()[row];
-    const size_t columns = layout_.columns.size();
+    constexpr int64_t kNearTheTop = 4 << 10;
+    const std::string remedy = RemedyFor(scanner_, record, width(), scanner_.OffsetOf(record) < kNearTheTop);
     if (record.misquoted_field != 0) {
       const size_t field = record.misquoted_field - 1;
       faults.push_back(At(row, field,
                           {.why = Format("text follows the closing quote in {}. {}",
-                                         Quoted(scanner_.RawField(record, field)), RemedyFor(record))}));
+                                         Quoted(scanner_.RawField(record, field)), remedy)}));
       return;
     }
     std::string why = Format("the record {} has {} fields, but the {} has {}. {}", Quoted(scanner_.RawText(record)),
-                             record.fields, layout_.has_header ? "header" : "first row", columns, RemedyFor(record));
-    if (record.fields < columns) faults.push_back(At(row, record.fields, {.why = why}));
-    for (size_t field = columns; field < record.fields; ++field) {
+                             record.fields, layout_.has_header ? "header" : "first row", width(), remedy);
+    if (record.fields < width()) faults.push_back(At(row, record.fields, {.why = why, .is_short = true}));
+    for (size_t field = width(); field < record.fields; ++field) {
       ReadFault& fault =
           faults.emplace_back(At(row, field, {.kind = ReadFault::Kind::kSurplus, .why = std::exchange(why, {})}));
       AppendJsonString(scanner_.Cell(record, field), fault.json);
     }
   }
 
-  [[nodiscard]] std::string_view RemedyFor(const CsvRecord& record) const {
-    const std::string_view text = scanner_.RawText(record);
-    const std::string quote(1, scanner_.dialect().quote.value_or('"'));
-    std::string_view remedy = "Quote values that hold the separator, or set sep if it is another.";
-    if (record.misquoted_field != 0)
-      remedy = "Double a quote inside quotes, or set quote to '' if quotes are ordinary text.";
-    if (text.contains(layout_.separator + " " + quote))
-      remedy = "If quotes may follow a space, set ignoreLeadingWhiteSpace to 'true'.";
-    if (text.contains("\\" + quote) && !scanner_.dialect().escape)
-      remedy = "If a backslash escapes quotes, set escape to '\\\\'.";
-    if (text.starts_with('#') && !scanner_.dialect().comment) remedy = "If this is a comment, set comment to '#'.";
-    return remedy;
-  }
-
   const ReadRequest& request_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<TextRules> rules_;
+  // In columns of text alone, a row of totals harms no sum.
+  const bool minds_totals_ =
+      request_.options.infer_types || std::ranges::any_of(request_.columns, &DataType::IsNumeric, &ReadColumn::type);
   CsvScanner scanner_;
+  CsvScanner footer_scanner_;
   std::vector<CellMisfit> misfits_;
+  SheetCells sheet_cells_;
 
-  // For each wanted column, its field under these columns. Kept while files have the same header.
-  std::vector<CsvLayout::Column> matched_columns_;
-  std::vector<std::optional<size_t>> fields_;
-  std::vector<size_t> extras_;
+  CsvColumns columns_;
+  // The layout that `columns_` was matched for, if any.
+  bool is_matched_ = false;
+  std::vector<std::string> matched_names_;
+  bool matched_has_header_ = false;
 
   InputFile* file_ = nullptr;
   CsvLayout layout_;
+  std::optional<CsvFooter> footer_;
   ReadSummary summary_;
   int64_t range_end_ = INT64_MAX;
   bool done_ = true;

@@ -31,8 +31,11 @@ Status CsvScanner::Open(InputFile& file, const ReadOptions& options) {
   return window_.Open(file, options);
 }
 
-Status CsvScanner::Seek(int64_t offset, std::string_view separator) {
-  dialect_.separator = separator;
+Status CsvScanner::Seek(int64_t offset, const FieldSyntax& syntax) {
+  dialect_.separator = syntax.separator;
+  dialect_.trim_leading = options_->csv.trim_leading || syntax.has_spaces;
+  dialect_.escapes_unquoted = syntax.escapes_unquoted;
+  has_spaces_ = syntax.has_spaces;
   block_size_ = 0;
   records_.clear();
   return window_.Seek(offset);
@@ -68,6 +71,10 @@ Status CsvScanner::CheckIncompleteRecord() {
   }
   if (!window_.at_end() && window_.text().size() <= kMaxRecordBytes) return {};
   TRY(window_.CheckEncoding(window_.at_end() ? window_.text().size() : 0));
+  if (!tokens_.ends_in_quotes && window_.at_end()) {
+    return window_.FailAt(window_.offset(), kUnfinishedRecord,
+                          ": the file ends in an escape. If that is ordinary text, leave out the option escape.");
+  }
   if (!tokens_.ends_in_quotes) {
     return window_.FailAt(
         window_.offset(), "RECORD_TOO_LARGE",
@@ -126,12 +133,49 @@ std::string_view CsvScanner::Unquote(std::string_view raw) {
   return {start, out};
 }
 
-std::string_view CsvScanner::ApplyOptions(std::string_view raw) {
+bool CsvScanner::HasOnlyKnownEscapes(std::string_view raw) const {
+  const char escape = dialect_.escape.value_or('\\');
+  for (size_t at = raw.find(escape); at != std::string_view::npos; at = raw.find(escape, at + 2)) {
+    if (at + 1 == raw.size()) return false;
+    const char next = raw[at + 1];
+    const bool is_null = next == 'N' && raw.size() == 2;
+    if (!is_null && next != escape && next != '0' && next != dialect_.separator[0] && next != dialect_.quote &&
+        !window_.IsLineEnd(next))
+      return false;
+  }
+  return true;
+}
+
+std::string_view CsvScanner::Unescape(std::string_view raw) {
+  const char escape = dialect_.escape.value_or('\\');
+  const bool is_null_mark = raw.size() == 2 && raw[1] == 'N';
+  if (!raw.contains(escape) || is_null_mark || !HasOnlyKnownEscapes(raw)) return raw;
+  char* const start = unescaped_.Room(0);
+  char* out = start;
+  for (size_t i = 0; i < raw.size(); ++i) {
+    const bool is_escape = raw[i] == escape;
+    if (is_escape) ++i;
+    *out++ = is_escape && raw[i] == '0' ? '\0' : raw[i];
+  }
+  unescaped_.Resize(unescaped_.size() + static_cast<size_t>(out - start));
+  return {start, out};
+}
+
+std::string_view CsvScanner::ApplyOptions(std::string_view raw, bool follows_separator) {
   const CsvOptions& csv = options_->csv;
-  if (csv.trim_leading) raw.remove_prefix(std::min(raw.size(), raw.find_first_not_of(kSpaces)));
+  const size_t spaces = dialect_.trim_leading ? std::min(raw.size(), raw.find_first_not_of(kSpaces)) : 0;
+  if (csv.trim_leading || (spaces < raw.size() && raw[spaces] == dialect_.quote)) {
+    raw.remove_prefix(spaces);
+  } else if (has_spaces_ && follows_separator && raw.starts_with(' ')) {
+    raw.remove_prefix(1);
+  }
   if (csv.trim_trailing) raw = raw.substr(0, raw.find_last_not_of(kSpaces) + 1);
   if (raw.empty()) return {};
-  std::string_view value = raw.front() == dialect_.quote ? Unquote(raw) : raw;
+  if (raw.front() != dialect_.quote) {
+    if (raw == options_->null_value) return {};
+    return dialect_.escapes_unquoted ? Unescape(raw) : raw;
+  }
+  std::string_view value = Unquote(raw);
   if (value.empty()) value = empty_value_.view();
   return value == options_->null_value ? std::string_view() : value;
 }
@@ -142,9 +186,10 @@ std::span<std::string_view> CsvScanner::Column(std::span<const CsvRecord> record
   unescaped_.Resize(0);
   if (tokens_.has_escapes) unescaped_.Room(block_size_);
   const CsvOptions& csv = options_->csv;
-  if (options_->null_value || csv.trim_leading || csv.trim_trailing || !csv.empty_value.empty()) {
+  if (options_->null_value || dialect_.trim_leading || dialect_.escapes_unquoted || csv.trim_trailing ||
+      !csv.empty_value.empty()) {
     for (size_t row = 0; row < records.size(); ++row)
-      cells[row] = ApplyOptions(field < records[row].fields ? RawField(records[row], field) : "");
+      cells[row] = ApplyOptions(field < records[row].fields ? RawField(records[row], field) : "", field > 0);
     return {cells, records.size()};
   }
   const uint32_t* const ends = tokens_.field_ends.As<uint32_t>().data() + field;

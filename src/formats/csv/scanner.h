@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <algorithm>
+#include "base/text.h"
 #include "formats/csv/tokenizer.h"
 #include "formats/text_window.h"
 
@@ -20,6 +22,15 @@ struct CsvRecord {
   uint32_t misquoted_field = 0;
 };
 
+/// How one file divides its lines into fields, beyond what the options say.
+struct FieldSyntax {
+  std::string separator = ",";
+  /// A space after a separator is part of it.
+  bool has_spaces = false;
+  /// As in CsvDialect.
+  bool escapes_unquoted = false;
+};
+
 /// Cuts a file into blocks of whole records, without its blank lines and comments, and fields into their values.
 class CsvScanner {
  public:
@@ -27,13 +38,14 @@ class CsvScanner {
 
   Status Open(InputFile& file, const ReadOptions& options);
   /// Starts again at the beginning of a line.
-  Status Seek(int64_t offset, std::string_view separator);
+  Status Seek(int64_t offset, const FieldSyntax& syntax);
 
   /// Moves to the next block, of about `bytes` and at most about `most_lines`. False at the end of the file.
   Result<bool> NextBlock(size_t bytes, size_t most_lines = SIZE_MAX);
 
   /// The caller may remove records.
   [[nodiscard]] std::vector<CsvRecord>& records() { return records_; }
+  [[nodiscard]] const std::vector<CsvRecord>& records() const { return records_; }
   [[nodiscard]] TextWindow& window() { return window_; }
   [[nodiscard]] const CsvDialect& dialect() const { return dialect_; }
 
@@ -50,9 +62,37 @@ class CsvScanner {
   [[nodiscard]] std::string_view RawField(const CsvRecord& record, size_t field) const {
     return Between(FieldStart(record, field), FieldEnd(record, field));
   }
+  [[nodiscard]] bool IsQuoted(const CsvRecord& record, size_t field) const {
+    std::string_view raw = RawField(record, field);
+    while (dialect_.trim_leading && raw.starts_with(' ')) raw.remove_prefix(1);
+    return !raw.empty() && raw.front() == dialect_.quote;
+  }
+  /// Whether a field holds anything but spaces, or quotes around nothing.
+  [[nodiscard]] bool IsFilled(const CsvRecord& record, size_t field) const {
+    const std::string_view raw = RawField(record, field);
+    if (raw.size() == 2 && raw[0] == dialect_.quote) return false;
+    return !raw.empty() && (raw[0] != ' ' || raw.find_first_not_of(' ') != std::string_view::npos);
+  }
+  /// Whether more than one line end stands between an offset and the start of a later record of the block.
+  [[nodiscard]] bool HasGap(int64_t end, const CsvRecord& next) const {
+    const int64_t distance = OffsetOf(next) - end;
+    return distance > 2 || (distance == 2 && next.start >= 2 && Between(next.start - 2, next.start) != "\r\n");
+  }
+  /// Whether the escapes in an unquoted field are all such as MySQL writes. Otherwise they are text, as in a path.
+  [[nodiscard]] bool HasOnlyKnownEscapes(std::string_view raw) const;
+  /// Of the block.
+  [[nodiscard]] bool has_inner_lines() const { return tokens_.has_inner_lines; }
+  [[nodiscard]] bool IsLastBlock() const { return window_.at_end() && block_size_ == window_.text().size(); }
+  /// A row of spaces or separators alone.
+  [[nodiscard]] bool IsBlank(const CsvRecord& record) const {
+    return record.fields == 1 ? Trim(RawText(record)).empty() : IsEmptyRow(record);
+  }
   /// A row of separators alone, as spreadsheets save an empty one.
   [[nodiscard]] bool IsEmptyRow(const CsvRecord& record) const {
-    return RawText(record).size() == (record.fields - 1) * dialect_.separator.size();
+    const size_t separators = (record.fields - 1) * dialect_.separator.size();
+    const std::string_view text = RawText(record);
+    if (!has_spaces_) return text.size() == separators;
+    return text.size() < separators + record.fields && text.size() - std::ranges::count(text, ' ') == separators;
   }
 
   /// The values of one field of the given records, NULL where one lacks it. They are padded, and valid until the next
@@ -74,11 +114,13 @@ class CsvScanner {
   void ListRecords();
   void MarkMisquoted();
   std::string_view Unquote(std::string_view raw);
-  std::string_view ApplyOptions(std::string_view raw);
+  std::string_view Unescape(std::string_view raw);
+  std::string_view ApplyOptions(std::string_view raw, bool follows_separator);
 
   const ReadOptions* options_ = nullptr;
   TextWindow window_;
   CsvDialect dialect_;
+  bool has_spaces_ = false;
   CsvTokens tokens_;
   const char* text_ = nullptr;
   size_t block_size_ = 0;

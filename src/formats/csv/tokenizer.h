@@ -19,6 +19,8 @@ struct CsvDialect {
   std::optional<char> line_end;
   /// A quote may open after spaces at a field's start.
   bool trim_leading = false;
+  /// The escape also takes the meaning from a separator or a line end, outside quotes.
+  bool escapes_unquoted = false;
 };
 
 /// Where the fields and lines of a text end, outside quotes.
@@ -32,6 +34,8 @@ struct CsvTokens {
   bool has_quotes = false;
   /// Some quoted field holds more than its value between its first and last byte.
   bool has_escapes = false;
+  /// Some field holds a line end.
+  bool has_inner_lines = false;
   /// The text stops inside quotes.
   bool ends_in_quotes = false;
 };

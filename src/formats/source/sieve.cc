@@ -42,6 +42,35 @@ std::string RescuedJson(std::span<const ReadFault* const> faults, const SourceFi
   return json + '}';
 }
 
+// A path as ALTER TABLE takes it, where an array's index is `element`.
+std::string ColumnPath(const ReadFault& fault, const ReadRequest& request) {
+  const auto column = std::ranges::find(request.columns, request.MatchKey(fault.path[0]),
+                                        [&](const ReadColumn& read) { return request.MatchKey(read.name); });
+  if (column == request.columns.end()) return QuoteName(fault.path[0]);
+  std::string path = QuoteName(column->name);
+  DataType type = column->type;
+  for (const std::string& part : fault.path | std::views::drop(1)) {
+    if (!type.IsNested()) break;
+    const Schema& children = type.children();
+    const Field child = type.Is(TypeKind::kStruct) ? children[FindField(children, part).value_or(0)] : children.back();
+    path += '.' + QuoteName(child.name);
+    type = child.type;
+  }
+  return path;
+}
+
+// What a user can do about a record that fails the load, besides what the fault says itself.
+std::string RemedyFor(const ReadFault& fault, const ReadRequest& request) {
+  if (fault.is_footer) return "";
+  if (fault.is_short) return " To load it with NULL for the missing fields, set mode to 'PERMISSIVE'.";
+  if (fault.kind == Kind::kBroken) return " To load the other records, set mode to 'DROPMALFORMED'.";
+  if (fault.mending_type.Is(TypeKind::kNull) || request.table_name.empty() || fault.path.empty())
+    return " To load the rest, set rescuedDataColumn, or mode to 'PERMISSIVE' or 'DROPMALFORMED'.";
+  return Format(
+      " The column's type was inferred from earlier files. To change it: ALTER TABLE {} ALTER COLUMN {} TYPE {}",
+      request.table_name, ColumnPath(fault, request), fault.mending_type.ToSql());
+}
+
 }  // namespace
 
 Sieve::Sieve(const ReadRequest& request, RejectSink reject)
@@ -59,7 +88,7 @@ Sieve::Sieve(const ReadRequest& request, RejectSink reject)
 
 std::string Sieve::Place(const SourceFile& file, int64_t line) const {
   const FileFormat format = request_.options.format;
-  return Format("{}, {} {}", file.path, format > FileFormat::kText || format == FileFormat::kExcel ? "row" : "line",
+  return Format("{}, {} {}", file.shown, format > FileFormat::kText || format == FileFormat::kExcel ? "row" : "line",
                 line);
 }
 
@@ -79,8 +108,8 @@ Failure Sieve::FailFor(FileReader& reader, const SourceFile& file, const ReadFau
 Status Sieve::SiftRecord(FileReader& reader, const SourceFile& file, int64_t rows, std::span<const ReadFault> faults,
                          Sifted& sifted) const {
   const int64_t row = faults[0].row;
-  // Inference passes over such a record, so it cannot be drift.
-  const bool is_misshapen = faults[0].kind <= Kind::kSurplus;
+  // Inference passes over such a record unless it is to be loaded, so it cannot be drift.
+  const bool is_misshapen = faults[0].kind <= Kind::kSurplus && request_.options.faults.mode != ParserMode::kPermissive;
   const ReadFault* loss = nullptr;
   const ReadFault* failed_cast = nullptr;
   std::vector<const ReadFault*> rescued;
@@ -91,7 +120,7 @@ Status Sieve::SiftRecord(FileReader& reader, const SourceFile& file, int64_t row
     }
     if ((fault.kind == Kind::kUnforeseen && !is_misshapen && !request_.has_final_types) ||
         (fault.kind == Kind::kBroken && request_.may_gain_corrupt_column)) {
-      return FailFor(reader, file, fault, kSchemaDrift, "");
+      return FailFor(reader, file, fault, request_.has_seen_all_records ? kMalformedRecord : kSchemaDrift, "");
     }
     if (fault.kind == Kind::kFailedCast) {
       if (failed_cast == nullptr) failed_cast = &fault;
@@ -102,10 +131,7 @@ Status Sieve::SiftRecord(FileReader& reader, const SourceFile& file, int64_t row
     }
   }
   if (loss != nullptr && (mode_ == ParserMode::kUnstated || mode_ == ParserMode::kFailFast)) {
-    return FailFor(reader, file, *loss, kMalformedRecord,
-                   loss->kind == Kind::kBroken
-                       ? " To load the other records, set mode to 'DROPMALFORMED'."
-                       : " To load the rest, set rescuedDataColumn, or mode to 'PERMISSIVE' or 'DROPMALFORMED'.");
+    return FailFor(reader, file, *loss, kMalformedRecord, RemedyFor(*loss, request_));
   }
   const bool drops = loss != nullptr && mode_ == ParserMode::kDropMalformed;
   if (failed_cast != nullptr && !drops) return FailFor(reader, file, *failed_cast, failed_cast->error_class, "");
@@ -124,7 +150,8 @@ Status Sieve::SiftRecord(FileReader& reader, const SourceFile& file, int64_t row
   if (!reject_) return {};
   const bool has_column = !loss->path.empty() && loss->kind > Kind::kSurplus;
   return reject_({file.shown, TRY(reader.LineOf(row)), has_column ? std::optional(Join(loss->path, ".")) : std::nullopt,
-                  loss->why, TRY(reader.RecordOf(row))});
+                  loss->why + (loss->mending_type.Is(TypeKind::kNull) ? "" : RemedyFor(*loss, request_)),
+                  TRY(reader.RecordOf(row))});
 }
 
 Result<Sifted> Sieve::Sift(FileReader& reader, const SourceFile& file, int64_t rows, ReadFaults& faults) const {

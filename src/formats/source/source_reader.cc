@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include <arrow/array/array_base.h>
 #include "base/text.h"
+#include "formats/coalesce.h"
 #include "formats/parquet/chunks.h"
 #include "formats/source/number_survey.h"
 #include "storage/path.h"
@@ -30,6 +32,10 @@ SourceReader::SourceReader(const ReadRequest& request, RejectSink reject)
       sieve_(request, std::move(reject)),
       schema_(ToArrowSchema(SchemaOf(request.columns))) {
   std::erase_if(content_request_.columns, [](const ReadColumn& column) { return !column.IsInFile(); });
+  // The folder comes before the default.
+  for (ReadColumn& column : content_request_.columns) {
+    if (column.origin == ColumnOrigin::kFolder) column.if_missing = {};
+  }
 }
 
 Result<std::optional<Value>> SourceReader::ConstantOf(const ReadColumn& column) const {
@@ -51,13 +57,16 @@ Result<std::optional<Value>> SourceReader::ConstantOf(const ReadColumn& column) 
   for (const auto& [name, text] : source.folder_values | std::views::reverse) {
     if (!EqualsIgnoreCase(name, column.name)) continue;
     if (!text) return Value();
-    const TextRules rules = RulesFor(column.conversion, request_, column.pattern);
+    TextRules rules = RulesFor(column.conversion, request_, column.pattern);
+    if (rules.number_style == NumberStyle::kUnknown) rules.number_style = NumberStyle::kLikelyPoint;
+    // month=01 follows month=12.
+    if (rules.KeepsCodes() && text->size() == 2) rules.conversion = Conversion::kExact;
     Parsed<Value> value = ParseText(*text, column.type, rules);
     if (value) return *std::move(value);
-    return Fail(kMalformedRecord, "{}, folder {}: {}", source.path, QuoteName(name),
-                ExplainMisfit(value.error(), *text, column.type, rules));
+    return Fail(kMalformedRecord, "{}, folder {}: {} If the folder is no column, set partitionColumns to ''.",
+                source.shown, QuoteName(name), ExplainMisfit(value.error(), *text, column.type, rules));
   }
-  return std::nullopt;
+  return column.if_missing;
 }
 
 Status SourceReader::StartContent(std::optional<NumberConventions> numbers) {
@@ -85,6 +94,7 @@ Status SourceReader::Start(const SourceFile& source, InputFile& file, const Byte
   range_ = range;
   batches_read_ = 0;
   counts_ = {};
+  overridden_.clear();
   TRY(StartContent(std::nullopt));
   constants_.clear();
   for (size_t i = 0; i < request_.columns.size(); ++i) {
@@ -115,16 +125,50 @@ Result<BatchPtr> SourceReader::NextContent() {
   return NextContent();
 }
 
+// The file's own value wins.
+Result<ArrayPtr> SourceReader::FillFromFolder(const ReadColumn& column, const ArrayPtr& own, const ArrayPtr& folder) {
+  ArrayPtr values = TRY(Coalesce(column.type, own, folder));
+  const auto is_this = [&](const auto& entry) { return EqualsIgnoreCase(entry.first, column.name); };
+  if (values != folder && !values->Equals(folder) && std::ranges::any_of(source_->folder_values, is_this))
+    overridden_.insert(column.name);
+  return values;
+}
+
+// A row that a WHERE leaves out need not fit, as long as the WHERE has seen the values that it asks about.
+Status SourceReader::ExcuseFaults(const arrow::RecordBatch& content) {
+  if (faults_.empty() || !filter_.kept_rows) return {};
+  const Result<std::vector<int64_t>> kept = filter_.kept_rows(TRY(Assemble(content, {})));
+  if (!kept) return {};
+  std::vector<bool> is_excused(content.num_rows(), true);
+  for (const int64_t row : *kept) is_excused[row] = false;
+  for (const ReadFault& fault : faults_) {
+    const auto is_its_column = [&](const std::string& name) {
+      return !fault.path.empty() && request_.MatchKey(name) == request_.MatchKey(fault.path[0]);
+    };
+    const bool is_excusable =
+        fault.is_footer || fault.kind == ReadFault::Kind::kMisfit || fault.kind == ReadFault::Kind::kFailedCast;
+    if (fault.row < content.num_rows() && (!is_excusable || std::ranges::any_of(filter_.reads, is_its_column)))
+      is_excused[fault.row] = false;
+  }
+  std::erase_if(faults_,
+                [&](const ReadFault& fault) { return fault.row < content.num_rows() && is_excused[fault.row]; });
+  return {};
+}
+
 Result<BatchPtr> SourceReader::Assemble(const arrow::RecordBatch& content, const Sifted& sifted) {
   arrow::ArrayVector columns;
   int next = 0;
   for (const ReadColumn& column : request_.columns) {
-    std::optional<ConstantColumn>& constant = constants_[columns.size()];
+    const size_t slot = columns.size();
     const std::vector<Value>& found = column.origin == ColumnOrigin::kRescued ? sifted.rescued : sifted.corrupt_records;
     if (column.origin >= ColumnOrigin::kRescued && !found.empty()) {
       columns.push_back(TRY(ArrayFromValues(column.type, found)));
+    } else if (constants_.empty() || !constants_[slot]) {
+      columns.push_back(content.column(next));
     } else {
-      columns.push_back(constant ? TRY(constant->Rows(content.num_rows())) : content.column(next));
+      const ArrayPtr constant = TRY(constants_[slot]->Rows(content.num_rows()));
+      const bool is_folder = column.origin == ColumnOrigin::kFolder;
+      columns.push_back(is_folder ? TRY(FillFromFolder(column, content.column(next), constant)) : constant);
     }
     next += column.IsInFile() ? 1 : 0;
   }
@@ -137,6 +181,7 @@ Result<BatchPtr> SourceReader::Next(int64_t most_records) {
   if (batch->num_rows() > most_records) batch = batch->Slice(0, most_records);
   if (!faults_.empty() && copied() != nullptr && sieve_.SetsRecordsAside())
     return Fail(kNeedsDecoding, "A record of a copied row group does not fit.");
+  TRY(ExcuseFaults(*batch));
   Sifted sifted = TRY(sieve_.Sift(*content_, *source_, batch->num_rows(), faults_));
   if (!constants_.empty()) batch = TRY(Assemble(*batch, sifted));
   dropped_ = std::move(sifted.dropped);

@@ -33,13 +33,14 @@ std::vector<uint32_t> ReferenceFieldEnds(std::string_view text, const CsvDialect
   for (uint32_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     const bool is_quote = c == '"' && !escaped;
+    const bool may_end = !escaped || !dialect.escapes_unquoted;
     escaped = !escaped && c == dialect.escape;
     if (std::exchange(line_start, false) && c == dialect.comment) {
       at = static_cast<uint32_t>(std::min(text.find_first_of("\r\n", at), text.size())) - 1;
     } else if (quoted) {
       quoted = !is_quote;
       may_open = is_quote;
-    } else if (c == '\n' || c == '\r' || text.substr(at).starts_with(dialect.separator)) {
+    } else if (may_end && (c == '\n' || c == '\r' || text.substr(at).starts_with(dialect.separator))) {
       ends.push_back(at);
       line_start = c == '\n' || c == '\r';
       at += line_start ? 0 : dialect.separator.size() - 1;
@@ -59,6 +60,7 @@ TEST(CsvTokenizer, AgreesWithTheGrammarOnAnyBytes) {
       CsvDialect dialect{.separator = std::array{",", ",", ",,", ",a,"}.at(random.Below(4))};
       if (random.OneIn(3)) dialect.escape = '\\';
       if (random.OneIn(3)) dialect.comment = '#';
+      dialect.escapes_unquoted = dialect.escape && !dialect.comment && random.OneIn(2);
       const std::string text =
           random.Text(random.OneIn(2) ? "a,,\"\"\n\r\\#" : "aaaaaaaaaaaaaaaaaaaaaaaa,,,,\"\n\\#", 400);
       const std::string padded = text + std::string(128, ",\"\n"[seed % 3]);

@@ -45,8 +45,8 @@ TEST(ParseText, NeverRoundsCutsOrWraps) {
   EXPECT_EQ(Read("2147483648", kInt), "out of range");
   EXPECT_EQ(Read("-9223372036854775808", kLong), "-9223372036854775808");
   EXPECT_EQ(Read("1e999999999", kLong), "out of range");
-  EXPECT_EQ(Read("12.500", kMoney), "12.50");
-  EXPECT_EQ(Read("12.505", kMoney), "too precise");
+  EXPECT_EQ(Read("12.500", kMoney, {.number_style = NumberStyle::kPoint}), "12.50");
+  EXPECT_EQ(Read("12.5055", kMoney), "too precise");
   EXPECT_EQ(Read("100000000", kMoney), "out of range");
   EXPECT_EQ(Read("1e39", kFloat), "out of range");
   EXPECT_EQ(Read("2026-10-24 00:00:01", kDate), "too precise");
@@ -71,6 +71,34 @@ TEST(ParseText, NumbersFollowTheFilesStyle) {
   EXPECT_EQ(NumberStyleOfLocale("de-DE"), NumberStyle::kComma);
   EXPECT_EQ(NumberStyleOfLocale("de-CH"), NumberStyle::kPoint);
   EXPECT_EQ(NumberStyleOfLocale("nonsense"), std::nullopt);
+}
+
+TEST(ParseText, AmountsInAnyDressKeepTheirValue) {
+  for (uint64_t seed = 0; seed < 5000; ++seed) {
+    RandomValues random(seed);
+    const auto pick = [&](std::initializer_list<const char*> choices) {
+      return std::string(choices.begin()[random.Below(choices.size())]);
+    };
+    const bool comma = random.OneIn(2);
+    const auto cents = static_cast<int64_t>(random.Below(uint64_t{1} << random.Below(33)));
+    std::string text = std::to_string(cents / 100);
+    const std::string mark = pick({"", comma ? "." : ",", " ", "'", "\u202F"});
+    for (auto at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, mark);
+    text += (comma ? "," : ".") + std::to_string(100 + (cents % 100)).substr(1);
+    const auto sign = [&] {
+      const std::string form = pick({"-#", "\u2212#", "#-", "(#)"});
+      text = ReplaceAll(form, "#", text);
+    };
+    const uint64_t sign_place = random.Below(3);
+    if (sign_place == 1) sign();
+    text = ReplaceAll(pick({"#", "$#", "# €", "R$ #", "EUR #", "# zł", "Fr. #"}), "#", text);
+    if (sign_place == 2) sign();
+    const TextRules rules{.number_style = comma ? NumberStyle::kComma : NumberStyle::kPoint, .takes_currency = true};
+    ASSERT_EQ(ParseText(text, kMoney, rules), Value(Int128{sign_place == 0 ? cents : -cents})) << text;
+  }
+  const TextRules point{.number_style = NumberStyle::kPoint, .takes_currency = true};
+  for (const char* text : {"5%", "5 kg", "65+", "--5", "-(5)", "(5", "$5 €", "50¢", "1,234 567", "ABC 5", "5-6"})
+    EXPECT_EQ(Read(text, kMoney, point), "malformed") << text;
 }
 
 TEST(ParseText, DatesWithOneReadingLoad) {
@@ -99,7 +127,13 @@ TEST(Inference, NeverChangesAValue) {
   EXPECT_EQ(Infer({"1", "007"}), "STRING");
   EXPECT_EQ(Infer({"+4412"}), "STRING");
   EXPECT_EQ(Infer({"1", "3000000000"}), "BIGINT");
-  EXPECT_EQ(Infer({"1", "2.5", "1e3", "NaN"}), "DOUBLE");
+  EXPECT_EQ(Infer({"1", "2.5", "1e-3", "1.5E3", "NaN"}), "DOUBLE");
+  EXPECT_EQ(Infer({"1", "12E3"}), "STRING");
+  EXPECT_EQ(Infer({"(33.52)", "50.00-", "\u2212100", "(7)"}), "DOUBLE");
+  EXPECT_EQ(Infer({"1", "(7)"}), "STRING");
+  EXPECT_EQ(Infer({"555 123 456"}), "STRING");
+  EXPECT_EQ(Infer({"192.168.100.200"}), "STRING");
+  EXPECT_EQ(Infer({"$1.50"}), "STRING");
   EXPECT_EQ(Infer({"9223372036854775808"}), "DECIMAL(19,0)");
   EXPECT_EQ(Infer({"9007199254740993", "0.5"}), "DECIMAL(17,1)");
   EXPECT_EQ(Infer({"0.123456789012345678"}), "DECIMAL(18,18)");

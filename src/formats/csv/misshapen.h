@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/csv/scanner.h"
+
+// Why a record may not be what its writer meant, and which option would help.
+
+namespace lakeload {
+
+/// For a record with text after a quote, or with another number of fields than `columns`.
+std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t columns, bool follows_first_row);
+
+/// The field in which a quote or an escape has joined lines that each look like a whole record.
+std::optional<size_t> FindSwallowedLines(const CsvScanner& scanner, const CsvRecord& record);
+
+}  // namespace lakeload
