@@ -19,6 +19,12 @@ CASES = {
         r"set (skipRows) to (\d+);",
         [(1, 2.5)],
     ),
+    "names that a tool made up": (
+        "Column1,Column2,Column3\nSales,,\nid,a,b\n1,2,3\n",
+        "",
+        r"set (skipRows) to (\d+);",
+        [(1, 2, 3)],
+    ),
     "no title after all": ("a,,\nb,c,1\n", "", r"starts here, set (skipRows) to (\d+)", [("b", "c", 1)]),
     "a table above": (
         "kind,count,sum\npen,1,2.5\nink,2,3.5\n\nid,a,b,c\n1,2,3,4\n",

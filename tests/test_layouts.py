@@ -62,6 +62,7 @@ def test_the_same_table(lakeload, way, content, notice):
     [
         "2026-10-24,Ann,3.50\n",
         '"10/24/2026","Shop A","$3.50"\n"10/25/2026","Shop B","$9.00"\n',
+        "0,0\n0.01,0.008\n0.02,0\n",
         "00123,Ann\n00456,Bo\n",
         "18.09.2026\tShop A\t33,87\n19.09.2026\tShop B\t3,10\n",
         "INV-1001,Ann\nINV-1002,Bo\n",
@@ -109,6 +110,7 @@ FOOTERS = {
     "total": (HEADER + BODY + "TOTAL,,12.75\n", 1),
     "in another column and language": (HEADER + BODY + ",Summe:,12.75\n,,\n", 1),
     "with notes": (HEADER + BODY + '\nTotal sales,,12.75\n"Made by\nthe shop"\n', 2),
+    "label at the end": (HEADER + BODY + 'Transactions Total,,"$12.75",\n', 1),
     "a note set apart": (HEADER + BODY + ",,\nPrices include tax,,\n", 1),
     "sheet": ([*CELLS, ["Grand Total", None, 12.75]], 1),
 }

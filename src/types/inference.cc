@@ -85,7 +85,9 @@ uint16_t TextEvidence::Classify(std::string_view text, const TextRules& rules) {
 uint16_t TextEvidence::ClassifyNumber(std::string_view text, const TextRules& rules) {
   const NumberText number = NumberText::Parse(text).value_or(NumberText{});
   const bool is_bare_exponent = number.has_exponent && text.find_first_of(".+-") == std::string_view::npos;
-  if (text.starts_with('+') || (number.whole.size() > 1 && number.whole.starts_with('0')) ||
+  // +12.50 is an amount, but +4412 and +1.5551234567 are phone numbers.
+  const bool is_dialled = text.starts_with('+') && (number.fraction.empty() || number.fraction.size() > 6);
+  if (is_dialled || (number.whole.size() > 1 && number.whole.starts_with('0')) ||
       (is_bare_exponent && rules.number_style != NumberStyle::kPlain))
     return kCode;
   const bool fits_double =

@@ -66,6 +66,11 @@ TotalLabel AsTotalLabel(std::string_view cell) {
   const std::string lower = ToLower(cell.substr(start));
   TotalLabel best = TotalLabel::kNone;
   for (const std::string_view label : kLabels) {
+    // Chinese and Japanese put no spaces between words.
+    const bool needs_no_space = static_cast<uint8_t>(label[0]) >= 0xE0;
+    const bool ends_in_label =
+        lower.size() > label.size() && lower.ends_with(label) && lower[lower.size() - label.size() - 1] == ' ';
+    if (ends_in_label || (needs_no_space && lower.contains(label))) best = std::max(best, TotalLabel::kPossible);
     if (!lower.starts_with(label)) continue;
     const std::string_view rest = std::string_view(lower).substr(label.size());
     const size_t next = rest.find_first_not_of(" *=.");

@@ -28,7 +28,7 @@ constexpr bool IsValue(CellShape shape) { return shape > CellShape::kCode; }
 
 enum class TotalLabel : uint8_t {
   kNone,
-  /// More words follow, as in `Total sales`, but also in the title of a film.
+  /// There are more words, as in `Total sales`, but also in the title of a film.
   kPossible,
   kSure,
 };

@@ -65,7 +65,11 @@ std::optional<size_t> FindWiderRow(CsvSample& sample) {
   const size_t width = std::max(sample.table_width(), rows.back().width > 2 ? size_t{2} : size_t{1});
   std::optional<size_t> found;
   size_t most_labels = sample.CountLabels(0);
-  for (size_t row = 1; row < rows.size() && most_labels < width; ++row) {
+  // Rows of group names are few. Many full rows with equal cells side by side are data.
+  constexpr size_t kMostFullRows = 3;
+  size_t full_rows = 0;
+  for (size_t row = 1; row < rows.size() && most_labels < width && full_rows < kMostFullRows; ++row) {
+    full_rows += rows[row - 1].filled >= width && (width == 2 || sample.CountLabels(row - 1) > 1) ? 1 : 0;
     if (rows[row].width >= width && rows[row].filled > most_labels && rows[row].filled > 1) {
       if (sample.LikenessOf(row).CouldBeData()) return found ? found : row;
       found = row;
@@ -75,11 +79,13 @@ std::optional<size_t> FindWiderRow(CsvSample& sample) {
   return found;
 }
 
-// Lines of `key;value` may be as wide as the table. Then an empty line and a row of names still show where it starts.
+// Lines of `key;value` may be as wide as the table. Then an empty line or a title, and a row of names, still show where
+// it starts.
 std::optional<size_t> FindNamesAfterGap(CsvSample& sample) {
   const std::span<const SampleRow> rows = sample.rows();
   for (size_t row = 1; row + 1 < rows.size(); ++row) {
-    if (!rows[row].follows_gap || rows[row + 1].follows_gap || rows[row].filled < 2) continue;
+    const bool is_set_apart = rows[row].follows_gap || (rows[row - 1].filled == 1 && rows[row].filled > 2);
+    if (!is_set_apart || rows[row + 1].follows_gap || rows[row].filled < 2) continue;
     const CsvSample::Likeness likeness = sample.LikenessOf(row);
     if (likeness.like_values == 0 && likeness.like_names > 0 && sample.Cells(row) != sample.Cells(0) &&
         rows[row].filled >= sample.table_width())
@@ -107,7 +113,7 @@ Result<size_t> FindFirstRow(CsvSample& sample, bool has_header, TextWindow& wind
   if (!wider) {
     const std::optional<size_t> later = has_header ? FindNamesAfterGap(sample) : std::nullopt;
     if (!later) return 0;
-    return SkipRowsFailure(sample, *later, "further down, a row of names follows an empty line.", window);
+    return SkipRowsFailure(sample, *later, "further down, another row of names is set apart.", window);
   }
   const size_t row = *wider;
   const CsvSample::Likeness likeness = sample.LikenessOf(row);

@@ -83,6 +83,12 @@ Result<CsvSample*> ChooseSeparator(std::vector<CsvSample>& samples, const CsvOpt
   for (CsvSample& sample : samples | std::views::drop(1)) {
     const Fit fit = FitOf(sample, options);
     const bool are_both_even = fit.is_even && best_fit.is_even;
+    // A name or two of a wide header may hold another separator by chance.
+    const auto [fewer, more] = std::minmax({best->table_fields(), sample.table_fields()});
+    if (are_both_even && options.header == true && more >= 3 * fewer) {
+      if (sample.table_fields() == more) best = &sample;
+      continue;
+    }
     if (are_both_even && !AreDecimalCommas(*best, sample)) {
       return window.FailAt(
           best->rows()[0].offset, kAmbiguousLayout,

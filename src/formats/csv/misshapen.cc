@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include <ranges>
 #include "base/format.h"
 #include "base/text.h"
 #include "formats/csv/cell_shape.h"
@@ -66,7 +67,7 @@ std::string RemedyForShortRecord(const CsvScanner& scanner, const CsvRecord& rec
 
 }  // namespace
 
-std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t columns, bool follows_first_row) {
+std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t columns) {
   const CsvDialect& dialect = scanner.dialect();
   const std::string_view text = scanner.RawText(record);
   const std::string quote(1, dialect.quote.value_or('"'));
@@ -79,8 +80,12 @@ std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t
   if (record.misquoted_field != 0 || (text.contains(quote) && text.find_first_of("\r\n") != std::string_view::npos))
     return "Double a quote inside quotes, or set quote to '' if quotes are ordinary text.";
   if (record.fields < columns) return RemedyForShortRecord(scanner, record, columns);
+  const auto is_name = [&](size_t field) { return !IsValue(ShapeOf(scanner.RawField(record, field))); };
+  constexpr int64_t kNearTheTop = 4 << 10;
+  const bool may_be_header = record.fields > columns + 1 && scanner.OffsetOf(record) < kNearTheTop &&
+                             std::ranges::all_of(std::views::iota(size_t{0}, size_t{record.fields}), is_name);
   return std::string("Quote values that hold the separator, or set sep if it is another.") +
-         (follows_first_row ? " If the table starts here, set skipRows to the number of lines above." : "");
+         (may_be_header ? " If this is the header, set skipRows to the number of lines above." : "");
 }
 
 std::optional<size_t> FindSwallowedLines(const CsvScanner& scanner, const CsvRecord& record) {

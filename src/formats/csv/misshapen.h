@@ -10,7 +10,7 @@
 namespace lakeload {
 
 /// For a record with text after a quote, or with another number of fields than `columns`.
-std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t columns, bool follows_first_row);
+std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t columns);
 
 /// The field in which a quote or an escape has joined lines that each look like a whole record.
 std::optional<size_t> FindSwallowedLines(const CsvScanner& scanner, const CsvRecord& record);

@@ -347,8 +347,7 @@ class CsvReader final : public FileReader {
 
   void ReportMisshapen(size_t row, ReadFaults& faults) {
     const CsvRecord& record = scanner_.records()[row];
-    constexpr int64_t kNearTheTop = 4 << 10;
-    const std::string remedy = RemedyFor(scanner_, record, width(), scanner_.OffsetOf(record) < kNearTheTop);
+    const std::string remedy = RemedyFor(scanner_, record, width());
     if (record.misquoted_field != 0) {
       const size_t field = record.misquoted_field - 1;
       faults.push_back(At(row, field,

@@ -25,7 +25,6 @@ struct Below {
   size_t values = 0;
   size_t same_shape = 0;
   size_t equal = 0;
-  size_t with_digits = 0;
   size_t years = 0;
 
   void Add(std::string_view cell, std::string_view top, CellShape top_shape) {
@@ -36,7 +35,6 @@ struct Below {
     const bool is_alike = shape != CellShape::kCode || PrefixOf(cell) == PrefixOf(top) || cell.size() == top.size();
     same_shape += shape == top_shape && is_alike ? 1 : 0;
     equal += cell == top ? 1 : 0;
-    with_digits += shape <= CellShape::kCode && std::ranges::any_of(cell, IsDigit) ? 1 : 0;
     years += IsYear(cell) ? 1 : 0;
   }
 };
@@ -133,7 +131,11 @@ const std::vector<std::string>& CsvSample::Cells(size_t row) {
 size_t CsvSample::CountLabels(size_t row) {
   const std::vector<std::string>& cells = Cells(row);
   size_t labels = 0;
-  for (size_t i = 0; i < cells.size(); ++i) labels += !cells[i].empty() && (i == 0 || cells[i] != cells[i - 1]) ? 1 : 0;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const bool is_merged =
+        i > 0 && cells[i] == cells[i - 1] && (IsYear(cells[i]) || ShapeOf(cells[i]) != CellShape::kNumber);
+    labels += !cells[i].empty() && !is_merged ? 1 : 0;
+  }
   return labels;
 }
 
@@ -155,7 +157,7 @@ CsvSample::Likeness CsvSample::LikenessOf(size_t row) {
     const bool names_a_year = has_years && IsYear(cells[field]) && below.years == 0 && row + 1 < rows_.size();
     bool is_value = below.equal > 1 || (below.equal == 1 && below.filled == 1 && row + 2 == rows_.size());
     if (shape == CellShape::kCode) is_value |= below.same_shape > 0;
-    if (IsValue(shape)) is_value |= !names_a_year && (below.same_shape + below.with_digits > 0 || below.filled == 0);
+    if (IsValue(shape)) is_value |= !names_a_year && (below.same_shape > 0 || !is_above_values);
     likeness.like_values += is_value ? 1 : 0;
     likeness.like_names += !is_value && is_above_values ? 1 : 0;
   }

@@ -52,7 +52,7 @@ class CsvSample {
 
   /// Without spaces around them. They are read on first use, as most files need only those of one row.
   const std::vector<std::string>& Cells(size_t row);
-  /// The filled cells, where equal ones side by side count as one, as those of a merged cell.
+  /// The filled cells, where equal labels side by side count as one, as those of a merged cell.
   size_t CountLabels(size_t row);
   Likeness LikenessOf(size_t row);
 

@@ -42,6 +42,11 @@ std::string RescuedJson(std::span<const ReadFault* const> faults, const SourceFi
   return json + '}';
 }
 
+// The value has the column's type and two readings. Rescuing it would hide the message that says how to choose.
+bool NeedsAnOption(const ReadFault& fault) {
+  return fault.misfit == Misfit::kAmbiguousZone || fault.misfit == Misfit::kNeedsNumberStyle;
+}
+
 // A path as ALTER TABLE takes it, where an array's index is `element`.
 std::string ColumnPath(const ReadFault& fault, const ReadRequest& request) {
   const auto column = std::ranges::find(request.columns, request.MatchKey(fault.path[0]),
@@ -61,7 +66,7 @@ std::string ColumnPath(const ReadFault& fault, const ReadRequest& request) {
 
 // What a user can do about a record that fails the load, besides what the fault says itself.
 std::string RemedyFor(const ReadFault& fault, const ReadRequest& request) {
-  if (fault.is_footer) return "";
+  if (fault.is_footer || NeedsAnOption(fault)) return "";
   if (fault.is_short) return " To load it with NULL for the missing fields, set mode to 'PERMISSIVE'.";
   if (fault.kind == Kind::kBroken) return " To load the other records, set mode to 'DROPMALFORMED'.";
   if (fault.mending_type.Is(TypeKind::kNull) || request.table_name.empty() || fault.path.empty())
@@ -124,7 +129,7 @@ Status Sieve::SiftRecord(FileReader& reader, const SourceFile& file, int64_t row
     }
     if (fault.kind == Kind::kFailedCast) {
       if (failed_cast == nullptr) failed_cast = &fault;
-    } else if (rescues_ && fault.kind != Kind::kBroken) {
+    } else if (rescues_ && fault.kind != Kind::kBroken && !NeedsAnOption(fault)) {
       rescued.push_back(&fault);
     } else if (loss == nullptr) {
       loss = &fault;

@@ -111,6 +111,9 @@ class TableFile {
       request_.hints.names.push_back(field.name);
     }
     std::ranges::sort(request_.hints.names);
+    request_.options.text.number_style = NumberStyle::kPoint;
+    // Random text can look like records.
+    request_.options.csv.states_quote = true;
     reader_ = Must(FileReader::For(request_));
   }
 
