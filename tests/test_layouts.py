@@ -141,6 +141,13 @@ def test_the_footer_of_a_file_that_is_split(lakeload, line):
     ]
 
 
+def test_sums_need_no_label(lakeload):
+    write(lakeload, HEADER + BODY * 2 + ",,25.5\n")
+    assert "skipFooter to 1" in by_command(lakeload, {}, "csv").stderr
+    write(lakeload, HEADER + ",,1.5\n" + BODY * 2 + ",,2.5\n")
+    assert by_command(lakeload, {}, "csv").returncode == 0
+
+
 def test_a_firm_may_be_called_total(lakeload):
     write(lakeload, "firm,litres\nTotal,5\nShell,7\nTotal Energies,8\n")
     assert by_command(lakeload, {}, "csv").returncode == 0

@@ -10,7 +10,13 @@
 namespace lakeload {
 namespace {
 
-enum class RowKind : uint8_t { kData, kNote, kTotal };
+enum class RowKind : uint8_t {
+  kData,
+  kNote,
+  kTotal,
+  // A few numbers among empty cells: sums without a label, if no other row is like that.
+  kBareNumbers,
+};
 
 RowKind KindOf(CsvScanner& scanner, const CsvRecord& record, size_t columns) {
   size_t filled = 0;
@@ -22,7 +28,7 @@ RowKind KindOf(CsvScanner& scanner, const CsvRecord& record, size_t columns) {
     const std::string_view cell = scanner.Cell(record, field);
     if (filled++ == 0) label = AsTotalLabel(cell);
     // Nearly every row ends here.
-    if (label == TotalLabel::kNone && filled > 1) return RowKind::kData;
+    if (label == TotalLabel::kNone && filled > 1 && scanner.IsFilled(record, 0)) return RowKind::kData;
     const CellShape shape = ShapeOf(cell);
     numbers += shape == CellShape::kNumber ? 1 : 0;
     texts += shape == CellShape::kText ? 1 : 0;
@@ -30,6 +36,7 @@ RowKind KindOf(CsvScanner& scanner, const CsvRecord& record, size_t columns) {
   const bool lacks_cells = filled < columns;
   if (label == TotalLabel::kSure && (numbers > 0 || lacks_cells)) return RowKind::kTotal;
   if (label == TotalLabel::kPossible && lacks_cells && numbers > 0 && texts == 1) return RowKind::kTotal;
+  if (numbers == filled && 3 * filled <= columns && !scanner.IsFilled(record, 0)) return RowKind::kBareNumbers;
   // With two columns, a row of one text is too usual.
   return filled == 1 && texts == 1 && (columns > 2 || record.fields < columns) ? RowKind::kNote : RowKind::kData;
 }
@@ -99,8 +106,11 @@ Result<CsvFooter> FindCsvFooter(CsvScanner& scanner, const CsvLayout& layout, co
   // Some programs put an empty line after every row.
   const bool gaps_are_usual =
       std::ranges::any_of(rows, [](const LastRow& row) { return row.kind == RowKind::kData && row.follows_gap; });
+  const bool bare_numbers_are_sums = std::ranges::count(rows, RowKind::kBareNumbers, &LastRow::kind) == 1 &&
+                                     std::ranges::count(rows, RowKind::kData, &LastRow::kind) > 2;
   for (auto row = rows.rbegin(); row != rows.rend() && row->kind != RowKind::kData; ++row) {
-    if (row->kind == RowKind::kTotal || (row->follows_gap && !gaps_are_usual))
+    if (row->kind == RowKind::kBareNumbers && !bare_numbers_are_sums) break;
+    if (row->kind != RowKind::kNote || (row->follows_gap && !gaps_are_usual))
       footer = {row->offset, row - rows.rbegin() + 1};
   }
   return footer;
