@@ -95,7 +95,7 @@ def test_a_sheet_and_a_range_are_chosen(lakeload):
         return f"""SELECT * EXCEPT (_rescued_data) FROM read_files('in', dataAddress => "{address}")"""
 
     assert lakeload.sql(read("'Q1 ''26'!B2:C3")) == [{"a": 1, "b": 2}]
-    assert len(lakeload.sql(read("q1 '26"))) == 3
+    assert lakeload.sql(read("q1 '26")) == [{"x": "x", "a": 1, "b": 2}, {"x": "x", "a": 3, "b": 4}]
     assert "only Sheet, Q1 '26" in lakeload.error(read("Q2"))
     assert lakeload.sql(load("'dataAddress' = 'Q2', 'ignoreMissingSheet' = 'true'"))[0]["num_inserted_rows"] == 0
 

@@ -36,8 +36,6 @@ class DatetimePattern {
  private:
   std::string text_;
   std::vector<Token> tokens_;
-
-  friend Status CheckFilePattern(const DatetimePattern& pattern);
 };
 
 /// Refuses a `dateFormat` or `timestampFormat` that is valid but surely mistyped, such as `dd/mm/yyyy`.
