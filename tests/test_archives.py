@@ -60,8 +60,9 @@ def test_members_load_once_and_metadata_names_them(lakeload, ending, name):
     ],
     ids=["json", "xml", "parquet", "excel"],
 )
-def test_the_members_tell_the_format(lakeload, pack, name, content):
-    lakeload.write("in/export", pack({f"{n}/{name}": content(n) for n in (1, 2)}))
+@pytest.mark.parametrize("archive", ["export", "export.csv"])
+def test_the_members_tell_the_format(lakeload, pack, name, content, archive):
+    lakeload.write(f"in/{archive}", pack({f"{n}/{name}": content(n) for n in (1, 2)}))
     lakeload.load("t", "in")
     assert table_rows(lakeload) == [(1,), (2,)]
 
@@ -115,6 +116,22 @@ def test_a_stream_takes_archives(lakeload):
     lakeload.write("in/b.tgz", tar_of({"a.json": '{"id": 3}'}, "gz"))
     lakeload.sql(f"{refresh}; {refresh}")
     assert rows(lakeload) == [(1, "a.zip/a.json"), (2, "a.zip/b.json"), (3, "b.tgz/a.json")]
+
+
+def test_an_archive_without_members_holds_up_no_load(lakeload):
+    lakeload.write("in/a.zip", zip_of({}))
+    lakeload.write("in/b.zip", zip_of({"a.json": '{"id": 1}'}))
+    assert "Found no member" in lakeload.load("t", "in")
+    assert table_rows(lakeload) == [(1,)]
+
+
+def test_archives_in_a_bucket(lakeload, moto):
+    bucket, env = moto.new_bucket(), os.environ | moto.env
+    moto.put(f"{bucket}/in/a", zip_of({"a.csv": "id\n1\n", "b.csv": "id\n2\n"}))
+    moto.put(f"{bucket}/in/b.csv", tar_of({"a.csv": "id\n3\n"}, "gz"))
+    assert [inserted(lakeload, copy(source=f"{bucket}/in"), env=env) for _ in range(2)] == [3, 0]
+    moto.put(f"{bucket}/other/a.csv", zip_of({"a.json": '{"id": 1}'}))
+    assert "its name says JSON" in lakeload.error(f"SELECT * FROM read_files('{bucket}/other')", env=env)
 
 
 def test_binaryfile_keeps_an_archive_whole(lakeload):

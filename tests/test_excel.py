@@ -226,6 +226,12 @@ def test_text_named_xls_loads_as_text(lakeload):
     assert table_rows(lakeload) == [(1, "a"), (2, "b"), (3, "c")]
 
 
+def test_a_workbook_named_csv_is_a_workbook(lakeload):
+    lakeload.write("in/a.csv", workbook(["n"], [1]))
+    lakeload.load("t", "in")
+    assert table_rows(lakeload) == [(1,)]
+
+
 def test_an_old_workbook_is_refused_as_such(lakeload):
     lakeload.write("in/a.xls", b"\xd0\xcf\x11\xe0" + bytes(600))
     assert "it is an old .xls file" in lakeload.load("t", "in", status=1)

@@ -128,6 +128,9 @@ class StreamReader final : public Reader {
 class ZipReader final : public Reader {
  public:
   ZipReader(InputFile& file, std::string_view what) : Reader(Format("{} as {}", file.info().path, what)), file_(file) {
+    // The reader that goes by the directory at the end does not know an archive without members.
+    constexpr int64_t kEmptyZipBytes = 22;
+    if (file.info().size == kEmptyZipBytes) archive_read_support_format_zip_streamable(handle());
     archive_read_support_format_zip_seekable(handle());
     archive_read_set_seek_callback(handle(), [](archive*, void* data, la_int64_t offset, int whence) {
       return static_cast<ZipReader*>(static_cast<Reader*>(data))->Seek(offset, whence);

@@ -21,9 +21,11 @@ class Detector {
   Detector(Env env, const ReadOptions& options) : env_(env), options_(options) {}
 
   Result<std::optional<FileFormat>> Run(std::span<const SourceFile> files) {
+    const auto first = std::ranges::find_if(files, &SourceFile::size);
+    const bool trusts_names = first == files.end() || !HasMisleadingName(*first).value_or(false);
     std::vector<const SourceFile*> unnamed;
     for (const SourceFile& file : files) {
-      if (const std::optional<FileFormat> format = TrustedFormatOfName(file.shown)) {
+      if (const std::optional<FileFormat> format = TrustedFormatOfName(file.shown); format && trusts_names) {
         TRY(Add({file.shown, *format, Basis::kName}));
       } else {
         unnamed.push_back(&file);
@@ -93,6 +95,16 @@ class Detector {
     // The reader of workbooks says what to do with HTML under that name.
     return Add({shown, is_xls && format == FileFormat::kXml ? FileFormat::kExcel : format,
                 is_xls || content.is_compressed() ? Basis::kContent : Basis::kGuess, is_member});
+  }
+
+  // Whether an archive or a workbook is named like something else. In a bucket, to look would cost every plain load a
+  // request, so there the reader finds out.
+  Result<bool> HasMisleadingName(const SourceFile& file) {
+    const std::optional<FileFormat> format = TrustedFormatOfName(file.shown);
+    if (!format || format == FileFormat::kExcel || format == FileFormat::kBinaryFile || !file.version.empty())
+      return false;
+    const std::unique_ptr<InputFile> input = TRY(env_.storage.Open(file.path));
+    return TRY(Content::Of(*input, /*as_text=*/true)).kind() != Content::Kind::kOther;
   }
 
   // False if the file has shown nothing.

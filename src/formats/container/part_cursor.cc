@@ -35,6 +35,16 @@ Status CheckSuitsFormat(const Content& content, FileFormat format) {
   }
 }
 
+// The format may have been taken from the archive's name, which is then wrong twice.
+Status CheckAgreesWithArchive(const SourceFile& member, const SourceFile& archive, FileFormat format) {
+  const std::optional<FileFormat> own = FormatOfFileName(member.shown);
+  if (!own || own == format || FormatOfFileName(archive.shown) != format) return {};
+  return Fail(kDamagedFile,
+              "Cannot read {} as {}: its name says {}. Name that format, or choose other members with the option "
+              "archivePathFilter.",
+              member.shown, FormatName(format), FormatName(*own));
+}
+
 }  // namespace
 
 PartCursor::PartCursor(const ReadRequest& request, const SourceFile& source, InputFile& file, const ByteRange& range)
@@ -93,6 +103,7 @@ Result<bool> PartCursor::NextMember() {
     has_selected_member_ = true;
     if (members_->is_link()) notes_.emplace_back("Passed over links in an archive");
     if (members_->is_link() || loaded_.contains(whole)) continue;
+    TRY(CheckAgreesWithArchive(members_->source(), source_, request_.options.format));
     content_ = TRY(members_->OpenContent(as_text_));
     if (TRY(Enter()) ? Takes(whole) : TRY(NextSheet())) return true;
   }

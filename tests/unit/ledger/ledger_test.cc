@@ -149,7 +149,7 @@ TEST_F(LedgerTest, AMissingOrDamagedFileIsAnError) {
   EXPECT_TRUE(Contains(ErrorOf(Load({"a"})), "its checksum is wrong"));
   Must(storage.Delete(segment));
   EXPECT_TRUE(Contains(ErrorOf(Load({"z"})), segment + " is missing"));
-  Must(storage.Replace(manifest, R"({"formatVersion":2})"));
+  Must(storage.Replace(manifest, R"({"formatVersion":3})"));
   EXPECT_TRUE(Contains(ErrorOf(Load({"a"})), "Upgrade Lakeload"));
   Must(storage.Replace(manifest, "{"));
   EXPECT_TRUE(Contains(ErrorOf(Load({"a"})), "is damaged"));
