@@ -1,6 +1,7 @@
 """Workbooks with several sheets: which are read, and what the history knows of them."""
 
 import random
+import subprocess
 
 from containers import workbook_of
 from readers import inserted, table_rows
@@ -90,6 +91,16 @@ def test_a_correction_keeps_no_old_row_and_doubles_none_where_sheets_have_their_
     assert "Also removed the rows of other sheets" in lakeload.notices
     lakeload.sql(f"{second}; {first}; {second}")
     assert sorted(row[:2] for row in table_rows(lakeload)) == [(3, "A"), (4, "B"), (5, "B")]
+
+
+def test_racing_loads_of_overlapping_sheets_double_none(lakeload):
+    for n in range(5):
+        lakeload.write(f"in/{n}.xlsx", workbook_of(A=sheet(n), B=sheet(5 + n), C=sheet(10 + n)))
+    lakeload.sql("CREATE TABLE t (id INT, name STRING, source STRING)")
+    commands = [lakeload.command(copy(address)) for address in [None, "A", "B", "*", "*", "C"]]
+    racers = [subprocess.Popen(command, cwd=lakeload.folder, stdout=subprocess.DEVNULL) for command in commands]
+    assert [racer.wait(60) for racer in racers] == [0] * 6
+    assert ids(lakeload) == list(range(15))
 
 
 def test_restore_takes_a_sheet_back(lakeload):

@@ -20,13 +20,32 @@ Result<std::string> HeadOf(InputFile& file) {
   return head;
 }
 
-// Spares text the cost of asking libarchive: every packed file starts with a byte that is rare in text. A file of
-// zeros would pass for an empty tar.
+// Spares text the cost of asking libarchive. A tar's header has NULs, and the others start with a byte that is rare in
+// text. A file of zeros would pass for an empty tar.
 bool MayBePacked(std::string_view head) {
-  bool has_rare_byte = false;
-  for (const unsigned char c : head) has_rare_byte |= c < '\t' || c == 0x1F || c == 0xFD;
-  return has_rare_byte && head.find_first_not_of('\0') != std::string_view::npos;
+  constexpr size_t kFirstBytes = 16;
+  const auto is_rare = [](unsigned char c) { return c < '\t' || c == 0x1F || c == 0xFD; };
+  return (head.contains('\0') || std::ranges::any_of(head.substr(0, kFirstBytes), is_rare)) &&
+         head.find_first_not_of('\0') != std::string_view::npos;
 }
+
+// Gives the first bytes again without reading them, as the readers of text look there for a byte-order mark.
+class FileWithHead final : public FileView {
+ public:
+  FileWithHead(InputFile& file, std::string_view head) : FileView(file), size_(head.copy(head_.data(), kBytes)) {}
+
+  Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
+    if (offset > 0 || into.size() > size_) return FileView::ReadAt(offset, into);
+    std::ranges::copy_n(head_.begin(), std::ssize(into), into.begin());
+    return into.size();
+  }
+
+ private:
+  static constexpr size_t kBytes = 8;
+
+  std::array<char, kBytes> head_{};
+  size_t size_;
+};
 
 bool DecoderAccepts(Compression compression, std::string_view head) {
   // These two decoders find no fault in less than a whole header.
@@ -74,6 +93,9 @@ Result<Content> Content::Of(InputFile& file, bool as_text) {
     const bool is_named_workbook = ToLower(file.info().path).ends_with(".xlsx");
     content.kind_ = TRY(KindOfZip(content.file(), is_named_workbook ? "an xlsx workbook" : "a zip archive"));
   }
+  content.is_compressed_ = !content.layers_.empty();
+  if (as_text && !content.is_compressed_)
+    content.file_ = content.layers_.emplace_back(std::make_unique<FileWithHead>(file, content.head_)).get();
   return content;
 }
 

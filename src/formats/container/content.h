@@ -30,7 +30,7 @@ class Content {
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] bool is_archive() const { return kind_ == Kind::kTar || kind_ == Kind::kZip; }
-  [[nodiscard]] bool is_compressed() const { return !layers_.empty(); }
+  [[nodiscard]] bool is_compressed() const { return is_compressed_; }
   /// The first few hundred bytes.
   [[nodiscard]] std::string_view head() const { return head_; }
   [[nodiscard]] InputFile& file() const { return *file_; }
@@ -44,6 +44,7 @@ class Content {
 
   InputFile* file_;
   Kind kind_ = Kind::kOther;
+  bool is_compressed_ = false;
   std::string head_;
   // What stands between the file that was given and `file_`.
   std::vector<std::unique_ptr<InputFile>> layers_;
