@@ -86,7 +86,7 @@ def test_options_for_text_cells_do_not_change_other_cells(lakeload):
 def test_a_sheet_and_a_range_are_chosen(lakeload):
     def add_sheet(book):
         sheet = book.create_sheet("Q1 '26")
-        for row in (["x", "x", "x"], ["x", "a", "b"], ["x", 1, 2], ["x", 3, 4]):
+        for row in (["x", "y", "z"], ["x", "a", "b"], ["x", 1, 2], ["x", 3, 4]):
             sheet.append(row)
 
     lakeload.write("in/a.xlsx", workbook(["first"], change=add_sheet))
@@ -214,6 +214,14 @@ def test_cells_that_are_merged_only_for_looks_add_no_row_or_column(lakeload):
     lakeload.write("in/a.xlsx", workbook(*rows, change=merging("A1:C1", "A2:B2", "A3:B4", "C3:C4", "A5:B5")))
     lakeload.sql("CREATE TABLE t (name STRING, n INT); COPY INTO t FROM 'in' FILEFORMAT = EXCEL")
     assert table_rows(lakeload) == [("a", 1), ("b", 2)]
+
+
+def test_a_merged_footnote_is_no_record(lakeload):
+    rows = [["id", "q", "n"], [1, 5, 1], [2, 6, 2], [], ["Source: office of statistics"]]
+    lakeload.write("in/a.xlsx", workbook(*rows, change=merging("A5:C5")))
+    assert "skipFooter" in lakeload.load("t", "in", status=1)
+    lakeload.load("t", "in", "--option", "skipFooter=1")
+    assert table_rows(lakeload) == [(1, 5, 1), (2, 6, 2)]
 
 
 def test_text_named_xls_loads_as_text(lakeload):

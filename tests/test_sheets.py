@@ -41,6 +41,14 @@ def test_without_known_names_the_first_table_is_read(lakeload):
     assert "Read only the sheet 'Data'" in lakeload.notices
 
 
+def test_a_cover_of_pairs_gives_way_but_a_titled_table_of_two_columns_does_not(lakeload):
+    cover = [["Report"], ["Author", "Ann"], ["Office", "Oslo"], ["Year", 2026]]
+    lakeload.write("cover/a.xlsx", workbook_of(Cover=cover, Data=sheet(1)))
+    lakeload.write("table/a.xlsx", workbook_of(Sums=[["Report"], ["shop", "sum"], ["a", 1], ["b", 2]], Data=sheet(1)))
+    assert "'Data'" in lakeload.load("t", "cover")
+    assert "'Sums'" in lakeload.load("u", "table")
+
+
 def test_a_star_reads_each_visible_sheet_with_a_table(lakeload):
     lakeload.write("in/a.xlsx", workbook_of(Cover=COVER, A=sheet(1), hidden=sheet(8), B=[["name", "id"], ["n2", 2]]))
     assert "hold no table ('Cover')" in lakeload.load("t", "in", "--sheet", "*")

@@ -25,6 +25,8 @@ struct SheetSample {
   // Some row has several cells, and is no `Label: value`.
   bool has_columns = false;
   bool holds_table = false;
+  // A title, and below it pairs such as `Author, Ann` and `Date, 2026-10-24`, which may be a table of two columns.
+  bool looks_like_cover = false;
   // In its likeliest header.
   size_t known_names = 0;
 };
@@ -39,6 +41,9 @@ class Sampler final : private CellParser {
     while (rows_ < kSampleRows && TRY(ParseMore())) {
     }
     EndRow();
+    // In a table, the values below the header are of one kind.
+    const bool has_number_column = text_pairs_ <= 1 && number_pairs_ > 1;
+    sample_.looks_like_cover = has_title_ && has_only_pairs_ && !has_number_column && rows_ < kMostCoverRows;
     // Notes are never this long.
     sample_.holds_table |= rows_ >= kSampleRows;
     return sample_;
@@ -46,13 +51,14 @@ class Sampler final : private CellParser {
 
  private:
   static constexpr int kSampleRows = 50;
+  static constexpr int kMostCoverRows = 15;
 
   struct Row {
     int64_t number = 0;
     size_t cells = 0;
     std::set<std::string> known_names;
     bool starts_with_label = false;
-    bool has_text = false;
+    size_t texts = 0;
   };
 
   void OnCell(const Cell& cell) override {
@@ -61,20 +67,22 @@ class Sampler final : private CellParser {
     if (rows_ >= kSampleRows) return;
     row_.number = cell.place.row;
     if (row_.cells++ == 0) row_.starts_with_label = Trim(cell.text).ends_with(':');
+    has_only_pairs_ &= row_.cells == 2 || (row_.cells == 1 && cell.kind == Cell::Kind::kText);
     if (cell.kind != Cell::Kind::kText) return;
-    row_.has_text = true;
+    ++row_.texts;
     if (std::string name = LettersAndDigits(cell.text); names_.contains(name)) row_.known_names.insert(std::move(name));
   }
 
   void EndRow() {
     const Row row = std::exchange(row_, {});
     if (row.cells == 0) return;
-    ++rows_;
+    if (++rows_ == 1) has_title_ = row.cells == 1;
+    if (row.cells == 2) ++(row.texts == 2 ? text_pairs_ : number_pairs_);
     sample_.has_values = true;
     const bool has_columns = row.cells > 1 && !row.starts_with_label;
     sample_.has_columns |= has_columns;
     // One column is a table only if it holds numbers or dates, as notes look like one of text.
-    table_rows_ = has_columns || !row.has_text ? table_rows_ + 1 : 0;
+    table_rows_ = has_columns || row.texts == 0 ? table_rows_ + 1 : 0;
     sample_.holds_table |= table_rows_ > 1;
     const size_t known = row.starts_with_label ? 0 : row.known_names.size();
     if (known * 2 >= std::min(row.cells, names_.size())) sample_.known_names = std::max(sample_.known_names, known);
@@ -87,6 +95,10 @@ class Sampler final : private CellParser {
   int rows_ = 0;
   // How many of the last rows look like a table's.
   int table_rows_ = 0;
+  bool has_title_ = false;
+  bool has_only_pairs_ = true;
+  int text_pairs_ = 0;
+  int number_pairs_ = 0;
 };
 
 const Sheet* FindSheet(const Workbook& book, std::string_view name) {
@@ -116,8 +128,9 @@ Result<std::optional<std::string>> ParseAddress(std::string_view address, const 
 }
 
 void ChooseOne(std::span<const SheetSample> samples, SheetChoice& choice) {
-  const SheetSample& best = *std::ranges::max_element(
-      samples, {}, [](const SheetSample& sample) { return std::pair(sample.known_names, sample.holds_table); });
+  const SheetSample& best = *std::ranges::max_element(samples, {}, [](const SheetSample& sample) {
+    return std::tuple(sample.known_names, sample.holds_table, sample.holds_table && !sample.looks_like_cover);
+  });
   choice.sheets = {best.sheet};
   if (samples.size() > 1)
     choice.note = Format("Read only the sheet {} (dataAddress names another, or * for all)", Quoted(best.sheet->name));

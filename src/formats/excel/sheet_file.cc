@@ -114,7 +114,7 @@ class SheetText final : public ByteStream, private CellParser {
   Result<size_t> Read(std::span<char> into) override {
     while (text_.size() < into.size() && !at_end_) {
       at_end_ = !TRY(ParseMore());
-      if (at_end_) EndRow();
+      if (at_end_) EndRow(/*spreads=*/is_below_header_ && !IsFootnote());
     }
     const size_t size = text_.copy(into.data(), into.size());
     text_.erase(0, size);
@@ -176,7 +176,7 @@ class SheetText final : public ByteStream, private CellParser {
   }
 
   void OnCell(const Cell& cell) override {
-    if (cell.place.row != row_) EndRow();
+    if (cell.place.row != row_) EndRow(/*spreads=*/is_below_header_);
     row_ = cell.place.row;
     NoteIfMerged(cell);
     if (!range_.Holds(cell.place)) return;
@@ -184,14 +184,22 @@ class SheetText final : public ByteStream, private CellParser {
     AppendField(cell, columns_[cell.place.column - range_.first.column].field);
   }
 
-  // A row without a value of its own stays empty, or a record that is two rows high would be read twice.
-  void EndRow() {
+  // Of the last row: whether it is one text, merged over the whole of a table.
+  [[nodiscard]] bool IsFootnote() const {
+    const auto is_in_first = [&](const Column& column) {
+      return column.merged_until_row >= row_ && column.merged_field == columns_[0].merged_field;
+    };
+    return columns_.size() > 2 && columns_[0].field.starts_with('"') && std::ranges::all_of(columns_, is_in_first);
+  }
+
+  // A row without a value of its own stays empty, or a record that is two rows high would be read twice. A title, a
+  // group's name or a footnote does not spread sideways, so that it cannot pass for the header or for a record.
+  void EndRow(bool spreads) {
     if (!std::exchange(has_value_, false)) return;
     text_.append(row_ - std::exchange(line_, row_), kSheetRowEnd);
     size_t width = 0;
     for (Column& column : columns_) {
-      // A title or a group's name is not repeated sideways, so that it cannot pass for the header.
-      const bool is_merged = column.merged_until_row >= row_ && (column.is_first_of_merged || is_below_header_);
+      const bool is_merged = column.merged_until_row >= row_ && (column.is_first_of_merged || spreads);
       const std::string& field = is_merged ? *column.merged_field : column.field;
       if (&column != columns_.data()) text_ += ',';
       text_ += field;
