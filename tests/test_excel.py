@@ -86,7 +86,7 @@ def test_options_for_text_cells_do_not_change_other_cells(lakeload):
 def test_a_sheet_and_a_range_are_chosen(lakeload):
     def add_sheet(book):
         sheet = book.create_sheet("Q1 '26")
-        for row in (["x", "y", "z"], ["x", "a", "b"], ["x", 1, 2], ["x", 3, 4]):
+        for row in (["x", "x", "x"], ["x", "a", "b"], ["x", 1, 2], ["x", 3, 4]):
             sheet.append(row)
 
     lakeload.write("in/a.xlsx", workbook(["first"], change=add_sheet))
