@@ -104,18 +104,6 @@ template <typename Real>
   return (is_short | (int{number.scale > 0} & int{number.digits < kSmallPowersOfTen[17]})) != 0;
 }
 
-// Whether cells have points, and each could as well mark thousands. The first cell with a point nearly always tells.
-bool IsPointInDoubt(Cells cells) {
-  bool has_point = false;
-  for (const std::string_view cell : cells) {
-    if (cell.empty() || std::cmp_greater_equal(std::countr_zero(BytesOf(cell.begin(), '.')), cell.size())) continue;
-    const std::optional<WrittenNumber> number = WrittenNumber::Parse(Trim(cell));
-    if (number && !number->as_comma) return false;
-    has_point = true;
-  }
-  return has_point;
-}
-
 class FixedWidthConverter {
  public:
   FixedWidthConverter(Cells cells, const DataType& type, const TextRules& rules, std::vector<CellMisfit>& misfits)
@@ -229,7 +217,7 @@ class FixedWidthConverter {
 
   [[nodiscard]] bool PointIsDecimal() const {
     if (rules_.IsCast()) return true;
-    return rules_.number_style == NumberStyle::kUnknown ? !IsPointInDoubt(cells_)
+    return rules_.number_style == NumberStyle::kUnknown ? PointsIn(cells_) != Points::kInDoubt
                                                         : rules_.number_style != NumberStyle::kComma;
   }
 
@@ -305,6 +293,18 @@ class FixedWidthConverter {
 };
 
 }  // namespace
+
+Points PointsIn(Cells cells) {
+  Points points = Points::kNone;
+  for (const std::string_view cell : cells) {
+    const uint32_t marks = cell.empty() ? 0 : BytesOf(cell.begin(), '.');
+    if (marks == 0 || std::cmp_greater_equal(std::countr_zero(marks), cell.size())) continue;
+    const std::optional<WrittenNumber> number = WrittenNumber::Parse(Trim(cell));
+    if (number && !number->as_comma) return Points::kDecimal;
+    points = Points::kInDoubt;
+  }
+  return points;
+}
 
 Result<ArrayDataPtr> ConvertCells(Cells cells, const DataType& type, const TextRules& rules,
                                   std::vector<CellMisfit>& misfits) {

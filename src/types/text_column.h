@@ -26,6 +26,17 @@ struct CellMisfit {
   Misfit misfit = Misfit::kMalformed;
 };
 
+enum class Points : uint8_t {
+  kNone,
+  /// Each could as well mark thousands, as in `1.234`.
+  kInDoubt,
+  /// At least one cannot.
+  kDecimal,
+};
+
+/// What the points in a column of numbers show. The first cell with one nearly always tells.
+Points PointsIn(Cells cells);
+
 /// Converts cells to a primitive type, each as ParseText does. One that does not fit is NULL and is added to `misfits`.
 Result<std::shared_ptr<arrow::ArrayData>> ConvertCells(Cells cells, const DataType& type, const TextRules& rules,
                                                        std::vector<CellMisfit>& misfits);

@@ -88,18 +88,20 @@ std::string RemedyFor(const CsvScanner& scanner, const CsvRecord& record, size_t
          (may_be_header ? " If this is the header, set skipRows to the number of lines above." : "");
 }
 
-std::optional<size_t> FindSwallowedLines(const CsvScanner& scanner, const CsvRecord& record) {
+std::optional<size_t> FindSwallowedLines(const CsvScanner& scanner, const CsvRecord& record, size_t line_end) {
   const std::string_view text = scanner.RawText(record);
-  const size_t line_end = std::min(text.find('\n'), text.find('\r'));
-  if (line_end == std::string_view::npos) return std::nullopt;
   size_t field = 0;
   while (scanner.RawField(record, field).end() <= text.begin() + line_end) ++field;
   const std::string_view raw = scanner.RawField(record, field);
   if (!scanner.IsQuoted(record, field)) return scanner.HasOnlyKnownEscapes(raw) ? std::nullopt : std::optional(field);
+  // Nearly all prose ends here: its second line has too few separators.
+  const std::string& separator = scanner.dialect().separator;
+  std::string_view second = text.substr(line_end + (text.substr(line_end).starts_with("\r\n") ? 2 : 1));
+  second = second.substr(0, second.find(text[line_end]));
+  const auto separators = static_cast<size_t>(std::ranges::count(second, separator[0]));
+  if (record.fields < 2 || separators + 1 < record.fields || !raw.contains(separator)) return std::nullopt;
   // A writer that doubles quotes has meant those around them.
-  const char quote = scanner.dialect().quote.value_or('"');
-  if (record.fields < 2 || !raw.contains(scanner.dialect().separator) || std::ranges::count(raw, quote) > 2)
-    return std::nullopt;
+  if (std::ranges::count(raw, scanner.dialect().quote) > 2) return std::nullopt;
   const std::vector<Line> lines = SplitAtLineEnds(scanner, record, field);
   return !lines.empty() && LookLikeRecords(lines, field) ? std::optional(field) : std::nullopt;
 }

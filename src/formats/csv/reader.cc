@@ -29,11 +29,12 @@ class CsvReader final : public FileReader {
         scanner_(derive),
         footer_scanner_(std::move(derive)) {
     for (const ReadColumn& column : request.columns)
-      rules_.push_back(RulesFor(column.conversion, request, column.pattern));
+      styles_.push_back(rules_.emplace_back(RulesFor(column.conversion, request, column.pattern)).number_style);
   }
 
   Status Start(InputFile& file, const ByteRange& range) override {
     TRY(Open(file));
+    for (size_t i = 0; i < rules_.size(); ++i) rules_[i].number_style = styles_[i];
     // Files tend to have one header.
     if (!is_matched_ || layout_.names != matched_names_ || layout_.has_header != matched_has_header_) {
       is_matched_ = false;
@@ -235,8 +236,7 @@ class CsvReader final : public FileReader {
   std::vector<size_t> CheckRecords(ReadFaults& faults) {
     const std::span<const CsvRecord> records = scanner_.records();
     const CsvOptions& csv = request_.options.csv;
-    const bool doubts_quotes =
-        scanner_.has_inner_lines() && !csv.states_quote && !request_.options.json.multi_line && !csv.is_sheet;
+    const bool doubts_quotes = !csv.states_quote && !request_.options.json.multi_line && !csv.is_sheet;
     const bool reaches_footer = IsInFooter(records.back());
     std::vector<size_t> misquoted;
     for (size_t row = 0; row < records.size(); ++row) {
@@ -244,11 +244,10 @@ class CsvReader final : public FileReader {
         ReportFooter(row, faults);
       } else if (!IsWhole(records[row])) {
         ReportMisshapen(row, faults);
-      } else if (doubts_quotes) {
-        ReportSwallowedLines(row, faults);
       }
       if (records[row].misquoted_field != 0) misquoted.push_back(row);
     }
+    if (doubts_quotes) ReportSwallowedLines(faults);
     return misquoted;
   }
 
@@ -256,6 +255,12 @@ class CsvReader final : public FileReader {
     const DataType& type = request_.columns[slot].type;
     misfits_.clear();
     const bool takes_any_cell = type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary) || type.Is(TypeKind::kNull);
+    // What a column has shown holds for its later blocks, the last of which may be too short to show it again.
+    NumberStyle& style = rules_[slot].number_style;
+    const bool has_fractions = type.IsFloating() || type.Is(TypeKind::kDecimal);
+    if (style == NumberStyle::kUnknown && has_fractions && !request_.options.csv.is_sheet &&
+        PointsIn(cells) == Points::kDecimal)
+      style = NumberStyle::kLikelyPoint;
     if (!request_.options.csv.is_sheet || (takes_any_cell && !request_.reads_only_text))
       return ConvertCells(cells, type, rules_[slot], misfits_);
     const SheetCells& sheet = SplitSheetCells(cells, field);
@@ -332,9 +337,22 @@ class CsvReader final : public FileReader {
                       .is_footer = true});
   }
 
-  void ReportSwallowedLines(size_t row, ReadFaults& faults) {
+  void ReportSwallowedLines(ReadFaults& faults) {
+    const std::span<const CsvRecord> records = scanner_.records();
+    size_t next = 0;
+    for (const uint32_t offset : scanner_.inner_lines()) {
+      if (next == records.size() || records[next].start > offset) continue;
+      while (next < records.size() && records[next].start <= offset) ++next;
+      const CsvRecord& record = records[next - 1];
+      // The line end may be in a record that was passed over.
+      if (offset - record.start < scanner_.RawText(record).size() && IsWhole(record) && !IsInFooter(record))
+        ReportSwallowedLines(next - 1, offset - record.start, faults);
+    }
+  }
+
+  void ReportSwallowedLines(size_t row, size_t line_end, ReadFaults& faults) {
     const CsvRecord& record = scanner_.records()[row];
-    const std::optional<size_t> field = FindSwallowedLines(scanner_, record);
+    const std::optional<size_t> field = FindSwallowedLines(scanner_, record, line_end);
     if (!field) return;
     const std::string_view remedy =
         scanner_.IsQuoted(record, *field)
@@ -368,6 +386,8 @@ class CsvReader final : public FileReader {
   const ReadRequest& request_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<TextRules> rules_;
+  // Of those rules, at the start of a file.
+  std::vector<NumberStyle> styles_;
   // In columns of text alone, a row of totals harms no sum.
   const bool minds_totals_ =
       request_.options.infer_types || std::ranges::any_of(request_.columns, &DataType::IsNumeric, &ReadColumn::type);

@@ -80,8 +80,8 @@ class CsvScanner {
   }
   /// Whether the escapes in an unquoted field are all such as MySQL writes. Otherwise they are text, as in a path.
   [[nodiscard]] bool HasOnlyKnownEscapes(std::string_view raw) const;
-  /// Of the block.
-  [[nodiscard]] bool has_inner_lines() const { return tokens_.has_inner_lines; }
+  /// The offsets in the block of line ends inside fields, in order.
+  [[nodiscard]] std::span<const uint32_t> inner_lines() const { return tokens_.inner_lines; }
   [[nodiscard]] bool IsLastBlock() const { return window_.at_end() && block_size_ == window_.text().size(); }
   /// A row of spaces or separators alone.
   [[nodiscard]] bool IsBlank(const CsvRecord& record) const {

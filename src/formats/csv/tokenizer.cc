@@ -172,7 +172,6 @@ void TokenizeAs(std::string_view text, const CsvDialect& dialect, size_t most_li
   const char carriage_return = dialect.line_end.value_or('\r');
   uint64_t any_quotes = 0;
   uint64_t any_escapes = 0;
-  uint64_t inner_lines = 0;
   Carry carry;
   for (size_t base = 0; base < text.size(); base += kChunk) {
     const char* chunk = text.data() + base;
@@ -181,11 +180,12 @@ void TokenizeAs(std::string_view text, const CsvDialect& dialect, size_t most_li
                 .separators = Find(chunk, separator) & valid,
                 .lines = (Find(chunk, line_feed) | Find(chunk, carriage_return)) & valid};
     masks.separator_tails = masks.separators;
+    uint64_t inner_lines = 0;
     if constexpr (!kPlain) {
       const uint64_t escaped = dialect.escape ? FindEscaped(Find(chunk, *dialect.escape), carry) : 0;
       masks.quotes &= ~escaped;
       if (dialect.escapes_unquoted) {
-        inner_lines |= masks.lines & escaped;
+        inner_lines = masks.lines & escaped;
         masks.lines &= ~escaped;
         masks.separator_tails = masks.separators &= ~escaped;
       }
@@ -200,7 +200,10 @@ void TokenizeAs(std::string_view text, const CsvDialect& dialect, size_t most_li
     const uint64_t after_closing = ((closing << 1) | carry.after_closing) & valid & ~ends;
     any_quotes |= masks.quotes;
     any_escapes |= after_closing;
-    inner_lines |= masks.lines & quoted;
+    for (inner_lines |= masks.lines & quoted; inner_lines != 0; inner_lines &= inner_lines - 1) {
+      if (tokens.inner_lines.size() < room)
+        tokens.inner_lines.push_back(static_cast<uint32_t>(base + std::countr_zero(inner_lines)));
+    }
     for (uint64_t early = after_closing & ~masks.quotes; early != 0; early &= early - 1) {
       if (tokens.early_quotes.size() < room)
         tokens.early_quotes.push_back(static_cast<uint32_t>(base + std::countr_zero(early) - 1));
@@ -226,7 +229,6 @@ void TokenizeAs(std::string_view text, const CsvDialect& dialect, size_t most_li
   tokens.line_ends.Resize((line - first_line) * sizeof(uint32_t));
   tokens.has_quotes = any_quotes != 0;
   tokens.has_escapes = any_escapes != 0 || dialect.escape;
-  tokens.has_inner_lines = inner_lines != 0;
   tokens.ends_in_quotes = carry.quoted != 0;
 }
 
@@ -235,6 +237,7 @@ void Tokenize(std::string_view text, const CsvDialect& dialect, size_t most_line
   tokens.field_ends.Resize(0);
   tokens.line_ends.Resize(0);
   tokens.early_quotes.clear();
+  tokens.inner_lines.clear();
   const bool plain = dialect.separator.size() == 1 && !dialect.escape && !dialect.comment;
   (plain ? TokenizeAs<true> : TokenizeAs<false>)(text, dialect, most_lines, most_fields + kChunk, tokens);
 }

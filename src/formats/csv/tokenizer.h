@@ -31,11 +31,11 @@ struct CsvTokens {
   ByteBuffer line_ends;
   /// Offsets of closing quotes that do not end their field.
   std::vector<uint32_t> early_quotes;
+  /// Offsets of line ends inside fields.
+  std::vector<uint32_t> inner_lines;
   bool has_quotes = false;
   /// Some quoted field holds more than its value between its first and last byte.
   bool has_escapes = false;
-  /// Some field holds a line end.
-  bool has_inner_lines = false;
   /// The text stops inside quotes.
   bool ends_in_quotes = false;
 };
