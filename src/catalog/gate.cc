@@ -72,6 +72,10 @@ Status Gate::CreateFolder(const std::string& path) { return TRY(To(path, kWrite)
 
 Status Gate::Delete(const std::string& path) { return TRY(To(path, kWrite))->Delete(path); }
 
+Result<bool> Gate::DeleteIfUnchanged(const FileInfo& file) {
+  return TRY(To(file.path, kWrite))->DeleteIfUnchanged(file);
+}
+
 Status Gate::DeleteTree(const std::string& path) { return TRY(To(path, kWrite))->DeleteTree(path); }
 
 }  // namespace lakeload

@@ -122,6 +122,10 @@ Status CloudStorage::Delete(const std::string& path) {
   return IsUrl(path) ? TRY(BucketOf(path))->Delete(path) : local_.Delete(path);
 }
 
+Result<bool> CloudStorage::DeleteIfUnchanged(const FileInfo& file) {
+  return IsUrl(file.path) ? Storage::DeleteIfUnchanged(file) : local_.DeleteIfUnchanged(file);
+}
+
 Status CloudStorage::DeleteTree(const std::string& path) {
   if (!IsUrl(path)) return local_.DeleteTree(path);
   const Result<std::vector<FileInfo>> entries = List(path);

@@ -37,6 +37,7 @@ class CloudStorage final : public Storage {
   Result<std::unique_ptr<OutputFile>> CreateWhole(const std::string& path, bool overwrite) override;
   Status CreateFolder(const std::string& path) override;
   Status Delete(const std::string& path) override;
+  Result<bool> DeleteIfUnchanged(const FileInfo& file) override;
   Status DeleteTree(const std::string& path) override;
 
  private:

@@ -77,9 +77,9 @@ bool PlanParts(const LoadRequest& request, const KnownFile& known, SourceFile& f
     LoadedParts before = LoadedParts::Parse(known.entry->parts);
     if (WasChosenOtherwise(request, before) && RestoresOtherParts(request, before)) replaced = std::move(before.parts);
   }
-  const bool differs = loaded != file.loaded_parts || replaced != file.replaced_parts;
-  file.loaded_parts = std::move(loaded);
-  file.replaced_parts = std::move(replaced);
+  const Sequel sequel{std::move(loaded), std::move(replaced)};
+  const bool differs = sequel != (file.sequel ? *file.sequel : Sequel());
+  if (differs) file.sequel = std::make_shared<const Sequel>(sequel);
   return differs;
 }
 
@@ -95,7 +95,7 @@ std::string PartsAfterLoad(const LoadRequest& request, const KnownFile& known,
   // An entry without parts stands for all of them, and that holds for as long as its rows stay.
   if (keeps_rows ? known.entry->parts.empty() : !read) return "";
   LoadedParts after = keeps_rows ? LoadedParts::Parse(known.entry->parts) : LoadedParts{.recipe = request.recipe};
-  after.has_restored |= !known.file->replaced_parts.empty();
+  after.has_restored |= known.file->sequel && !known.file->sequel->replaced_parts.empty();
   after.extends = request.Extends(known);
   after.earlier = after.extends ? after.parts.size() : 0;
   const std::set<FilePart> held(std::from_range, after.parts);

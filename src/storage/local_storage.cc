@@ -57,22 +57,34 @@ Result<Descriptor> OpenDescriptor(const std::string& path, int flags) {
   return Descriptor(number);
 }
 
-FileInfo Describe(std::string path, const struct stat& status) {
-  const bool is_folder = S_ISDIR(status.st_mode);
+// As fstatat, but with the time of birth.
+bool StatAt(int folder, const char* name, int flags, struct statx& status) {
+  return statx(folder, name, flags, STATX_BASIC_STATS | STATX_BTIME, &status) == 0;
+}
+
+int64_t Nanos(const statx_timestamp& time) {
+  return static_cast<int64_t>((static_cast<uint64_t>(time.tv_sec) * 1'000'000'000) + time.tv_nsec);
+}
+
+FileInfo Describe(std::string path, const struct statx& status) {
+  const bool is_folder = S_ISDIR(status.stx_mode);
   return {.path = std::move(path),
-          .size = is_folder ? 0 : status.st_size,
-          .modified_micros = (status.st_mtim.tv_sec * 1'000'000) + (status.st_mtim.tv_nsec / 1000),
-          .is_folder = is_folder};
+          .size = is_folder ? 0 : static_cast<int64_t>(status.stx_size),
+          .modified_micros = (status.stx_mtime.tv_sec * 1'000'000) + (status.stx_mtime.tv_nsec / 1000),
+          .is_folder = is_folder,
+          .inode = {.number = status.stx_ino,
+                    .born_nanos = (status.stx_mask & STATX_BTIME) != 0 ? Nanos(status.stx_btime) : 0,
+                    .changed_nanos = Nanos(status.stx_ctime)}};
 }
 
 // Leaves `entry` as it is for a name that is gone, or is neither a file nor a folder.
 Status Inspect(const Descriptor& descriptor, const std::string& folder, const std::string& name, FileInfo& entry) {
-  struct stat status{};
-  bool found = fstatat(descriptor.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
-  const bool is_link = found && S_ISLNK(status.st_mode);
-  if (is_link) found = fstatat(descriptor.get(), name.c_str(), &status, 0) == 0;
+  struct statx status{};
+  bool found = StatAt(descriptor.get(), name.c_str(), AT_SYMLINK_NOFOLLOW, status);
+  const bool is_link = found && S_ISLNK(status.stx_mode);
+  if (is_link) found = StatAt(descriptor.get(), name.c_str(), 0, status);
   if (!found && errno != ENOENT && errno != ELOOP) return SystemFailure("inspect", JoinPath(folder, name));
-  if (!found || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) return {};
+  if (!found || (!S_ISREG(status.stx_mode) && !S_ISDIR(status.stx_mode))) return {};
   entry = Describe(JoinPath(folder, name), status);
   entry.is_link = is_link;
   return {};
@@ -151,10 +163,9 @@ class LocalInputFile final : public InputFile {
   }
 
   Result<bool> HasChanged() override {
-    struct stat status{};
-    if (fstat(descriptor_.get(), &status) != 0) return SystemFailure("inspect", info_.path);
-    const FileInfo now = Describe({}, status);
-    return now.size != info_.size || now.modified_micros != info_.modified_micros;
+    struct statx status{};
+    if (!StatAt(descriptor_.get(), "", AT_EMPTY_PATH, status)) return SystemFailure("inspect", info_.path);
+    return !IsUnchanged(Describe({}, status), info_);
   }
 
   // The kernel grants a read lease only while no one has the file open for writing.
@@ -297,8 +308,8 @@ class PosixStorage final : public Storage {
   }
 
   Result<std::optional<FileInfo>> Stat(const std::string& path) override {
-    struct stat status{};
-    if (stat(path.c_str(), &status) == 0) return Describe(path, status);
+    struct statx status{};
+    if (StatAt(AT_FDCWD, path.c_str(), 0, status)) return Describe(path, status);
     if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
     return SystemFailure("inspect", path);
   }
@@ -338,9 +349,9 @@ class PosixStorage final : public Storage {
   Result<std::unique_ptr<InputFile>> Open(const std::string& path) override {
     // Without O_NONBLOCK, opening a named pipe would hang.
     Descriptor descriptor = TRY(OpenDescriptor(path, O_RDONLY | O_NONBLOCK));
-    struct stat status{};
-    if (fstat(descriptor.get(), &status) != 0) return SystemFailure("inspect", path);
-    if (!S_ISREG(status.st_mode)) return Fail("IO_ERROR", "Cannot read {}: it is not a regular file.", path);
+    struct statx status{};
+    if (!StatAt(descriptor.get(), "", AT_EMPTY_PATH, status)) return SystemFailure("inspect", path);
+    if (!S_ISREG(status.stx_mode)) return Fail("IO_ERROR", "Cannot read {}: it is not a regular file.", path);
     return std::make_unique<LocalInputFile>(std::move(descriptor), Describe(path, status));
   }
 
@@ -368,6 +379,25 @@ class PosixStorage final : public Storage {
   Status Delete(const std::string& path) override {
     if (remove(path.c_str()) != 0 && errno != ENOENT) return SystemFailure("delete", path);
     return {};
+  }
+
+  // No call unlinks on a condition. So the file is first taken from under its name, where it can no longer be swapped
+  // for another or be opened, and is put back if it turns out to have changed.
+  Result<bool> DeleteIfUnchanged(const FileInfo& file) override {
+    const std::unique_ptr<InputFile> input = TRY(IfFound(Open(file.path))).value_or(nullptr);
+    if (!input || !IsUnchanged(input->info(), file) || input->IsOpenForWriting() == true) return false;
+    const std::string aside = JoinPath(ParentPath(file.path), "." + NewUuid() + ".tmp");
+    if (rename(file.path.c_str(), aside.c_str()) != 0)
+      return errno == ENOENT ? Result<bool>(false) : SystemFailure("delete", file.path);
+    const std::optional<FileInfo> taken = Stat(aside).value_or(std::nullopt);
+    if (taken && taken->inode.number == file.inode.number && taken->size == file.size &&
+        taken->modified_micros == file.modified_micros && input->IsOpenForWriting() != true)
+      return Delete(aside).transform([] { return true; });
+    // Should a third file have the name by now, this one gets a name beside it.
+    const std::string beside = JoinPath(ParentPath(file.path), Format("{}-{}", NewUuid(), FileName(file.path)));
+    if (rename(aside.c_str(), (TRY(Stat(file.path)) ? beside : file.path).c_str()) != 0)
+      return SystemFailure("put back", aside);
+    return false;
   }
 
   Status DeleteTree(const std::string& path) override {

@@ -2,6 +2,13 @@
 
 namespace lakeload {
 
+Result<bool> Storage::DeleteIfUnchanged(const FileInfo& file) {
+  const std::optional<FileInfo> now = TRY(Stat(file.path));
+  if (!now || !IsUnchanged(*now, file)) return false;
+  TRY(Delete(file.path));
+  return true;
+}
+
 Status Storage::Copy(const std::string& from, const std::string& to, bool overwrite) {
   const std::unique_ptr<InputFile> source = TRY(Open(from));
   const std::unique_ptr<OutputFile> copy = TRY(CreateWhole(to, overwrite));

@@ -23,6 +23,17 @@ Result<std::optional<T>> IfFound(Result<T> result) {
   return result;
 }
 
+/// What a disk knows of a file besides its size and time. Each is 0 where it is unknown, as in a bucket.
+struct Inode {
+  uint64_t number = 0;
+  /// Tells a file from an earlier one that had its number.
+  int64_t born_nanos = 0;
+  /// Moves with every write and rename, and no program can set it.
+  int64_t changed_nanos = 0;
+
+  bool operator==(const Inode&) const = default;
+};
+
 struct FileInfo {
   std::string path;
   int64_t size = 0;
@@ -32,6 +43,9 @@ struct FileInfo {
   bool is_link = false;
   /// Of an object in a bucket, which never changes under one version. Empty for a file on a disk.
   std::string version;
+  Inode inode;
+  /// An object that a writer may still be adding to, such as an append blob.
+  bool may_grow = false;
 };
 
 /// An open file, pinned to the one that had the name when it was opened. Thread-safe.
@@ -102,9 +116,18 @@ class Storage {
   virtual Status CreateFolder(const std::string& path) = 0;
   /// Deletes a file or an empty folder. A missing one is no error.
   virtual Status Delete(const std::string& path) = 0;
+  /// Deletes the file only if it is still the one described, with nothing written to it since. Returns whether it did.
+  /// By default it looks and then deletes, which leaves a moment between.
+  virtual Result<bool> DeleteIfUnchanged(const FileInfo& file);
   /// Deletes a folder with all that is in it, without following links. A missing one is no error.
   virtual Status DeleteTree(const std::string& path) = 0;
 };
+
+/// Whether two descriptions, each a FileInfo or the like, are of one file with nothing written to it between them.
+bool IsUnchanged(const auto& one, const auto& other) {
+  return one.size == other.size && one.modified_micros == other.modified_micros && one.version == other.version &&
+         one.inode.changed_nanos == other.inode.changed_nanos;
+}
 
 Storage& LocalStorage();
 

@@ -54,8 +54,8 @@ PartCursor::PartCursor(const ReadRequest& request, const SourceFile& source, Inp
       range_(range),
       // A workbook is a zip, which Content makes seekable in any case.
       as_text_(request.options.format <= FileFormat::kText),
-      loaded_(std::from_range, source.loaded_parts),
-      replaced_(std::from_range, source.replaced_parts) {}
+      loaded_(std::from_range, source.sequel ? source.sequel->loaded_parts : std::vector<FilePart>()),
+      replaced_(std::from_range, source.sequel ? source.sequel->replaced_parts : std::vector<FilePart>()) {}
 
 InputFile& PartCursor::file() const {
   if (sheet_) return *sheet_;

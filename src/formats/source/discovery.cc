@@ -217,6 +217,8 @@ class Walker {
     SourceFile& added =
         files_.emplace_back(file.path, AsText(JoinPath(shown_root_, relative)), file.size, file.modified_micros);
     added.version = file.version;
+    added.inode = file.inode;
+    added.may_grow = file.may_grow;
     added.relative_start = shown_root_.size() + (shown_root_.ends_with('/') ? 0 : 1);
     AddFolderValues(relative, added);
     return {};

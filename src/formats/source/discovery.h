@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <memory>
 #include "base/monitor.h"
 #include "formats/file_part.h"
 #include "formats/options.h"
@@ -35,6 +36,21 @@ struct SourceSelection {
   std::optional<std::vector<std::string>> arrivals;
 };
 
+/// How the read of a file goes together with what a table has of it already.
+struct Sequel {
+  /// Parts that the table has, which are passed over.
+  std::vector<FilePart> loaded_parts;
+  /// Parts whose rows are being replaced, which are read whatever the options select.
+  std::vector<FilePart> replaced_parts;
+  /// The records before this offset are loaded.
+  int64_t loaded_bytes = 0;
+  /// For a file that may grow while it is read: where the read ends, and the fingerprint of the bytes up to there.
+  std::optional<int64_t> end;
+  uint64_t fingerprint = 0;
+
+  bool operator==(const Sequel&) const = default;
+};
+
 struct SourceFile {
   /// Canonical.
   std::string path;
@@ -48,10 +64,19 @@ struct SourceFile {
   size_t relative_start = 0;
   /// As in FileInfo.
   std::string version;
-  /// Parts that the table has already, which are passed over.
-  std::vector<FilePart> loaded_parts;
-  /// Parts whose rows are being replaced, which are read whatever the options select.
-  std::vector<FilePart> replaced_parts;
+  Inode inode;
+  bool may_grow = false;
+  /// Null for most, which are read whole. It is shared, as a load may hold a million files.
+  std::shared_ptr<const Sequel> sequel;
+
+  [[nodiscard]] FileInfo info() const {
+    return {.path = path,
+            .size = size,
+            .modified_micros = modified_micros,
+            .version = version,
+            .inode = inode,
+            .may_grow = may_grow};
+  }
 };
 
 /// The files to read, each once, sorted by path. A missing root is an error, and a pattern without matches a notice.

@@ -30,13 +30,11 @@ class ShownFile final : public FileView {
 Result<std::unique_ptr<InputFile>> OpenInStorage(Env env, const SourceFile& file, const ListingOptions& options) {
   constexpr int64_t kStillMicros = 2 * kMicrosPerSecond;
   if (file.size == 0) return nullptr;
-  if (!file.version.empty())
-    return env.storage.OpenListed(
-        {.path = file.path, .size = file.size, .modified_micros = file.modified_micros, .version = file.version});
+  if (!file.version.empty()) return env.storage.OpenListed(file.info());
   Result<std::unique_ptr<InputFile>> opened = env.storage.Open(file.path);
   if (!opened && opened.error().error_class == kPathNotFound && options.ignore_missing_files != false) return nullptr;
   std::unique_ptr<InputFile> input = TRY(std::move(opened));
-  if (input->info().size != file.size || input->info().modified_micros != file.modified_micros) return nullptr;
+  if (!IsUnchanged(input->info(), file)) return nullptr;
   if (const std::optional<bool> has_writer = input->IsOpenForWriting()) return *has_writer ? nullptr : std::move(input);
   // A time far ahead was set on purpose, or by a clock that waiting would not catch up with.
   const int64_t wait = file.modified_micros + kStillMicros - env.clock.NowMicros();
