@@ -153,7 +153,9 @@ def test_a_load_shows_a_bar_on_a_terminal_and_a_signal_cancels_it(lakeload, numb
         first.with_stem(str(name)).hardlink_to(first)
     lakeload.sql("CREATE TABLE t (a INT)")
     ours, theirs = pty.openpty()
-    with subprocess.Popen(lakeload.command(LOAD), cwd=lakeload.folder, stderr=theirs) as process:
+    with subprocess.Popen(
+        lakeload.command(LOAD + " COPY_OPTIONS ('force' = 'true')"), cwd=lakeload.folder, stderr=theirs
+    ) as process:
         os.close(theirs)
         read_until(ours, "of 10000.0 MB")
         process.send_signal(number)

@@ -61,8 +61,11 @@ def test_replace_keeps_the_rows_of_a_moved_file_whose_name_another_took(loaded):
     (loaded.folder / "in/old").mkdir()
     (loaded.folder / "in/a.csv").rename(loaded.folder / "in/old/a.csv")
     loaded.write("in/a.csv", "n\n3\n")
+    loaded.sql(REPLACE)
+    assert numbers(loaded) == [1, 2, 3, 10]
+    loaded.write("in/a.csv", "n\n4\n")
     assert "cannot be told apart" in loaded.error(REPLACE)
-    assert numbers(loaded) == [1, 2, 10]
+    assert numbers(loaded) == [1, 2, 3, 10]
 
 
 def test_replace_follows_a_file_that_was_moved_and_then_corrected(loaded):

@@ -83,11 +83,12 @@ void AddLoadOptions(CLI::App& command, FolderLoad& load) {
       ->check(RefuseEmpty)
       ->option_text("NAME");
   command
-      .add_option("--on-change", load.on_change,
-                  "What to do with a file that has changed since it was loaded. replace swaps its rows, and implies "
-                  "--path-column source_file. Default: skip")
-      ->check(CLI::IsMember({"skip", "replace"}))
-      ->option_text("skip|replace");
+      .add_option(
+          "--on-change", load.on_change,
+          "What to do with a file that has changed since it was loaded. append, the default, loads the lines that "
+          "a text file has gained. replace swaps its rows, and implies --path-column source_file")
+      ->check(CLI::IsMember({"append", "skip", "replace"}))
+      ->option_text("append|skip|replace");
   command.add_flag("--watch", load.watches, "Keep loading files as they arrive, until Ctrl-C or SIGTERM");
 }
 

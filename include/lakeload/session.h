@@ -55,8 +55,8 @@ struct FolderLoad {
   std::map<std::string, std::string> options;
   /// Goes on loading what arrives, with a result for each batch, until it is cancelled.
   bool watches = false;
-  /// As the copy option onChange.
-  std::string on_change = "skip";
+  /// As the copy option onChange. If it is empty, `append`, but a new file waits until its writer has closed it.
+  std::string on_change;
   /// The column for each row's `_metadata.file_path`. If it is empty, the one that earlier loads filled.
   std::string path_column;
 };

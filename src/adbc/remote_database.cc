@@ -25,6 +25,7 @@ class TypedStream final : public BatchStream {
   TypedStream(StreamPtr stored, Schema schema, const TimeZone& zone, int64_t skipped)
       : stored_(std::move(stored)), schema_(std::move(schema)), layout_(ToArrowSchema(schema_)), skipped_(skipped) {
     request_.zone = request_.options.text.zone = zone;
+    request_.options.text.number_style = NumberStyle::kPlain;
   }
 
   Result<BatchPtr> Next() override {

@@ -31,11 +31,14 @@ Status SetCopyOption(LoadRequest& request, const std::string& name, const std::s
   } else if (EqualsIgnoreCase(name, "markLoaded")) {
     request.marks_loaded = TRY(ParseFlag(name, value));
   } else if (EqualsIgnoreCase(name, "onChange")) {
-    request.replaces_changed = EqualsIgnoreCase(value, "replace");
-    if (!request.replaces_changed && !EqualsIgnoreCase(value, "skip")) {
-      return Fail("INVALID_OPTIONS.INVALID_VALUE", "The option onChange is {}, but it must be 'skip' or 'replace'.",
-                  Quoted(value));
+    const std::vector<std::string_view> names = {"skip", "append", "replace"};
+    const auto found = std::ranges::find(names, ToLower(value));
+    if (found == names.end()) {
+      return Fail("INVALID_OPTIONS.INVALID_VALUE",
+                  "The option onChange is {}, but it must be 'skip', 'append' or 'replace'.", Quoted(value));
     }
+    request.on_change = static_cast<OnChange>(found - names.begin());
+    request.follows_open_files = true;
   } else {
     ReadOptions unused;
     const std::string help =
@@ -97,6 +100,7 @@ Result<LoadRequest> ToRequest(const CommandContext& context, const CopyIntoState
   if (statement.pattern) request.selection.pattern = statement.pattern->text;
 
   request.viewpoint.selection = SelectionOf(statement.format_options);
+  request.viewpoint.reading = ReadingOf(request.shape.options.format, statement.format_options);
   request.recipe = RecipeOf(statement);
   if (!request.force && !request.marks_loaded) request.viewpoint.others = Standing::kForeign;
   request.selection.excluded = ExcludedFolders(context.planning, request.shape.options);
@@ -127,9 +131,9 @@ Result<CommandResult> CopyInto(const CommandContext& context, const CopyIntoStat
 }
 
 CopyIntoStatement ToStatement(const FolderLoad& load, QualifiedName target) {
-  CopyIntoStatement copy{.target = std::move(target),
-                         .source = {load.path},
-                         .copy_options = {{{"mergeSchema"}, {"true"}}, {{"onChange"}, {load.on_change}}}};
+  CopyIntoStatement copy{
+      .target = std::move(target), .source = {load.path}, .copy_options = {{{"mergeSchema"}, {"true"}}}};
+  if (!load.on_change.empty()) copy.copy_options.push_back({{"onChange"}, {load.on_change}});
   for (const auto& [name, value] : load.options) copy.format_options.push_back({{name}, {value}});
   return copy;
 }
@@ -176,13 +180,16 @@ Result<LoadRequest> PrepareFolderLoad(const CommandContext& context, const Folde
   }
   LoadRequest request = TRY(ToRequest(context, copy, defaults));
   request.is_folder_load = true;
+  if (load.on_change.empty()) request.on_change = OnChange::kAppend;
   return request;
 }
 
 // The first finished file shows the format.
-Result<ListedFiles> AwaitFiles(const CommandContext& context, CopyIntoStatement& copy) {
+Result<ListedFiles> AwaitFiles(const CommandContext& context, CopyIntoStatement& copy, bool follows_open_files) {
   // One that cannot be opened counts too, so that the load tells why.
-  const auto is_finished = [&](const SourceFile& file) { return OpenIfSettled(context.env, file, {}) != nullptr; };
+  const auto is_finished = [&](const SourceFile& file) {
+    return (follows_open_files && file.size > 0) || OpenIfSettled(context.env, file, {}) != nullptr;
+  };
   Monitor silent;
   const PlanContext planning{context.env, context.planning.resolver, silent, context.planning.session};
   bool had_finished_file = false;
@@ -219,7 +226,8 @@ Status WatchFolder(const CommandContext& context, const FolderLoad& load,
   const FileStreamOptions watching{.is_notified = true, .backfill_micros = 10 * kMicrosPerSecond};
   FileStreamOptions options = TRY(TakeStreamOptions(context.planning, context.source, copy.format_options, watching));
   if (options.clean != CleanMode::kOff) TRY(context.ResolvePath(copy.source, Use::kWrite));
-  LoadRequest loading = TRY(PrepareFolderLoad(context, load, TRY(AwaitFiles(context, copy)), copy));
+  LoadRequest loading =
+      TRY(PrepareFolderLoad(context, load, TRY(AwaitFiles(context, copy, load.on_change == "append")), copy));
   const Snapshot table = TRY(OpenTarget(context, copy.target));
   StreamRequest request{.id = std::string(kCopySource),
                         .checkpoint = JoinPath(table.location(), "_streams/load"),

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kRetryMicros = 50'000;
 
-auto Identity(const auto& file) { return std::tuple(file.path, file.size, file.modified_micros); }
+auto Identity(const auto& file) { return std::tuple(file.path, file.size, file.modified_micros, StampOf(file)); }
 
 }  // namespace
 
@@ -52,11 +52,10 @@ bool Backlog::IsListingDue() const {
 }
 
 bool Backlog::IsWanted(const FileInfo& file, std::string_view relative) {
-  if (const std::optional<int64_t> time =
-          index_.LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros)) {
+  if (const std::optional<int64_t> time = index_.LoadedAt(request_.keys.key_of(file.path), file)) {
     cleaner_.Note(file, relative, *time);
     // The index would take a file that was changed back for loaded.
-    return request_.replaces_changed;
+    return request_.ReplacesChanged();
   }
   // An empty file is not begun yet, and the event or listing that shows its content will bring it.
   return (file.size > 0 || !waits_) && (passed_over_.empty() || !passed_over_.contains(Identity(file)));
@@ -84,16 +83,29 @@ Result<std::vector<SourceFile>> Backlog::Find(std::optional<std::vector<std::str
 Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) {
   const auto may_be_known = [&](const SourceFile& file) { return index_.MayHold(request_.keys.key_of(file.path)); };
   const std::vector<SourceFile> suspects = std::ranges::to<std::vector>(found | std::views::filter(may_be_known));
-  const std::vector<KnownFile> known = TRY(Recognize(context_.env, ledger, suspects, request_.keys, request_.viewpoint,
-                                                     request_.replaces_changed ? nullptr : &index_));
-  TRY(CheckOwnHistory(request_, known));
+  // Whether a file has only grown is for its batch to find out.
+  LoadRequest request = request_;
+  if (request.on_change == OnChange::kAppend) request.on_change = OnChange::kSkip;
+  const auto may_have_grown = [&](const KnownFile& file) {
+    return request_.on_change == OnChange::kAppend && file.file->size > file.entry->size;
+  };
+  const auto is_passed_over = [&](const KnownFile& file) {
+    return file.state == FileState::kChanged && !request.Takes(file) && !file.HasMoved() && !may_have_grown(file);
+  };
+  std::vector<KnownFile> known = TRY(Recognize(context_.env, ledger, suspects, request, &index_));
+  // A file that seems changed may have taken the name of one that is among the others, as when a log rotates.
+  if (suspects.size() < found.size() && std::ranges::any_of(known, is_passed_over))
+    known = TRY(Recognize(context_.env, ledger, found, request, &index_));
+  TRY(CheckOwnHistory(request, known));
   std::vector<std::string> changed;
-  std::unordered_set<std::string_view> loaded;
+  bool has_longer_file = false;
+  std::unordered_set<std::string> loaded;
   for (const KnownFile& file : known) {
-    if (file.state == FileState::kLoaded && !request_.Takes(file)) loaded.insert(file.file->path);
-    if (file.state != FileState::kChanged || request_.Takes(file)) continue;
+    if (file.state == FileState::kLoaded && !request.Takes(file)) loaded.insert(file.file->path);
+    if (!is_passed_over(file)) continue;
     passed_over_.insert(Identity(*file.file));
     changed.push_back(file.file->shown);
+    has_longer_file |= file.file->size > file.entry->size;
   }
   std::vector<std::string> old;
   const int64_t earliest = options_.most_age_micros ? newest_micros_ - *options_.most_age_micros : INT64_MIN;
@@ -105,10 +117,7 @@ Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) 
       return loaded.contains(file.path) || passed_over_.contains(Identity(file));
     });
   }
-  NoticeFiles(
-      context_.monitor, changed,
-      Format("Skipped, although changed since they were loaded ({})",
-             request_.shape.query ? "allowOverwrites loads them again" : "--on-change replace swaps their rows"));
+  NoticeFiles(context_.monitor, changed, ChangedFilesNotice(request_, has_longer_file));
   NoticeFiles(context_.monitor, old, "Skipped, as they are older than maxFileAge");
   return {};
 }
@@ -187,9 +196,15 @@ void Backlog::Settle(std::span<const SourceFile> batch, const LoadResult& result
     if (result.passed_over.contains(file.path)) {
       passed_over_.insert(Identity(file));
     } else {
-      cleaner_.Note({file.path, file.size, file.modified_micros},
-                    std::string_view(file.shown).substr(file.relative_start), now);
+      cleaner_.Note(file.info(), std::string_view(file.shown).substr(file.relative_start), now);
     }
+  }
+  // What was taken for a changed file at such a path is a new one.
+  for (const std::string& path : result.freed) {
+    const auto first = passed_over_.lower_bound({path, 0, INT64_MIN, 0});
+    const auto end = passed_over_.lower_bound({path + '\0', 0, INT64_MIN, 0});
+    if (first != end && events_) unsettled_.push_back(path);
+    passed_over_.erase(first, end);
   }
 }
 
@@ -198,8 +213,7 @@ Status Backlog::Clean(const Snapshot& table) {
   if (!cleaner_.is_due()) return {};
   TRY(index_.CatchUp(TRY(Ledger::Open(TRY(table.Refresh())))));
   return cleaner_.Clean([&](const FileInfo& file) {
-    return index_.LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros).value_or(INT64_MAX) <
-           INT64_MAX;
+    return index_.LoadedAt(request_.keys.key_of(file.path), file).value_or(INT64_MAX) < INT64_MAX;
   });
 }
 

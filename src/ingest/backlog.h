@@ -68,7 +68,7 @@ class Backlog {
   // The paths that events have told of, and that are neither loaded nor known to be unwanted.
   std::unordered_set<std::string> owed_;
   // Files that this run passes over for as long as they stay the same, and has told of once.
-  std::set<std::tuple<std::string, int64_t, int64_t>> passed_over_;
+  std::set<std::tuple<std::string, int64_t, int64_t, uint64_t>> passed_over_;
 };
 
 }  // namespace lakeload

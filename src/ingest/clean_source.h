@@ -37,7 +37,7 @@ class SourceCleaner {
   const FileStreamOptions& options_;
   // By the time at which they are due.
   std::multimap<int64_t, Waiting> waiting_;
-  std::set<std::pair<std::string, int64_t>> noted_;
+  std::set<std::pair<std::string, uint64_t>> noted_;
 };
 
 }  // namespace lakeload

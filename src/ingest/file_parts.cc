@@ -46,6 +46,12 @@ std::string SelectionOf(std::span<const SqlOption> options) {
   return Join(settings, "\n");
 }
 
+uint64_t ReadingOf(FileFormat format, std::span<const SqlOption> options) {
+  std::set<std::string> settings = {std::string(FormatName(format))};
+  for (const SqlOption& option : options) settings.insert(Format("{}={}", ToLower(option.key.text), option.value.text));
+  return HashBlock(Join(std::vector(std::from_range, settings), "\n"));
+}
+
 std::string RecipeOf(const CopyIntoStatement& statement) {
   std::string text = Format("{} {}", ToLower(statement.file_format.text), statement.by_position);
   for (const Identifier& column : statement.columns) text += Format(" {}", QuoteName(column.text));
@@ -77,7 +83,12 @@ bool PlanParts(const LoadRequest& request, const KnownFile& known, SourceFile& f
     LoadedParts before = LoadedParts::Parse(known.entry->parts);
     if (WasChosenOtherwise(request, before) && RestoresOtherParts(request, before)) replaced = std::move(before.parts);
   }
-  const Sequel sequel{std::move(loaded), std::move(replaced)};
+  Sequel sequel{std::move(loaded), std::move(replaced)};
+  if (known.growth) {
+    sequel.loaded_bytes = known.growth->begin;
+    sequel.end = known.growth->end;
+    sequel.fingerprint = known.growth->tail_fingerprint;
+  }
   const bool differs = sequel != (file.sequel ? *file.sequel : Sequel());
   if (differs) file.sequel = std::make_shared<const Sequel>(sequel);
   return differs;

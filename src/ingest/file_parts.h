@@ -15,6 +15,9 @@ namespace lakeload {
 /// The options that choose a file's parts, for Viewpoint::selection.
 std::string SelectionOf(std::span<const SqlOption> options);
 
+/// For Viewpoint::reading.
+uint64_t ReadingOf(FileFormat format, std::span<const SqlOption> options);
+
 /// For LoadRequest::recipe. Empty if the statement may say something of its own sheet, as `'Q1' AS quarter` does.
 std::string RecipeOf(const CopyIntoStatement& statement);
 

@@ -189,8 +189,12 @@ Result<std::unique_ptr<StreamSource>> OpenFileStream(const StreamContext& contex
                 .options = read,
                 .table_name = request.table_name},
       .keys = KeysOf(planning.resolver.catalog()),
+      .on_change = call.stream.on_change == GrownFiles::kAppend ? OnChange::kAppend : OnChange::kSkip,
+      .follows_open_files = true,
       .reloads_changed = call.stream.allows_overwrites,
-      .viewpoint = {.source = StreamSourceName(request.id), .selection = SelectionOf(options)},
+      .viewpoint = {.source = StreamSourceName(request.id),
+                    .selection = SelectionOf(options),
+                    .reading = ReadingOf(read.format, options)},
       .partition_by = request.partition_by,
       .starts_over = request.starts_over};
   const std::optional<std::string>& archive = call.stream.move_destination;
@@ -207,6 +211,8 @@ Result<std::unique_ptr<StreamSource>> WatchLoad(const StreamContext& context, Lo
                                                 FileStreamOptions options) {
   load.shape.options.faults.rejects_by_default = true;
   load.reloads_changed = options.allows_overwrites;
+  if (load.reloads_changed && load.on_change == OnChange::kAppend && !load.follows_open_files)
+    load.on_change = OnChange::kSkip;
   if (options.move_destination) load.selection.excluded.push_back(*options.move_destination);
   return std::make_unique<FileStream>(context, std::move(load), std::move(options), OptionBinder());
 }

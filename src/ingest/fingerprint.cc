@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/block_hash.h"
-#include "formats/byte_stream.h"
 
 namespace lakeload {
 
@@ -30,16 +29,19 @@ Result<size_t> FingerprintingFile::ReadAt(int64_t offset, std::span<char> into) 
 Result<uint64_t> FingerprintingFile::Finish() {
   std::string block;
   for (int64_t offset = next_; offset < end_; offset += kBlockBytes) {
-    block.resize(kBlockBytes);
+    block.resize(std::min(kBlockBytes, end_ - offset));
     TRY(ReadAt(offset, block));
   }
   return sum_;
 }
 
-Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path) {
-  const std::unique_ptr<InputFile> input = TRY(storage.Open(path));
-  input->WillRead(0, INT64_MAX);
-  return FingerprintingFile(*input, {}).Finish();
+Result<uint64_t> FingerprintOf(InputFile& file, int64_t begin, int64_t end) {
+  file.WillRead(begin, end);
+  return FingerprintingFile(file, {begin, end}).Finish();
+}
+
+Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path, int64_t size) {
+  return FingerprintOf(*TRY(storage.Open(path)), 0, size);
 }
 
 }  // namespace lakeload

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "formats/byte_stream.h"
 #include "formats/file_reader.h"
 #include "storage/storage.h"
 
@@ -11,7 +12,7 @@ namespace lakeload {
 /// a split file add up to it. Not thread-safe.
 class FingerprintingFile final : public InputFile {
  public:
-  /// The range starts and ends on multiples of kBlockBytes, or past the end of the file.
+  /// The range starts on a multiple of kBlockBytes. One that ends on none takes the file to end there.
   FingerprintingFile(InputFile& file, const ByteRange& range);
 
   [[nodiscard]] const FileInfo& info() const override { return file_.info(); }
@@ -34,7 +35,12 @@ class FingerprintingFile final : public InputFile {
   Status failure_;
 };
 
-/// Of a whole file.
-Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path);
+/// Where the block with this offset starts.
+inline int64_t BlockStart(int64_t offset) { return offset / kBlockBytes * kBlockBytes; }
+
+/// The share of these bytes in the fingerprint.
+Result<uint64_t> FingerprintOf(InputFile& file, int64_t begin, int64_t end);
+/// As if the file ended after `size` bytes.
+Result<uint64_t> FingerprintOf(Storage& storage, const std::string& path, int64_t size = INT64_MAX);
 
 }  // namespace lakeload

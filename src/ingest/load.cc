@@ -13,7 +13,10 @@
 #include "ingest/cluster.h"
 #include "ingest/evolved_metadata.h"
 #include "ingest/file_parts.h"
+#include "ingest/growth.h"
+#include "ingest/load_record.h"
 #include "ingest/replacement.h"
+#include "ingest/table_stream.h"
 #include "ingest/work.h"
 #include "ledger/load_index.h"
 #include "ledger/path_column.h"
@@ -68,7 +71,7 @@ class Loader {
  private:
   Status FindFiles(const Snapshot& table) {
     TRY(CheckWritable(table));
-    if (request_.replaces_changed && PathColumnOf(request_.shape, table.schema()).empty())
+    if (request_.ReplacesChanged() && PathColumnOf(request_.shape, table.schema()).empty())
       return NoPathColumnFailure("this statement fills none");
     if (batch_ != nullptr) {
       files_.assign_range(batch_->files);
@@ -76,33 +79,58 @@ class Loader {
     }
     SourceSelection selection = request_.selection;
     // Most files of a large folder are loaded already, and then take no memory.
-    if (!request_.force && !request_.replaces_changed && selection.files.empty()) {
-      const std::string root = request_.keys.key_of(selection.root);
+    if (!request_.force && !request_.ReplacesChanged() && selection.files.empty()) {
+      const std::string root(request_.keys.key_of(selection.root));
       TRY(own_index_.emplace(request_.viewpoint, root.substr(0, root.find_first_of("*?[{")))
               .CatchUp(TRY(Ledger::Open(table))));
       selection.is_wanted = [&](const FileInfo& file, std::string_view) {
-        return !own_index_->LoadedAt(request_.keys.key_of(file.path), file.size, file.modified_micros);
+        return !own_index_->LoadedAt(request_.keys.key_of(file.path), file);
       };
     }
     files_ = TRY(Discover(env_.storage, selection, request_.shape.options, monitor_));
     return {};
   }
 
+  [[nodiscard]] LoadIndex* Index() {
+    if (own_index_) return &*own_index_;
+    return batch_ != nullptr ? &batch_->index : nullptr;
+  }
+
   Status RecognizeFiles(const Ledger& ledger) {
-    LoadIndex* index = batch_ != nullptr ? &batch_->index : nullptr;
-    if (own_index_) index = &*own_index_;
-    const int64_t generation = index != nullptr ? index->generation() : 0;
-    if (index != nullptr) TRY(index->CatchUp(ledger));
+    const int64_t generation = own_index_ ? own_index_->generation() : 0;
+    if (Index() != nullptr) TRY(Index()->CatchUp(ledger));
+    std::map<const SourceFile*, std::string> earlier_paths;
+    for (auto& [file, listed] : std::exchange(listed_paths_, {}))
+      earlier_paths[file] = std::exchange(Own(file).shown, listed);
     if (own_index_ && generation != own_index_->generation()) {
       // A RESTORE has undone files that the listing left out.
       work_.reset();
       left_out_.clear();
       TRY(FindFiles(ledger.table()));
     }
-    // The index would take a file that was changed back for loaded.
-    known_ = TRY(Recognize(env_, ledger, files_, request_.keys, request_.viewpoint,
-                           request_.replaces_changed ? nullptr : index));
-    return CheckOwnHistory(request_, known_);
+    known_.clear();
+    known_ = TRY(Recognize(env_, ledger, files_, request_, Index()));
+    TRY(CheckOwnHistory(request_, known_));
+    corrections_.clear();
+    std::map<const SourceFile*, std::string> paths;
+    for (const KnownFile& known : known_) {
+      SourceFile& file = Own(known.file);
+      if (request_.Replaces(known)) corrections_.insert(&file);
+      // However the path is spelled this time, the new rows get the value that the old ones had.
+      const bool goes_on = request_.Replaces(known) || request_.Extends(known) || known.state == FileState::kGrown;
+      if (goes_on && file.shown != known.entry->file_path)
+        listed_paths_[&file] = std::exchange(file.shown, paths[&file] = known.entry->file_path);
+      if (PlanParts(request_, known, file)) work_.reset();
+    }
+    if (paths != earlier_paths) work_.reset();
+    return {};
+  }
+
+  SourceFile& Own(const SourceFile* file) { return files_[file - files_.data()]; }
+
+  [[nodiscard]] const std::string& ListedPath(const KnownFile& known) const {
+    const auto listed = listed_paths_.find(known.file);
+    return listed == listed_paths_.end() ? known.file->shown : listed->second;
   }
 
   // Makes the work hold what this version of the table lacks. Whatever is still good of earlier work is kept.
@@ -111,14 +139,8 @@ class Loader {
     Ledger ledger = TRY(Ledger::Open(table));
     if (request_.starts_over) ledger.StartOver();
     TRY(ledger.CheckKnown(request_.Kind()));
-    ledger_notice_ = ledger.notice();
+    ledger_ = ledger;
     TRY(RecognizeFiles(ledger));
-    for (const KnownFile& known : known_) {
-      SourceFile& file = files_[known.file - files_.data()];
-      // However the path is spelled this time, the new rows get the value that the old ones had.
-      if (request_.Replaces(known) || request_.Extends(known)) file.shown = known.entry->file_path;
-      if (PlanParts(request_, known, file)) work_.reset();
-    }
     const Metadata& metadata = request_.starts_over ? *request_.starts_over : table.metadata();
     if (metadata != planned_for_) work_.reset();
     planned_for_ = metadata;
@@ -134,37 +156,37 @@ class Loader {
   // Called again after each lost race.
   Result<std::optional<Changes>> Prepare(const Snapshot& table) {
     const Ledger ledger = TRY(CatchUp(table));
-    std::vector<LedgerEntry> entries = Entries();
-    if (entries.empty() && !request_.starts_over && !PassesOver()) return std::nullopt;
-    if (entries != staged_entries_ || !staged_) {
-      staged_ = TRY(ledger.Stage(entries));
-      staged_entries_ = std::move(entries);
-    }
-    if (const std::string column = PathColumnOf(request_.shape, schema_); !column.empty())
-      RememberPathColumn(column, *staged_);
-    staged_->rejects.clear();
+    std::vector<const KnownFile*> recorded = CountResults();
+    if (recorded.empty() && !request_.starts_over && !PassesOver()) return std::nullopt;
+    const std::string path_column = PathColumnOf(request_.shape, schema_);
+    StagedEntries staged = TRY(StageEntries(ledger, std::move(recorded), request_.viewpoint.source,
+                                            [&](const KnownFile& known) { return EntryOf(known, path_column); }));
+    if (!path_column.empty()) RememberPathColumn(path_column, staged);
     for (const TaskResult* task : TaskResults()) {
-      if (task->rejects) staged_->rejects.push_back(*task->rejects);
+      if (task->rejects) staged.rejects.push_back(*task->rejects);
     }
     Changes changes = TRY(DescribeChanges(table));
-    TRY(RemoveReplaced(table, ledger, changes));
+    TRY(RemoveReplaced(table, ledger, path_column, changes));
     if (request_.starts_over) changes.removes = TRY(RemoveAllFiles(table));
-    if (batch_ != nullptr) TRY(batch_->complete(ledger, *staged_, changes));
-    changes.txns.push_back(TRY(ledger.Record(*staged_, request_.Kind())));
+    if (batch_ != nullptr) TRY(batch_->complete(ledger, staged, changes));
+    changes.txns.push_back(TRY(ledger.Record(staged, request_.Kind())));
     return changes;
   }
 
-  Status RemoveReplaced(const Snapshot& table, const Ledger& ledger, Changes& changes) {
+  Status RemoveReplaced(const Snapshot& table, const Ledger& ledger, const std::string& path_column, Changes& changes) {
     std::vector<const KnownFile*> replaced;
     for (const KnownFile& known : known_) {
-      if (request_.Replaces(known) && results_.contains(known.file)) replaced.push_back(&known);
+      if (request_.Replaces(known) && results_.Of(known.file)) replaced.push_back(&known);
     }
     kept_rows_.reset();
-    if (replaced.empty()) return {};
+    if (replaced.empty() || !work_) return {};
     kept_rows_.emplace(env_, TRY(MakeTarget(context_, engine_, table.location(), table.metadata())), monitor_);
-    const Rewritten rewritten = TRY(RemoveEarlierRows(context_, engine_, table, ledger, replaced, known_, *kept_rows_));
+    const Rewritten rewritten =
+        TRY(RemoveEarlierRows(context_, engine_, table, ledger, replaced, known_, path_column, *kept_rows_));
     for (const AddFile& file : rewritten.removed)
       changes.removes.push_back(MakeRemoveFile(file, env_.clock.NowMillis()));
+    changes.metrics.emplace(kAppendedFilesMetric, std::to_string(changes.adds.size()));
+    changes.adds.append_range(work_->DataFiles(/*with_corrections=*/true));
     changes.adds.append_range(kept_rows_->files());
     changes.metrics.emplace("numDeletedRows", std::to_string(result_.replaced_rows = rewritten.deleted));
     return {};
@@ -188,8 +210,9 @@ class Loader {
         work_.reset();
         return {};
       }
-      const Status written =
-          (work_ ? Status() : Plan(table, pending)).and_then([&] { return work_->Cover(pending, left_out_); });
+      const Status written = (work_ ? Status() : Plan(table, pending)).and_then([&] {
+        return work_->Cover(pending, corrections_, left_out_);
+      });
       const bool sample_misled =
           !written && depth_ == SurveyDepth::kSample && IsDueToTheSample(written.error(), request_.shape.options);
       // A file that changed since its survey must not leave its mark on the schema.
@@ -237,56 +260,65 @@ class Loader {
     return request_.Extends(known) && read.parts && read.parts->empty();
   }
 
-  // A moved or touched file is recorded again, so that it stays known at no cost, whatever becomes of the old path.
-  std::vector<LedgerEntry> Entries() {
-    const std::string path_column = PathColumnOf(request_.shape, schema_);
-    results_ = work_ ? work_->Results() : std::map<const SourceFile*, FileResult>();
+  [[nodiscard]] bool Marks(const KnownFile& known) const { return PassesOver() && known.state == FileState::kNew; }
+
+  // Gives the files that get an entry. A moved or touched one does, so that it stays known at no cost.
+  std::vector<const KnownFile*> CountResults() {
+    results_ = work_ ? work_->Results() : FileResults();
     result_ = {.corrupt_files =
                    std::ranges::count_if(left_out_, [](const auto& file) { return file.second.has_value(); })};
     for (const TaskResult* task : TaskResults()) result_.rows += task->rows;
-    std::vector<LedgerEntry> entries;
-    entries.reserve(results_.size());
+    std::vector<const KnownFile*> recorded;
     for (const KnownFile& known : known_) {
-      const auto read = results_.find(known.file);
-      const bool is_repeat = known.state == FileState::kMoved || known.state == FileState::kTouched;
-      const bool is_passed_over = PassesOver() && known.state == FileState::kNew;
-      if (read == results_.end() && (!is_repeat || request_.Takes(known)) && !is_passed_over) continue;
-      LedgerEntry& entry = entries.emplace_back(NewEntry(known, request_.viewpoint.source));
-      entry.marked = is_passed_over;
-      if (read != results_.end()) {
-        entry.is_repeat = HadNoNewPart(known, read->second);
-        result_.files += entry.is_repeat ? 0 : 1;
-        result_.rows_read += read->second.rows;
-        result_.rejects += read->second.rejects;
-        entry.fingerprint = read->second.fingerprint;
-        entry.rows_loaded = read->second.rows;
-        entry.rows_rejected = read->second.rejects;
-        entry.path_column = entry.is_repeat ? known.entry->path_column : path_column;
-        entry.parts = PartsAfterLoad(request_, known, read->second.parts);
-        if (request_.Extends(known) && known.state == FileState::kChanged) {
-          // The earlier parts are still those of the old content, so the file goes on counting as changed.
-          entry.size = known.entry->size;
-          entry.modified_micros = known.entry->modified_micros;
-          entry.fingerprint = known.entry->fingerprint;
-        }
-      } else if (known.entry) {
-        entry.fingerprint = known.entry->fingerprint;
-        entry.file_path = known.entry->file_path;
-        entry.path_column = known.entry->path_column;
-        entry.parts = known.entry->parts;
-        entry.is_repeat = true;
-        entry.marked = known.entry->marked;
-      }
+      const std::optional<FileResult> read = results_.Of(known.file);
+      const bool is_repeat = (known.HasMoved() || known.state == FileState::kTouched) && !request_.Takes(known);
+      if (!read && !is_repeat && !Marks(known)) continue;
+      recorded.push_back(&known);
+      if (known.HasMoved()) result_.freed.insert(request_.keys.path_of(known.entry->key));
+      if (!read) continue;
+      result_.files += HadNoNewPart(known, *read) ? 0 : 1;
+      result_.rows_read += read->rows;
+      result_.rejects += read->rejects;
     }
-    return entries;
+    return recorded;
+  }
+
+  [[nodiscard]] LedgerEntry EntryOf(const KnownFile& known, const std::string& path_column) const {
+    const std::optional<FileResult> read = results_.Of(known.file);
+    if (!read && known.entry) return RepeatedEntry(known, request_.viewpoint.source);
+    LedgerEntry entry = NewEntry(known, request_.viewpoint.source);
+    entry.marked = !read;
+    if (!read) return entry;
+    if (ListedPath(known) != entry.file_path) entry.listed_path = ListedPath(known);
+    entry.is_repeat = HadNoNewPart(known, *read);
+    entry.fingerprint = read->fingerprint + (known.growth ? known.growth->head_fingerprint : 0);
+    entry.rows_loaded = read->rows;
+    entry.rows_rejected = read->rejects;
+    entry.path_column = entry.is_repeat ? known.entry->path_column : path_column;
+    entry.parts = PartsAfterLoad(request_, known, read->parts);
+    const bool keeps_rows = known.entry && known.entry->empty_reading == 0 && !request_.Replaces(known);
+    if (read->rows == 0 && !keeps_rows) entry.empty_reading = request_.viewpoint.reading;
+    if (request_.Extends(known) && known.state == FileState::kChanged) {
+      // The earlier parts are still those of the old content, so the file goes on counting as changed.
+      entry.size = known.entry->size;
+      entry.modified_micros = known.entry->modified_micros;
+      entry.fingerprint = known.entry->fingerprint;
+      entry.stamp = known.entry->stamp;
+    }
+    return entry;
   }
 
   [[nodiscard]] Result<Changes> DescribeChanges(const Snapshot& table) const {
     Changes changes{.operation = "COPY INTO"};
-    for (const TaskResult* task : TaskResults()) changes.adds.append_range(task->files);
+    // RemoveReplaced adds the others.
+    if (work_) changes.adds = work_->DataFiles(/*with_corrections=*/false);
+    int64_t files = 0;
     int64_t bytes = 0;
-    for (const AddFile& file : changes.adds) bytes += file.size;
-    changes.metrics = {{"numFiles", std::to_string(changes.adds.size())},
+    for (const TaskResult* task : TaskResults()) {
+      files += std::ssize(task->files);
+      for (const AddFile& file : task->files) bytes += file.size;
+    }
+    changes.metrics = {{"numFiles", std::to_string(files)},
                        {"numInputFiles", std::to_string(result_.files)},
                        {"numOutputRows", std::to_string(result_.rows)},
                        {"numOutputBytes", std::to_string(bytes)},
@@ -299,9 +331,20 @@ class Loader {
     return changes;
   }
 
+  void ReportTwins() {
+    std::vector<std::pair<uint64_t, const SourceFile*>> contents;
+    for (const KnownFile& known : known_) {
+      const std::optional<FileResult> read = results_.Of(known.file);
+      if (read && read->rows > 0 && known.state == FileState::kNew && !request_.force)
+        contents.emplace_back(ContentHash(known.file->size, read->fingerprint), known.file);
+    }
+    if (ledger_) NoticeTwins(monitor_, *ledger_, Index(), std::move(contents));
+  }
+
   void Report() {
     std::vector<std::string> changed;
     std::vector<std::string> moved;
+    std::vector<std::string> linked;
     std::vector<std::string> replaced;
     std::vector<std::string> with_dropped_parts;
     std::vector<std::string> without_new_parts;
@@ -310,30 +353,35 @@ class Loader {
     std::vector<std::string> with_rejects;
     std::vector<Reject> corrupt;
     int64_t rejects = 0;
+    bool has_longer_file = false;
     for (const KnownFile& known : known_) {
-      const std::string& name = known.file->shown;
-      if (const auto read = results_.find(known.file); read != results_.end()) {
+      const std::string& name = ListedPath(known);
+      if (const std::optional<FileResult> read = results_.Of(known.file)) {
         if (request_.Replaces(known)) replaced.push_back(name);
         if (DropsOtherParts(request_, known)) with_dropped_parts.push_back(name);
-        if (HadNoNewPart(known, read->second) && read->second.notes.empty()) without_new_parts.push_back(name);
-        notes.Add(name, read->second.notes, read->second.empty_rows);
-        if (read->second.rejects > 0) with_rejects.push_back(name);
-        rejects += read->second.rejects;
+        if (HadNoNewPart(known, *read) && read->notes.empty()) without_new_parts.push_back(name);
+        notes.Add(name, read->notes, read->empty_rows);
+        if (read->rejects > 0) with_rejects.push_back(name);
+        rejects += read->rejects;
+        if (known.growth && known.growth->end < known.file->size) result_.unsettled.insert(known.file->path);
       } else if (const auto left = left_out_.find(known.file); left != left_out_.end() && left->second) {
         corrupt.push_back({.path = name, .reason = *left->second});
         result_.passed_over.insert(known.file->path);
-      } else if (request_.Takes(known) && !PassesOver()) {
+      } else if ((request_.Takes(known) && !PassesOver()) || known.state == FileState::kUnsettled) {
         if (batch_ == nullptr || !batch_->retries_soon) unsettled.push_back(name);
         result_.unsettled.insert(known.file->path);
-      } else if (known.state == FileState::kMoved || known.state == FileState::kChanged) {
-        (known.state == FileState::kMoved ? moved : changed).push_back(name);
-        if (known.state == FileState::kChanged) result_.passed_over.insert(known.file->path);
+      } else if (known.state == FileState::kMoved) {
+        moved.push_back(name);
+      } else if (known.state == FileState::kChanged || known.state == FileState::kLinked) {
+        (known.state == FileState::kLinked ? linked : changed).push_back(name);
+        has_longer_file |= known.state == FileState::kChanged && known.file->size > known.entry->size;
+        result_.passed_over.insert(known.file->path);
       }
     }
-    if (ledger_notice_) monitor_.Notice(*ledger_notice_);
-    NoticeFiles(monitor_, changed,
-                Format("Skipped, although changed since they were loaded ({} swaps their rows)",
-                       request_.is_folder_load ? "--on-change replace" : "'onChange' = 'replace'"));
+    if (ledger_ && ledger_->notice()) monitor_.Notice(*ledger_->notice());
+    NoticeFiles(monitor_, changed, ChangedFilesNotice(request_, has_longer_file));
+    NoticeFiles(monitor_, linked, "Skipped, as they are hard links to files that load under other names");
+    ReportTwins();
     NoticeFiles(monitor_, replaced,
                 Format("Replaced {} earlier {}", result_.replaced_rows, result_.replaced_rows == 1 ? "row" : "rows"));
     NoticeFiles(monitor_, with_dropped_parts,
@@ -372,13 +420,14 @@ class Loader {
   std::optional<Work> work_;
   // Of other files, from the data files that a replacement rewrites.
   std::optional<NewFiles> kept_rows_;
-  std::vector<LedgerEntry> staged_entries_;
-  std::optional<StagedEntries> staged_;
 
   // Of the latest attempt.
   std::vector<KnownFile> known_;
-  std::map<const SourceFile*, FileResult> results_;
-  std::optional<std::string> ledger_notice_;
+  FileResults results_;
+  std::set<const SourceFile*> corrections_;
+  // Of the files whose `shown` has become the path of their earlier rows.
+  std::map<const SourceFile*, std::string> listed_paths_;
+  std::optional<Ledger> ledger_;
   LoadResult result_;
 };
 
@@ -387,6 +436,21 @@ class Loader {
 Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request,
                         const LoadBatchPlan* batch) {
   return Loader(context, engine, request, batch).Run(table);
+}
+
+FileKeys KeysOf(const Catalog& catalog) {
+  return {[&](std::string_view path) { return path.substr(path.size() - catalog.KeyOf(path).size()); },
+          [&](std::string_view key) { return catalog.PathOf(key); }};
+}
+
+std::string ChangedFilesNotice(const LoadRequest& request, bool has_longer_file) {
+  std::string advice =
+      request.is_folder_load ? "--on-change replace swaps their rows" : "'onChange' = 'replace' swaps their rows";
+  if (request.shape.query) advice = "allowOverwrites loads them again";
+  if (has_longer_file && request.on_change == OnChange::kSkip && CanGrow(request.shape.options))
+    advice += Format(", and {} loads the lines that they have gained",
+                     request.shape.query ? "onChange 'append'" : "'append'");
+  return Format("Skipped, although changed since they were loaded ({})", advice);
 }
 
 Status CheckOwnHistory(const LoadRequest& request, std::span<const KnownFile> files) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <set>
 
+#include "catalog/catalog.h"
 #include "delta/commit.h"
 #include "ingest/selection.h"
 #include "plan/load_plan.h"
@@ -10,14 +11,34 @@
 
 namespace lakeload {
 
+/// How the ledger names files.
+struct FileKeys {
+  /// Gives the end of the path.
+  std::function<std::string_view(std::string_view path)> key_of;
+  std::function<std::string(std::string_view key)> path_of;
+};
+
+/// The catalog must outlive them.
+FileKeys KeysOf(const Catalog& catalog);
+
+/// What becomes of a file that has changed since it was loaded.
+enum class OnChange : uint8_t {
+  kSkip,
+  /// If it has only grown, its new records are loaded.
+  kAppend,
+  /// It takes the place of its earlier rows, and so does one that `force` loads again.
+  kReplace,
+};
+
 struct LoadRequest {
   SourceSelection selection;
   LoadShape shape;
   FileKeys keys;
   /// Loads files whatever the ledger says.
   bool force = false;
-  /// A file that is loaded again takes the place of its earlier rows, and so is one that has changed.
-  bool replaces_changed = false;
+  OnChange on_change = OnChange::kSkip;
+  /// With kAppend: a new file does not wait for its writer to close it.
+  bool follows_open_files = false;
   bool marks_loaded = false;
   /// A file with a new time is loaded again, and its earlier rows stay.
   bool reloads_changed = false;
@@ -34,15 +55,19 @@ struct LoadRequest {
     if (marks_loaded) return LoadKind::kMarkLoaded;
     return force ? LoadKind::kForce : LoadKind::kNewFiles;
   }
+  [[nodiscard]] bool ReplacesChanged() const { return on_change == OnChange::kReplace; }
   [[nodiscard]] bool Takes(const KnownFile& file) const {
-    return file.state == FileState::kNew || Reloads(file) || file.may_lack_parts;
+    return file.state == FileState::kNew || file.state == FileState::kGrown || Reloads(file) || file.may_lack_parts;
   }
   /// Whatever the table has of the file already.
   [[nodiscard]] bool Reloads(const KnownFile& file) const {
-    return force || (reloads_changed && file.state == FileState::kTouched) ||
-           ((replaces_changed || reloads_changed) && file.state == FileState::kChanged);
+    if (file.state == FileState::kUnsettled) return false;
+    const bool has_new_time =
+        file.state == FileState::kTouched && file.entry->modified_micros != file.file->modified_micros;
+    return force || (reloads_changed && has_new_time) ||
+           ((ReplacesChanged() || reloads_changed) && file.state == FileState::kChanged);
   }
-  [[nodiscard]] bool Replaces(const KnownFile& file) const { return replaces_changed && file.entry && Reloads(file); }
+  [[nodiscard]] bool Replaces(const KnownFile& file) const { return ReplacesChanged() && file.entry && Reloads(file); }
   /// Only the members or sheets that the table lacks are read.
   [[nodiscard]] bool Extends(const KnownFile& file) const { return file.may_lack_parts && !Reloads(file); }
 };
@@ -58,6 +83,8 @@ struct LoadResult {
   /// The paths of the files that were not loaded: those that are still being written, and the corrupt or changed ones.
   std::set<std::string> unsettled;
   std::set<std::string> passed_over;
+  /// The paths that loaded files have left.
+  std::set<std::string> freed;
 };
 
 /// What a stream adds to one turn.
@@ -90,6 +117,9 @@ struct FileVerdict {
 /// error other than kCommitOutcomeUnknown, the table is unchanged.
 Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request,
                         const LoadBatchPlan* batch = nullptr);
+
+/// Starts the notice about files that were passed over because they have changed.
+std::string ChangedFilesNotice(const LoadRequest& request, bool has_longer_file);
 
 /// Fails, with the remedies, if another source than the request's has loaded any of the files.
 Status CheckOwnHistory(const LoadRequest& request, std::span<const KnownFile> files);

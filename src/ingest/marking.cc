@@ -3,6 +3,7 @@
 #include "formats/source/settled_file.h"
 #include "ingest/fingerprint.h"
 #include "ingest/load.h"
+#include "ingest/load_record.h"
 #include "ledger/upkeep.h"
 
 namespace lakeload {
@@ -27,7 +28,7 @@ Status MarkLoaded(const PlanContext& context, const Snapshot& table, const LoadR
   std::vector<std::string> unsettled;
   const ChangeBuilder mark = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
     const Ledger ledger = TRY(Ledger::Open(base));
-    std::vector<KnownFile> known = TRY(Recognize(context.env, ledger, files, request.keys, request.viewpoint));
+    std::vector<KnownFile> known = TRY(Recognize(context.env, ledger, files, request));
     std::erase_if(known, [](const KnownFile& file) {
       return file.state == FileState::kLoaded && file.entry->source == kCopySource && !file.may_lack_parts;
     });
@@ -38,21 +39,26 @@ Status MarkLoaded(const PlanContext& context, const Snapshot& table, const LoadR
     TRY(monitor.CheckCancelled());
     marked.clear();
     unsettled.clear();
-    std::vector<LedgerEntry> entries;
+    std::vector<const KnownFile*> recorded;
     for (size_t i = 0; i < known.size(); ++i) {
-      const std::optional<uint64_t> fingerprint = TRY(std::move(fingerprints[i]));
+      const std::optional<uint64_t> fingerprint = TRY(auto(fingerprints[i]));
       (fingerprint ? marked : unsettled).push_back(known[i].file->shown);
-      if (!fingerprint) continue;
-      LedgerEntry& entry = entries.emplace_back(NewEntry(known[i], request.viewpoint.source));
-      entry.fingerprint = *fingerprint;
-      entry.marked = true;
-      entry.path_column = PathColumnOf(request.shape, base.schema());
+      if (fingerprint) recorded.push_back(&known[i]);
     }
-    if (entries.empty() && !ledger.in_doubt()) return std::nullopt;
+    if (recorded.empty() && !ledger.in_doubt()) return std::nullopt;
+    const std::string path_column = PathColumnOf(request.shape, base.schema());
+    const StagedEntries staged =
+        TRY(StageEntries(ledger, recorded, request.viewpoint.source, [&](const KnownFile& file) {
+          LedgerEntry entry = NewEntry(file, request.viewpoint.source);
+          entry.fingerprint = fingerprints[&file - known.data()]->value_or(0);
+          entry.marked = true;
+          entry.path_column = path_column;
+          return entry;
+        }));
     return Changes{.operation = "COPY INTO",
                    .parameters = {{"markLoaded", "true"}},
-                   .metrics = {{"numMarkedFiles", std::to_string(entries.size())}},
-                   .txns = {TRY(ledger.Record(TRY(ledger.Stage(entries)), LoadKind::kMarkLoaded))}};
+                   .metrics = {{"numMarkedFiles", std::to_string(recorded.size())}},
+                   .txns = {TRY(ledger.Record(staged, LoadKind::kMarkLoaded))}};
   };
   TRY(CommitToTable(table, mark, monitor));
   NoticeFiles(monitor, marked, "Marked as loaded");

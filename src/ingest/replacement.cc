@@ -35,7 +35,7 @@ bool IsOriginOf(const LedgerEntry& other, std::span<const LedgerEntry> entries) 
 Result<Histories> HistoriesOf(const Ledger& ledger, std::span<const KnownFile* const> replaced,
                               std::span<const KnownFile> known) {
   Histories histories;
-  for (const KnownFile* file : replaced) histories[file->key];
+  for (const KnownFile* file : replaced) histories[file->entry->key];
   for (LedgerCursor cursor = TRY(ledger.Entries()); TRY(cursor.NextFile());) {
     if (const auto own = histories.find(cursor.entries()[0].key); own != histories.end())
       own->second = cursor.entries();
@@ -53,13 +53,14 @@ Result<Histories> HistoriesOf(const Ledger& ledger, std::span<const KnownFile* c
     }
     const LedgerEntry& newest = cursor.entries().back();
     const auto owner = by_path.find(newest.file_path);
-    if (owner != by_path.end() && owner->second->front().key != newest.key) others.push_back(newest);
+    if (owner != by_path.end() && !cursor.has_left() && owner->second->front().key != newest.key)
+      others.push_back(newest);
   }
   for (const LedgerEntry& other : others) {
     if (!IsOriginOf(other, sharing[other.file_path])) return SharedPathFailure(other.file_path);
   }
   for (const KnownFile& file : known) {
-    if (file.state == FileState::kMoved && by_path.contains(file.entry->file_path))
+    if (file.HasMoved() && !histories.contains(file.entry->key) && by_path.contains(file.entry->file_path))
       return SharedPathFailure(file.entry->file_path);
   }
   return histories;
@@ -86,14 +87,21 @@ Failure NoPathColumnFailure(std::string_view what) {
 
 Result<Rewritten> RemoveEarlierRows(const PlanContext& context, Engine& engine, const Snapshot& table,
                                     const Ledger& ledger, std::span<const KnownFile* const> replaced,
-                                    std::span<const KnownFile> known, NewFiles& output) {
+                                    std::span<const KnownFile> known, const std::string& path_column,
+                                    NewFiles& output) {
   std::map<size_t, std::set<std::string>> paths_by_column;
   bool has_only_marks = true;
+  std::optional<LedgerEntry> unconfirmed;
   for (const auto& [key, entries] : TRY(HistoriesOf(ledger, replaced, known))) {
     const LedgerEntry& newest = entries.back();
-    const std::optional<size_t> column = FindField(table.schema(), newest.path_column);
+    std::optional<size_t> column = FindField(table.schema(), newest.path_column);
     has_only_marks &= newest.marked;
-    if (!column && newest.rows_loaded == 0 && !newest.marked && !newest.is_repeat) continue;
+    if (!column && newest.rows_loaded == 0 && !newest.marked && !newest.is_repeat && !newest.is_appended) continue;
+    // The column may have been renamed since.
+    if (!column && !newest.path_column.empty()) {
+      column = FindField(table.schema(), path_column);
+      unconfirmed = newest;
+    }
     if (!column)
       return NoPathColumnFailure(Format("the earlier load of {} filled none that the table has", newest.file_path));
     for (const LedgerEntry& entry : entries)
@@ -112,6 +120,11 @@ Result<Rewritten> RemoveEarlierRows(const PlanContext& context, Engine& engine, 
   if (has_only_marks && rewritten.deleted == 0) {
     return NoPathColumnFailure(
         Format("no row has the path of {}, which was only marked as loaded", replaced[0]->file->shown));
+  }
+  if (unconfirmed && rewritten.deleted == 0) {
+    return NoPathColumnFailure(Format("the table no longer has {}, nor has any row the path of {} in {}",
+                                      QuoteName(unconfirmed->path_column), unconfirmed->file_path,
+                                      QuoteName(path_column)));
   }
   return rewritten;
 }

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include <ranges>
 #include "delta/history.h"
 #include "delta/log_segment.h"
 #include "delta/schema_json.h"
 #include "ingest/query_batch.h"
 #include "plan/table_source.h"
 #include "types/merge.h"
+#include "types/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -103,6 +105,9 @@ class TableStream final : public StreamSource {
       } else if (actions.metadata && !files.empty()) {
         // The earlier files may not fit the columns that come now.
         return RowsOf(TRY(Snapshot::Open(env, source_.location(), version - 1)), std::move(files));
+      } else if (const auto count = entry->info.metrics.find(kAppendedFilesMetric);
+                 count != entry->info.metrics.end()) {
+        files.append_range(actions.adds | std::views::take(ParseCount(count->second).value_or(0)));
       }
     }
     if (source_.schema().empty()) return std::nullopt;

@@ -7,6 +7,9 @@
 
 namespace lakeload {
 
+/// In a commit that changes rows: how many of its first `add` actions hold only rows that are new.
+inline constexpr auto kAppendedFilesMetric = "numAppendedFiles";
+
 /// `STREAM(table)`: the rows that a table has, and then those that each later version appends.
 Result<std::unique_ptr<StreamSource>> OpenTableStream(const StreamContext& context, const StreamRelation& found);
 

@@ -31,7 +31,9 @@ class TaskReader {
         reader_(request_, std::move(reject)),
         advance_(advance),
         result_(result),
-        records_left_(context.validate_rows.value_or(INT64_MAX)) {}
+        records_left_(context.validate_rows.value_or(INT64_MAX)) {
+    result_.slices.reserve(task.size());
+  }
 
   // Never empty. Null at the end, and after an interruption.
   Result<BatchPtr> Next() {
@@ -62,9 +64,19 @@ class TaskReader {
     input_ = TRY(files_.Next());
     result.left_out = !input_;
     if (!input_) return nullptr;
-    reported_ = slice.range.begin;
-    TRY(reader_.Start(*slice.file, file_.emplace(*input_, slice.range), slice.range));
+    const Sequel* pinned = slice.file->pinned();
+    const ByteRange hashed = pinned != nullptr ? ByteRange{BlockStart(pinned->loaded_bytes)} : slice.range;
+    reported_ = hashed.begin;
+    TRY(reader_.Start(*slice.file, file_.emplace(*input_, hashed), slice.range));
     return reader_.Next(records_left_);
+  }
+
+  // Of a file that may grow, only the bytes that were read have to be the same.
+  Result<bool> HasChanged() {
+    const Sequel* pinned = task_[result_.slices.size() - 1].file->pinned();
+    if (TRY(input_->HasChanged())) return true;
+    return pinned != nullptr &&
+           TRY(FingerprintOf(*input_, BlockStart(pinned->loaded_bytes), INT64_MAX)) != pinned->fingerprint;
   }
 
   Status EndSlice(Status outcome) {
@@ -78,7 +90,7 @@ class TaskReader {
     if (outcome) outcome = file_->Finish().transform([&](uint64_t sum) { result.fingerprint = sum; });
     file_.reset();
     // A fault in a file that was changing says nothing about the finished file.
-    result.left_out = TRY(input_->HasChanged());
+    result.left_out = TRY(HasChanged());
     if (!result.left_out && !outcome && request_.options.faults.SkipsCorruptFiles() && IsCorruptFile(outcome.error())) {
       result.corruption = outcome.error().message;
       // The error of a slice that guessed its start has to be checked first.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <unordered_set>
 
+#include <absl/container/flat_hash_set.h>
+#include <ranges>
 #include "base/threads.h"
 #include "ingest/cluster.h"
 
@@ -36,23 +37,35 @@ void Work::RemoveSources(const std::function<bool(const SourceFile*)>& is_unwant
   std::erase_if(jobs_, [](const Job& job) { return job.task.empty(); });
 }
 
-Status Work::Cover(std::span<const SourceFile* const> files, LeftOutFiles& left_out) {
-  std::unordered_set<const SourceFile*> wanted(files.begin(), files.end());
-  RemoveSources([&](const SourceFile* file) { return !wanted.contains(file); });
+Status Work::Cover(std::span<const SourceFile* const> files, const std::set<const SourceFile*>& corrections,
+                   LeftOutFiles& left_out) {
+  absl::flat_hash_set<const SourceFile*> wanted(files.begin(), files.end());
+  std::set<const SourceFile*> misplaced;
+  for (const Job& job : jobs_) {
+    for (const Slice& slice : job.task) {
+      if (job.has_corrections != corrections.contains(slice.file)) misplaced.insert(slice.file);
+    }
+  }
+  RemoveSources([&](const SourceFile* file) { return !wanted.contains(file) || misplaced.contains(file); });
   for (const Job& job : jobs_) {
     for (const Slice& slice : job.task) wanted.erase(slice.file);
   }
-  std::vector<const SourceFile*> added;
-  std::ranges::copy_if(files, std::back_inserter(added), [&](const SourceFile* file) { return wanted.contains(file); });
   const bool is_one_task = context_.plan.whole || context_.validate_rows.value_or(INT64_MAX) < INT64_MAX;
-  if (is_one_task && !added.empty()) {
+  if (is_one_task && !wanted.empty()) {
     RemoveSources([](const SourceFile*) { return true; });
-    Task& task = jobs_.emplace_back().task;
+    Task& task = jobs_.emplace_back(Task(), !corrections.empty()).task;
     for (const SourceFile* file : files) task.push_back({file});
   } else {
     const size_t workers = shipped_ ? TRY(context_.engine.cluster()->executors()->Slots()) : WorkerCount();
-    for (Task& task : PlanTasks(added, std::max<size_t>(workers, 1))) jobs_.push_back({std::move(task)});
+    for (const bool corrects : {false, true}) {
+      std::vector<const SourceFile*> added;
+      std::ranges::copy_if(files, std::back_inserter(added), [&](const SourceFile* file) {
+        return wanted.contains(file) && corrections.contains(file) == corrects;
+      });
+      for (Task& task : PlanTasks(added, std::max<size_t>(workers, 1))) jobs_.push_back({std::move(task), corrects});
+    }
   }
+  wanted = {};
 
   while (std::ranges::any_of(jobs_, [](const Job& job) { return !job.result; })) {
     TRY(RunPending());
@@ -148,21 +161,37 @@ std::vector<const TaskResult*> Work::TaskResults() const {
   return results;
 }
 
-std::map<const SourceFile*, FileResult> Work::Results() const {
-  std::map<const SourceFile*, FileResult> results;
+std::vector<AddFile> Work::DataFiles(bool with_corrections) const {
+  std::vector<AddFile> files;
   for (const Job& job : jobs_) {
-    for (size_t i = 0; job.result && i < job.result->slices.size(); ++i) {
-      const SliceResult& slice = job.result->slices[i];
-      FileResult& file = results[job.task[i].file];
-      file.rows += slice.counts.rows;
-      file.rejects += slice.counts.rejects;
-      file.empty_rows += slice.summary.empty_rows;
-      file.notes.append_range(slice.summary.notes);
-      if (slice.parts) file.parts = slice.parts;
-      file.fingerprint += slice.fingerprint;
-    }
+    if (job.result && job.has_corrections == with_corrections) files.append_range(job.result->files);
   }
+  return files;
+}
+
+FileResults Work::Results() const {
+  FileResults results;
+  for (const Job& job : jobs_) {
+    for (size_t i = 0; job.result && i < job.result->slices.size(); ++i)
+      results.slices_.emplace_back(job.task[i].file, &job.result->slices[i]);
+  }
+  std::ranges::stable_sort(results.slices_, {}, [](const auto& slice) { return slice.first; });
   return results;
+}
+
+std::optional<FileResult> FileResults::Of(const SourceFile* file) const {
+  const auto own = std::ranges::equal_range(slices_, file, {}, [](const auto& slice) { return slice.first; });
+  if (own.empty()) return std::nullopt;
+  FileResult result;
+  for (const SliceResult* slice : own | std::views::values) {
+    result.rows += slice->counts.rows;
+    result.rejects += slice->counts.rejects;
+    result.empty_rows += slice->summary.empty_rows;
+    result.notes.append_range(slice->summary.notes);
+    if (slice->parts) result.parts = slice->parts;
+    result.fingerprint += slice->fingerprint;
+  }
+  return result;
 }
 
 }  // namespace lakeload

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <set>
 #include "base/monitor.h"
 #include "ingest/shipment.h"
 #include "ingest/task.h"
@@ -22,6 +23,19 @@ struct FileResult {
   std::optional<std::vector<FilePart>> parts;
 };
 
+/// What was read from each file. It lasts until the work changes.
+class FileResults {
+ public:
+  /// Nothing for a file that was not read.
+  [[nodiscard]] std::optional<FileResult> Of(const SourceFile* file) const;
+
+ private:
+  friend class Work;
+
+  // Sorted by file.
+  std::vector<std::pair<const SourceFile*, const SliceResult*>> slices_;
+};
+
 /// Files that a load does not take: each is still being written, or has the error that shows it to be corrupt.
 using LeftOutFiles = std::map<const SourceFile*, std::optional<std::string>>;
 
@@ -37,18 +51,21 @@ class Work {
   ~Work();
 
   /// Makes the data files hold exactly these sources, redoing only the tasks that hold others, and but for those that
-  /// it adds to `left_out`.
-  Status Cover(std::span<const SourceFile* const> files, LeftOutFiles& left_out);
+  /// it adds to `left_out`. The `corrections` among them share no data file with the others, where the query allows.
+  Status Cover(std::span<const SourceFile* const> files, const std::set<const SourceFile*>& corrections,
+               LeftOutFiles& left_out);
 
   [[nodiscard]] const LoadPlan& plan() const { return context_.plan; }
   /// In the order of their files.
   [[nodiscard]] std::vector<const TaskResult*> TaskResults() const;
-  [[nodiscard]] std::map<const SourceFile*, FileResult> Results() const;
+  [[nodiscard]] FileResults Results() const;
+  [[nodiscard]] std::vector<AddFile> DataFiles(bool with_corrections) const;
   void Keep() { jobs_.clear(); }
 
  private:
   struct Job {
     Task task;
+    bool has_corrections = false;
     std::optional<TaskResult> result;
   };
 

@@ -25,6 +25,20 @@ struct LedgerEntry {
   std::string source;
   /// For an archive or a workbook, LoadedParts as text. If it is empty, all of the file counts as loaded.
   std::string parts;
+  /// From the inode's change time or the object's version, which show any write. 0 if it is unknown.
+  uint64_t stamp = 0;
+  /// From the inode's number and time of birth, which stay through a rename. 0 if there is none.
+  uint64_t inode = 0;
+  /// Where the file was found, as users see it, if that is not `file_path`.
+  std::string listed_path;
+  /// If the file has given no row: the Viewpoint::reading that got none out of it. Otherwise 0.
+  uint64_t empty_reading = 0;
+  /// A repeat that says that the file has left this key.
+  bool is_vacated = false;
+  /// The earlier entries under this key are those of another file.
+  bool is_successor = false;
+  /// It loaded only the records that the file had gained.
+  bool is_appended = false;
 
   /// The table version and the time of the load. Set when read.
   int64_t version = 0;

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
+#include <absl/container/flat_hash_set.h>
 #include "delta/log_segment.h"
 #include "ledger/load_index.h"
 #include "ledger/rejects.h"
 #include "ledger/restore.h"
 #include "ledger/segment.h"
 #include "storage/path.h"
+#include "types/calendar.h"
 
 namespace lakeload {
 namespace {
@@ -23,6 +24,20 @@ Result<bool> GaveTableItsId(const Snapshot& table, std::optional<int64_t> versio
   if (!version) return false;
   const Actions commit = TRY(ReadCommit(table.env().storage, table.location(), *version, ActionScope::kTableState));
   return commit.metadata && commit.metadata->id == table.metadata().id;
+}
+
+// New files are usually newer than all that were loaded, and then no segment is read.
+bool MayHoldLookalike(const Segment& segment, const FileTraits& file) {
+  const int64_t second = file.modified_micros / kMicrosPerSecond;
+  if (second >= segment.min_modified_micros / kMicrosPerSecond &&
+      second <= segment.max_modified_micros / kMicrosPerSecond)
+    return true;
+  // A file server's clock may be ahead.
+  if (file.inode != 0 &&
+      file.born_micros <= std::max(segment.loaded_micros + kMicrosPerHour, segment.max_modified_micros))
+    return true;
+  const std::string_view root = file.VolumeRoot();
+  return !segment.min_key.starts_with(root) || !segment.max_key.starts_with(root);
 }
 
 }  // namespace
@@ -86,9 +101,10 @@ bool Ledger::Continues(const Ledger& earlier) const {
   return manifest_.table_id == earlier.manifest_.table_id && manifest_.restored_at == earlier.manifest_.restored_at;
 }
 
-Result<std::vector<std::optional<LedgerEntry>>> Ledger::Find(std::span<const std::string_view> keys,
-                                                             const Viewpoint& viewpoint, const LoadIndex* index) const {
-  std::vector<std::optional<LedgerEntry>> found(keys.size());
+Result<std::vector<std::shared_ptr<const LedgerEntry>>> Ledger::Find(std::span<const std::string_view> keys,
+                                                                     const Viewpoint& viewpoint,
+                                                                     const LoadIndex* index) const {
+  std::vector<std::shared_ptr<const LedgerEntry>> found(keys.size());
   const auto rank = [&](const LedgerEntry& entry) {
     return std::pair(viewpoint.Of(entry.source, entry.marked), entry.version);
   };
@@ -104,10 +120,10 @@ Result<std::vector<std::optional<LedgerEntry>>> Ledger::Find(std::span<const std
       while (key != end && *key < cursor.key()) ++key;
       if (key == end) break;
       for (auto same = key; same != end && *same == cursor.key(); ++same) {
-        std::optional<LedgerEntry>& newest = found[same - keys.begin()];
+        std::shared_ptr<const LedgerEntry>& newest = found[same - keys.begin()];
         LedgerEntry entry = cursor.entry();
         if (rank(entry).first != Standing::kHidden && (!newest || rank(entry) > rank(*newest)))
-          newest = std::move(entry);
+          newest = std::make_shared<const LedgerEntry>(std::move(entry));
       }
       TRY(cursor.Advance());
     }
@@ -115,37 +131,48 @@ Result<std::vector<std::optional<LedgerEntry>>> Ledger::Find(std::span<const std
   return found;
 }
 
-Result<std::vector<std::vector<LedgerEntry>>> Ledger::FindLookalikes(std::span<const FileTraits> files,
-                                                                     const LoadIndex* index) const {
-  std::vector<std::vector<LedgerEntry>> found(files.size());
-  std::vector<size_t> order;
-  const auto traits_of = [&](size_t file) { return files[file]; };
+Result<std::vector<std::string>> Ledger::KeysOfLookalikes(std::span<const FileTraits> files,
+                                                          const LoadIndex* index) const {
+  std::vector<std::string> keys;
+  absl::flat_hash_set<uint64_t> wanted;
   const bool is_ruled_out =
-      index != nullptr && std::ranges::none_of(files, [&](const FileTraits& file) { return index->MayHold(file); });
+      index != nullptr && std::ranges::none_of(files, [&](const FileTraits& file) {
+        return std::ranges::any_of(kTraits, [&](Trait trait) { return index->MayHold(file.HashOf(trait)); });
+      });
   for (const Segment& segment : manifest_.segments) {
     if (is_ruled_out && index->Covers(segment)) continue;
-    // New files are usually newer than all that were loaded, and then nothing is read.
-    if (std::ranges::none_of(files, [&](const FileTraits& file) {
-          return file.modified_micros >= segment.min_modified_micros &&
-                 file.modified_micros <= segment.max_modified_micros;
-        })) {
-      continue;
+    if (std::ranges::none_of(files, [&](const FileTraits& file) { return MayHoldLookalike(segment, file); })) continue;
+    for (const FileTraits& file : wanted.empty() ? files : files.first(0)) {
+      for (const Trait trait : kTraits) wanted.insert(file.HashOf(trait));
     }
-    if (order.empty()) {
-      order.resize(files.size());
-      std::ranges::iota(order, 0);
-      std::ranges::sort(order, {}, traits_of);
-    }
-    SegmentCursor cursor = TRY(SegmentCursor::Open(table_, segment));
-    while (!cursor.at_end()) {
-      const FileTraits traits{FileName(cursor.key()), cursor.size(), cursor.modified_micros()};
-      for (const size_t file : std::ranges::equal_range(order, traits, {}, traits_of)) {
-        found[file].push_back(cursor.entry());
-      }
+    wanted.erase(0);
+    for (SegmentCursor cursor = TRY(SegmentCursor::Open(table_, segment)); !cursor.at_end();) {
+      const FileTraits traits = cursor.traits();
+      if (std::ranges::any_of(kTraits, [&](Trait trait) { return wanted.contains(traits.HashOf(trait)); }))
+        keys.emplace_back(traits.key);
       TRY(cursor.Advance());
     }
   }
-  return found;
+  std::ranges::sort(keys);
+  keys.erase(std::ranges::unique(keys).begin(), keys.end());
+  return keys;
+}
+
+Result<std::map<uint64_t, std::string>> Ledger::FindContents(std::span<const uint64_t> hashes,
+                                                             const LoadIndex* index) const {
+  constexpr int64_t kLargeSegment = 1 << 16;
+  std::map<uint64_t, std::string> paths;
+  const bool is_ruled_out =
+      index != nullptr && std::ranges::none_of(hashes, [&](uint64_t hash) { return index->MayHold(hash); });
+  for (const Segment& segment : manifest_.segments) {
+    if (index != nullptr && index->Covers(segment) ? is_ruled_out : segment.entries > kLargeSegment) continue;
+    for (SegmentCursor cursor = TRY(SegmentCursor::Open(table_, segment)); !cursor.at_end();) {
+      if (std::ranges::binary_search(hashes, cursor.content_hash()))
+        paths.try_emplace(cursor.content_hash(), cursor.traits().shown);
+      TRY(cursor.Advance());
+    }
+  }
+  return paths;
 }
 
 Result<LedgerCursor> Ledger::Entries() const { return LedgerCursor::Open(table_, manifest_.segments); }
@@ -160,18 +187,13 @@ void Ledger::StartOver() {
   notice_.reset();
 }
 
-Result<StagedEntries> Ledger::Stage(const std::vector<LedgerEntry>& entries) const {
-  const auto order = [](const LedgerEntry& entry) { return std::tie(entry.marked, entry.key); };
-  // A listing's entries are nearly always in order, and a million take 400 MB to copy.
-  if (!std::ranges::is_sorted(entries, {}, order)) {
-    std::vector<LedgerEntry> sorted = entries;
-    std::ranges::sort(sorted, {}, order);
-    return Stage(sorted);
-  }
-  const auto first_mark = std::ranges::find_if(entries, &LedgerEntry::marked);
+Result<StagedEntries> Ledger::Stage(const std::function<std::optional<LedgerEntry>()>& next) const {
+  SegmentWriter loads(table_, /*with_versions=*/false);
+  SegmentWriter marks(table_, /*with_versions=*/false);
+  while (const std::optional<LedgerEntry> entry = next()) TRY((entry->marked ? marks : loads).Add(*entry));
   StagedEntries staged;
-  for (const auto part : {std::span(entries.begin(), first_mark), std::span(first_mark, entries.end())}) {
-    if (!part.empty()) staged.segments.push_back(TRY(WriteSegment(table_, part)));
+  for (SegmentWriter* writer : {&loads, &marks}) {
+    if (std::optional<Segment> segment = TRY(writer->Finish())) staged.segments.push_back(*std::move(segment));
   }
   return staged;
 }

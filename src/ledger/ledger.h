@@ -8,8 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
+#include <memory>
 #include "delta/snapshot.h"
 #include "ledger/entry.h"
+#include "ledger/file_traits.h"
 #include "ledger/manifest.h"
 
 namespace lakeload {
@@ -38,6 +41,11 @@ struct Viewpoint {
   Standing others = Standing::kOwn;
   /// The options that choose among the members and sheets of a file, as in LoadedParts.
   std::string selection;
+  /// A hash of the format and its options.
+  uint64_t reading = 0;
+
+  /// Whether an entry with this `empty_reading` holds. Other options may get rows out of a file that gave none.
+  [[nodiscard]] bool Trusts(uint64_t empty_reading) const { return empty_reading == 0 || empty_reading == reading; }
 
   /// A user's marks hold for all. A stream's only tell which files it passes over itself.
   [[nodiscard]] Standing Of(std::string_view loader, bool marked) const {
@@ -61,15 +69,6 @@ struct StagedEntries {
   std::map<std::string, std::string> states;
 };
 
-/// What a file keeps when it is moved.
-struct FileTraits {
-  std::string_view name;
-  int64_t size = 0;
-  int64_t modified_micros = 0;
-
-  auto operator<=>(const FileTraits&) const = default;
-};
-
 /// Which files a table had loaded as of one snapshot. Its const methods are thread-safe.
 ///
 /// A load opens it, calls CheckKnown and Find, stages its entries, and puts the action from Record into its commit.
@@ -89,12 +88,16 @@ class Ledger {
   [[nodiscard]] bool Continues(const Ledger& earlier) const;
 
   /// For each key, the newest entry of the best standing. The keys must be sorted by their bytes.
-  [[nodiscard]] Result<std::vector<std::optional<LedgerEntry>>> Find(std::span<const std::string_view> keys,
-                                                                     const Viewpoint& viewpoint = {},
-                                                                     const LoadIndex* index = nullptr) const;
-  /// For each file, the entries with the same traits.
-  [[nodiscard]] Result<std::vector<std::vector<LedgerEntry>>> FindLookalikes(std::span<const FileTraits> files,
+  [[nodiscard]] Result<std::vector<std::shared_ptr<const LedgerEntry>>> Find(std::span<const std::string_view> keys,
+                                                                             const Viewpoint& viewpoint = {},
                                                                              const LoadIndex* index = nullptr) const;
+  /// The sorted keys of the entries that share a trait with any of the files.
+  [[nodiscard]] Result<std::vector<std::string>> KeysOfLookalikes(std::span<const FileTraits> files,
+                                                                  const LoadIndex* index = nullptr) const;
+  /// By ContentHash, the path of a loaded file that has it. It serves a notice, so it spares large segments that the
+  /// index does not cover. The hashes must be sorted.
+  [[nodiscard]] Result<std::map<uint64_t, std::string>> FindContents(std::span<const uint64_t> hashes,
+                                                                     const LoadIndex* index) const;
 
   [[nodiscard]] Result<LedgerCursor> Entries() const;
 
@@ -103,8 +106,8 @@ class Ledger {
   /// Forgets all files, rejects and states, for a commit that replaces the table's rows.
   void StartOver();
 
-  /// Takes entries with distinct keys, in any order.
-  [[nodiscard]] Result<StagedEntries> Stage(const std::vector<LedgerEntry>& entries) const;
+  /// `next` gives entries with distinct keys, in the order of those, and then nothing.
+  [[nodiscard]] Result<StagedEntries> Stage(const std::function<std::optional<LedgerEntry>()>& next) const;
   /// Writes this ledger plus `staged`, and returns the action that makes it the ledger of the next version.
   [[nodiscard]] Result<Txn> Record(const StagedEntries& staged, LoadKind kind) const;
 

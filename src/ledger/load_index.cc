@@ -12,7 +12,6 @@
 
 #include "ledger/loaded_parts.h"
 #include "ledger/segment.h"
-#include "storage/path.h"
 
 namespace lakeload {
 namespace {
@@ -20,16 +19,15 @@ namespace {
 // With 128 bits, no new file is ever taken for a loaded one.
 using Digest = std::pair<uint64_t, uint64_t>;
 
-Digest DigestOf(std::string_view name, int64_t size, int64_t modified_micros) {
-  const XXH128_hash_t text = XXH3_128bits(name.data(), name.size());
-  const std::array<uint64_t, 4> all = {text.low64, text.high64, static_cast<uint64_t>(size),
-                                       static_cast<uint64_t>(modified_micros)};
+Digest DigestOf(std::string_view key, int64_t size, int64_t modified_micros, uint64_t stamp) {
+  const XXH128_hash_t text = XXH3_128bits(key.data(), key.size());
+  const std::array<uint64_t, 5> all = {text.low64, text.high64, static_cast<uint64_t>(size),
+                                       static_cast<uint64_t>(modified_micros), stamp};
   const XXH128_hash_t hash = XXH3_128bits(all.data(), sizeof(all));
   return {hash.low64, hash.high64};
 }
 
 uint64_t HashOf(std::string_view key) { return XXH3_64bits(key.data(), key.size()); }
-uint64_t HashOf(const FileTraits& file) { return DigestOf(file.name, file.size, file.modified_micros).first; }
 
 }  // namespace
 
@@ -43,7 +41,9 @@ struct LoadIndex::Digests {
     std::optional<int64_t> time;
   };
   absl::flat_hash_map<Digest, PartsLoad> parts_loads;
-  // Of keys and of traits.
+  // When the entries that have no stamp were written.
+  absl::flat_hash_map<Digest, int64_t> unstamped;
+  // Of keys, traits and contents.
   absl::flat_hash_set<uint64_t> hashes;
 };
 
@@ -54,17 +54,21 @@ LoadIndex::~LoadIndex() = default;
 
 // A few entries at a time, so that the tables' memory is fetched while the next ones are hashed.
 Status LoadIndex::Read(const Snapshot& table, const Segment& segment) {
-  constexpr size_t kAhead = 32;
+  constexpr size_t kAhead = 64;
   std::vector<uint64_t> hashes;
   std::vector<std::pair<Digest, int64_t>> loads;
   for (SegmentCursor cursor = TRY(SegmentCursor::Open(table, segment)); !cursor.at_end();) {
-    const std::string_view key = cursor.key();
-    digests_->hashes.prefetch(hashes.emplace_back(HashOf(key)));
-    digests_->hashes.prefetch(
-        hashes.emplace_back(HashOf(FileTraits{FileName(key), cursor.size(), cursor.modified_micros()})));
-    if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn) {
+    const FileTraits file = cursor.traits();
+    const auto add = [&](uint64_t hash) {
+      if (hash != 0) digests_->hashes.prefetch(hashes.emplace_back(hash));
+    };
+    add(HashOf(file.key));
+    add(cursor.content_hash());
+    for (const Trait trait : kTraits) add(file.HashOf(trait));
+    if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn && viewpoint_.Trusts(cursor.empty_reading())) {
       const bool was_read = cursor.source() == viewpoint_.source && !segment.marked;
-      const Digest digest = DigestOf(key, cursor.size(), cursor.modified_micros());
+      const Digest digest = DigestOf(file.key, file.size, file.modified_micros, cursor.stamp());
+      if (cursor.stamp() == 0) digests_->unstamped[digest] = cursor.loaded_micros();
       const int64_t time = was_read ? cursor.loaded_micros() : INT64_MAX;
       if (cursor.has_parts()) {
         const LedgerEntry entry = cursor.entry();
@@ -104,15 +108,21 @@ Status LoadIndex::CatchUp(const Ledger& ledger) {
   }
   if (digests_->loads.empty()) {
     digests_->loads.reserve(entries);
-    digests_->hashes.reserve(2 * entries);
+    digests_->hashes.reserve(4 * entries);
   }
   for (const Segment* segment : unread) TRY(Read(ledger.table(), *segment));
   digests_->segments = std::move(covered);
   return {};
 }
 
-std::optional<int64_t> LoadIndex::LoadedAt(std::string_view key, int64_t size, int64_t modified_micros) const {
-  const Digest digest = DigestOf(key, size, modified_micros);
+std::optional<int64_t> LoadIndex::LoadedAt(std::string_view key, int64_t size, int64_t modified_micros, uint64_t stamp,
+                                           const Inode& inode) const {
+  Digest digest = DigestOf(key, size, modified_micros, stamp);
+  if (!digests_->unstamped.empty() && !digests_->loads.contains(digest) && !digests_->parts_loads.contains(digest)) {
+    digest = DigestOf(key, size, modified_micros, 0);
+    const auto written = digests_->unstamped.find(digest);
+    if (written == digests_->unstamped.end() || !HasStayedSince(written->second, inode)) return std::nullopt;
+  }
   if (const auto parts = digests_->parts_loads.find(digest); parts != digests_->parts_loads.end())
     return parts->second.time;
   const auto found = digests_->loads.find(digest);
@@ -121,6 +131,6 @@ std::optional<int64_t> LoadIndex::LoadedAt(std::string_view key, int64_t size, i
 
 bool LoadIndex::Covers(const Segment& segment) const { return digests_->segments.contains(segment.name); }
 bool LoadIndex::MayHold(std::string_view key) const { return digests_->hashes.contains(HashOf(key)); }
-bool LoadIndex::MayHold(const FileTraits& traits) const { return digests_->hashes.contains(HashOf(traits)); }
+bool LoadIndex::MayHold(uint64_t hash) const { return digests_->hashes.contains(hash); }
 
 }  // namespace lakeload

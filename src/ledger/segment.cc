@@ -36,7 +36,14 @@ enum Column : uint8_t {
   kVersion,
   kLoaded,
   kParts,
+  kStamp,
+  kInode,
+  kListedPath,
+  kEmptyReading,
+  kFlags,
 };
+
+enum Flag : uint8_t { kVacated = 1, kSuccessor = 2, kAppended = 4 };
 
 const Schema& SegmentSchema() {
   static const Schema kSchema = {{"key", TypeKind::kBinary, false},
@@ -51,7 +58,12 @@ const Schema& SegmentSchema() {
                                  {"source", TypeKind::kBinary, false},
                                  {"version", TypeKind::kLong},
                                  {"loaded_micros", TypeKind::kLong},
-                                 {"parts", TypeKind::kBinary}};
+                                 {"parts", TypeKind::kBinary},
+                                 {"stamp", TypeKind::kLong},
+                                 {"inode", TypeKind::kLong},
+                                 {"listed_path", TypeKind::kBinary},
+                                 {"empty_reading", TypeKind::kLong},
+                                 {"flags", TypeKind::kLong}};
   return kSchema;
 }
 
@@ -89,8 +101,6 @@ Result<uint64_t> ChecksumOf(InputFile& file) {
   return XXH64_digest(&state);
 }
 
-using NextEntry = std::function<Result<std::optional<LedgerEntry>>()>;
-
 void Describe(const LedgerEntry& entry, Segment& segment) {
   if (segment.entries++ == 0) {
     segment.min_key = entry.key;
@@ -104,38 +114,12 @@ void Describe(const LedgerEntry& entry, Segment& segment) {
   segment.loaded_micros = std::max(segment.loaded_micros, entry.loaded_micros);
 }
 
-Result<Segment> WriteEntries(const Snapshot& table, bool with_versions, const NextEntry& next) {
-  Segment segment{.name = "s-" + NewUuid() + ".parquet"};
-  auto file = TRY(table.env().storage.Create(LedgerPath(table.location(), segment.name)));
-  const auto writer =
-      TRY(ParquetWriter::Open(std::make_unique<ChecksummedOutput>(std::move(file), segment.checksum), SegmentSchema()));
-  std::vector<Row> rows;
-  const auto flush = [&]() -> Status {
-    return writer->Write(*TRY(BatchFromRows(SegmentSchema(), std::exchange(rows, {}))));
-  };
-  while (const std::optional<LedgerEntry> entry = TRY(next())) {
-    if (rows.size() == kBatchRows) TRY(flush());
-    Describe(*entry, segment);
-    rows.push_back({entry->key, entry->size, entry->modified_micros, std::bit_cast<int64_t>(entry->fingerprint),
-                    entry->rows_loaded, entry->rows_rejected, entry->file_path, entry->path_column,
-                    int{entry->is_repeat}, entry->source, with_versions ? entry->version : Value(),
-                    with_versions ? entry->loaded_micros : Value(), entry->parts.empty() ? Value() : entry->parts});
-  }
-  TRY(flush());
-  TRY(writer->Finish());
-  return segment;
-}
-
 Result<Segment> MergeSegments(const Snapshot& table, std::span<const Segment> segments) {
-  LedgerCursor cursor = TRY(LedgerCursor::Open(table, segments));
-  size_t written = 0;
-  return WriteEntries(table, /*with_versions=*/true, [&]() -> Result<std::optional<LedgerEntry>> {
-    if (written == cursor.entries().size()) {
-      if (!TRY(cursor.NextFile())) return std::nullopt;
-      written = 0;
-    }
-    return cursor.entries()[written++];
-  });
+  SegmentWriter writer(table, /*with_versions=*/true);
+  for (LedgerCursor cursor = TRY(LedgerCursor::Open(table, segments)); TRY(cursor.NextFile());) {
+    for (const LedgerEntry& entry : cursor.entries()) TRY(writer.Add(entry));
+  }
+  return TRY(writer.Finish()).value_or(Segment());
 }
 
 int TierOf(int64_t entries) { return (std::bit_width(static_cast<uint64_t>(entries)) - 1) / kBitsPerTier; }
@@ -196,8 +180,14 @@ int64_t SegmentCursor::Integer(size_t column, int64_t if_null) const {
 }
 
 std::string_view SegmentCursor::key() const { return Text(kKey); }
-int64_t SegmentCursor::size() const { return Integer(kSize); }
-int64_t SegmentCursor::modified_micros() const { return Integer(kModified); }
+uint64_t SegmentCursor::stamp() const { return Integer(kStamp); }
+uint64_t SegmentCursor::content_hash() const { return ContentHash(Integer(kSize), Integer(kFingerprint)); }
+uint64_t SegmentCursor::empty_reading() const { return Integer(kEmptyReading); }
+
+FileTraits SegmentCursor::traits() const {
+  return {key(), Text(columns_[kListedPath]->IsValid(row_) ? kListedPath : kFilePath), Integer(kSize),
+          Integer(kModified), std::bit_cast<uint64_t>(Integer(kInode))};
+}
 
 std::string_view SegmentCursor::source() const { return Text(kSource); }
 bool SegmentCursor::has_parts() const { return columns_[kParts]->IsValid(row_); }
@@ -205,8 +195,8 @@ int64_t SegmentCursor::loaded_micros() const { return Integer(kLoaded, segment_.
 
 LedgerEntry SegmentCursor::entry() const {
   return {.key = std::string(key()),
-          .size = size(),
-          .modified_micros = modified_micros(),
+          .size = Integer(kSize),
+          .modified_micros = Integer(kModified),
           .fingerprint = std::bit_cast<uint64_t>(Integer(kFingerprint)),
           .rows_loaded = Integer(kRowsLoaded),
           .rows_rejected = Integer(kRowsRejected),
@@ -216,6 +206,13 @@ LedgerEntry SegmentCursor::entry() const {
           .marked = segment_.marked,
           .source = std::string(source()),
           .parts = std::string(has_parts() ? Text(kParts) : ""),
+          .stamp = stamp(),
+          .inode = std::bit_cast<uint64_t>(Integer(kInode)),
+          .listed_path = std::string(columns_[kListedPath]->IsValid(row_) ? Text(kListedPath) : ""),
+          .empty_reading = empty_reading(),
+          .is_vacated = (Integer(kFlags) & kVacated) != 0,
+          .is_successor = (Integer(kFlags) & kSuccessor) != 0,
+          .is_appended = (Integer(kFlags) & kAppended) != 0,
           .version = Integer(kVersion, segment_.version),
           .loaded_micros = loaded_micros()};
 }
@@ -226,27 +223,66 @@ Result<LedgerCursor> LedgerCursor::Open(const Snapshot& table, std::span<const S
   return cursor;
 }
 
-Result<bool> LedgerCursor::NextFile() {
-  entries_.clear();
+Status LedgerCursor::ReadNextKey() {
   std::erase_if(segments_, [](const SegmentCursor& segment) { return segment.at_end(); });
-  if (segments_.empty()) return false;
+  if (segments_.empty()) return {};
   const std::string key(std::ranges::min_element(segments_, {}, &SegmentCursor::key)->key());
   for (SegmentCursor& segment : segments_) {
     while (!segment.at_end() && segment.key() == key) {
-      entries_.push_back(segment.entry());
+      successors_.push_back(segment.entry());
       TRY(segment.Advance());
     }
   }
-  std::ranges::sort(entries_, {}, &LedgerEntry::version);
+  std::ranges::sort(successors_, {}, &LedgerEntry::version);
   // After a RESTORE, two segments can hold the same mark.
-  entries_.erase(std::ranges::unique(entries_).begin(), entries_.end());
-  return true;
+  successors_.erase(std::ranges::unique(successors_).begin(), successors_.end());
+  return {};
 }
 
-Result<Segment> WriteSegment(const Snapshot& table, std::span<const LedgerEntry> entries) {
-  auto next = entries.begin();
-  return WriteEntries(table, /*with_versions=*/false,
-                      [&] { return next == entries.end() ? std::nullopt : std::optional(*next++); });
+Result<bool> LedgerCursor::NextFile() {
+  if (successors_.empty()) TRY(ReadNextKey());
+  for (entries_.clear(); !successors_.empty() && (entries_.empty() || !successors_.front().is_successor);) {
+    entries_.push_back(std::move(successors_.front()));
+    successors_.pop_front();
+  }
+  return !entries_.empty();
+}
+
+SegmentWriter::SegmentWriter(const Snapshot& table, bool with_versions)
+    : table_(table), with_versions_(with_versions) {}
+
+SegmentWriter::~SegmentWriter() = default;
+
+Status SegmentWriter::Add(const LedgerEntry& entry) {
+  if (rows_.size() == kBatchRows) TRY(Flush());
+  Describe(entry, segment_);
+  const auto text = [](const std::string& value) { return value.empty() ? Value() : value; };
+  const auto number = [](uint64_t value) { return value == 0 ? Value() : std::bit_cast<int64_t>(value); };
+  const unsigned flags =
+      (entry.is_vacated ? kVacated : 0) | (entry.is_successor ? kSuccessor : 0) | (entry.is_appended ? kAppended : 0);
+  rows_.push_back({entry.key, entry.size, entry.modified_micros, std::bit_cast<int64_t>(entry.fingerprint),
+                   entry.rows_loaded, entry.rows_rejected, entry.file_path, entry.path_column, int{entry.is_repeat},
+                   entry.source, with_versions_ ? entry.version : Value(),
+                   with_versions_ ? entry.loaded_micros : Value(), text(entry.parts), number(entry.stamp),
+                   number(entry.inode), text(entry.listed_path), number(entry.empty_reading), number(flags)});
+  return {};
+}
+
+Status SegmentWriter::Flush() {
+  if (!writer_) {
+    segment_.name = "s-" + NewUuid() + ".parquet";
+    auto file = TRY(table_.env().storage.Create(LedgerPath(table_.location(), segment_.name)));
+    writer_ = TRY(
+        ParquetWriter::Open(std::make_unique<ChecksummedOutput>(std::move(file), segment_.checksum), SegmentSchema()));
+  }
+  return writer_->Write(*TRY(BatchFromRows(SegmentSchema(), std::exchange(rows_, {}))));
+}
+
+Result<std::optional<Segment>> SegmentWriter::Finish() {
+  if (segment_.entries == 0) return std::nullopt;
+  TRY(Flush());
+  TRY(writer_->Finish());
+  return segment_;
 }
 
 Result<std::vector<Segment>> CompactSegments(const Snapshot& table, const std::vector<Segment>& segments) {

@@ -6,11 +6,16 @@
 #include <string_view>
 #include <vector>
 
+#include <deque>
+#include <optional>
 #include "formats/parquet/reader.h"
 #include "ledger/entry.h"
+#include "ledger/file_traits.h"
 #include "ledger/manifest.h"
 
 namespace lakeload {
+
+class ParquetWriter;
 
 /// Steps through the entries of a segment in the order of their keys.
 class SegmentCursor {
@@ -23,8 +28,10 @@ class SegmentCursor {
 
   /// Valid until Advance.
   [[nodiscard]] std::string_view key() const;
-  [[nodiscard]] int64_t size() const;
-  [[nodiscard]] int64_t modified_micros() const;
+  [[nodiscard]] FileTraits traits() const;
+  [[nodiscard]] uint64_t stamp() const;
+  [[nodiscard]] uint64_t content_hash() const;
+  [[nodiscard]] uint64_t empty_reading() const;
   [[nodiscard]] std::string_view source() const;
   [[nodiscard]] bool has_parts() const;
   [[nodiscard]] int64_t loaded_micros() const;
@@ -49,16 +56,40 @@ class LedgerCursor {
 
   /// Moves to the first or the next file. False if there is none.
   Result<bool> NextFile();
-  /// All that have its key, oldest first.
+  /// All that it has under one key, oldest first.
   [[nodiscard]] const std::vector<LedgerEntry>& entries() const { return entries_; }
+  /// Its later entries are under another key.
+  [[nodiscard]] bool has_left() const { return !successors_.empty() || entries_.back().is_vacated; }
 
  private:
+  Status ReadNextKey();
+
   std::vector<SegmentCursor> segments_;
   std::vector<LedgerEntry> entries_;
+  // Of the files that had the same key later.
+  std::deque<LedgerEntry> successors_;
 };
 
-/// Writes new entries, which are sorted by key and either all marked or none. Their version is left open.
-Result<Segment> WriteSegment(const Snapshot& table, std::span<const LedgerEntry> entries);
+/// Writes entries, which come in the order of their keys and are either all marked or none.
+class SegmentWriter {
+ public:
+  /// The version of new entries is left open.
+  SegmentWriter(const Snapshot& table, bool with_versions);
+  ~SegmentWriter();
+
+  Status Add(const LedgerEntry& entry);
+  /// Nothing if there was no entry.
+  Result<std::optional<Segment>> Finish();
+
+ private:
+  Status Flush();
+
+  const Snapshot& table_;
+  bool with_versions_;
+  Segment segment_;
+  std::unique_ptr<ParquetWriter> writer_;
+  std::vector<Row> rows_;
+};
 
 /// Merges committed segments of about the same size, so that their number grows with the logarithm of the entries.
 Result<std::vector<Segment>> CompactSegments(const Snapshot& table, const std::vector<Segment>& segments);

@@ -60,8 +60,8 @@ class LedgerSource final : public RowSource {
   Opener open_;
 };
 
-// Tells which loads of a file still count: its newest, and the earlier ones to which that only added sheets or members.
-// The file may have been moved in between.
+// Tells which loads of a file still count: its newest, and the earlier ones to which that only added records, sheets or
+// members. The file may have been moved in between.
 class NewestLoads {
  public:
   static Result<NewestLoads> Of(const Ledger& ledger) {
@@ -86,7 +86,7 @@ class NewestLoads {
   }
 
  private:
-  static bool Extends(const LedgerEntry& entry) { return LoadedParts::Parse(entry.parts).extends; }
+  static bool Extends(const LedgerEntry& entry) { return entry.is_appended || LoadedParts::Parse(entry.parts).extends; }
 
   // Newest first.
   static std::vector<const LedgerEntry*> UnderItsKey(const std::vector<LedgerEntry>& entries) {

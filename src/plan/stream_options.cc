@@ -93,6 +93,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"stopOnSchemaChange", APPLY(Flag(o.stops_on_schema_change))},
     {"includeExistingFiles", APPLY(Flag(o.includes_existing))},
     {"allowOverwrites", APPLY(Flag(o.allows_overwrites))},
+    {"onChange", APPLY(Choose(o.on_change, "skip append"))},
     {"existingHistory", APPLY(Choose(o.others_loads, "reload refuse adopt"))},
     {"maxFilesPerTrigger", APPLY(Number(o.most_files, ParseCount(s.value), 1, "a whole number above 0"))},
     {"maxBytesPerTrigger", APPLY(Number(o.most_bytes, ParseBytes(s.value), 1, "a size such as '10g'"))},

@@ -13,6 +13,7 @@
 namespace lakeload {
 
 enum class EvolutionMode : uint8_t { kNone, kRescue, kAddNewColumns, kWidenTypes, kFailOnNewColumns };
+enum class GrownFiles : uint8_t { kSkip, kAppend };
 enum class CleanMode : uint8_t { kOff, kDelete, kMove };
 
 /// Auto Loader's own options.
@@ -23,6 +24,7 @@ struct FileStreamOptions {
   bool stops_on_schema_change = false;
   bool includes_existing = true;
   bool allows_overwrites = false;
+  GrownFiles on_change = GrownFiles::kSkip;
   Standing others_loads = Standing::kForeign;
   int64_t most_files = 1000;
   int64_t most_bytes = INT64_MAX;

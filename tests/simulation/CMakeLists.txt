@@ -1,9 +1,9 @@
 # It spends its time in the library, so optimising it further only slows the build.
 add_compile_options(-O1)
-add_executable(simulation machine.cc main.cc oracle.cc story.cc)
+add_executable(simulation machine.cc main.cc oracle.cc runner.cc sources_story.cc story.cc)
 target_link_libraries(simulation PRIVATE lakeload_commands)
-add_test(NAME simulation COMMAND simulation 1 1000)
+add_test(NAME simulation COMMAND simulation 1 2000)
 foreach(bug late-data late-ledger)
-  add_test(NAME simulation_catches_${bug} COMMAND simulation 1 1000 ${bug})
+  add_test(NAME simulation_catches_${bug} COMMAND simulation 1 2000 ${bug})
   set_tests_properties(simulation_catches_${bug} PROPERTIES PASS_REGULAR_EXPRESSION "failed: a commit names missing bytes")
 endforeach()

@@ -32,10 +32,6 @@ constexpr int64_t kStartMicros = 1'800'000'000'000'000;
 
 Failure NotFound(const std::string& path) { return Fail(kPathNotFound, "There is no {}.", path); }
 
-FileInfo InfoOf(const std::string& path, const File& file) {
-  return {path, std::ssize(file.bytes), file.modified_micros};
-}
-
 }  // namespace
 
 int64_t Draw(int64_t bound) { return static_cast<int64_t>(RandomBits() % static_cast<uint64_t>(bound)); }
@@ -47,8 +43,8 @@ Machine& TheMachine() {
 
 class Machine::Input final : public InputFile {
  public:
-  Input(Machine& machine, const std::string& path, std::shared_ptr<File> file)
-      : machine_(machine), info_(InfoOf(path, *file)), file_(std::move(file)) {}
+  Input(Machine& machine, FileInfo info, std::shared_ptr<File> file)
+      : machine_(machine), info_(std::move(info)), file_(std::move(file)) {}
 
   [[nodiscard]] const FileInfo& info() const override { return info_; }
 
@@ -57,13 +53,16 @@ class Machine::Input final : public InputFile {
     if (!std::exchange(was_read_, true) || !info_.path.ends_with(".parquet"))
       TRY(machine_.Call("read", info_.path, Access::kRead));
     if (machine_.state.is_bucket && machine_.Find(info_.path) == nullptr) return NotFound(info_.path);
+    if (!info_.version.empty() && !machine_.IsStillThere(info_)) return NotFound(info_.path);
     return file_->bytes.copy(into.data(), into.size(), std::min<size_t>(offset, file_->bytes.size()));
   }
 
   Result<bool> HasChanged() override {
     TRY(machine_.Call("check", info_.path, Access::kRead));
-    if (file_->modified_micros != info_.modified_micros) machine_.Occurs("8 a source changes while it is read");
-    return file_->modified_micros != info_.modified_micros;
+    const bool has_changed = info_.version.empty() ? !IsUnchanged(machine_.InfoOf(info_.path, *file_), info_)
+                                                   : !machine_.IsStillThere(info_);
+    if (has_changed) machine_.Occurs("8 a source changes while it is read");
+    return has_changed;
   }
 
   std::optional<bool> IsOpenForWriting() override {
@@ -204,9 +203,23 @@ void Machine::DeliverDelayed() {
 
 void Machine::Put(const std::string& path, std::string bytes, bool is_synced) {
   Log("appears", path);
-  state.files[path] = std::make_shared<File>(std::move(bytes), ++state.now_micros, is_synced);
+  const int64_t now = ++state.now_micros;
+  // So few numbers that they are used again.
+  const Inode inode{1 + static_cast<uint64_t>(now % 5), now * 1000, now * 1000};
+  state.files[path] = std::make_shared<File>(std::move(bytes), now, is_synced, false, inode);
   if (!state.is_bucket) state.folders.emplace(ParentPath(path));
   if (state.on_put) state.on_put(path, current_);
+}
+
+FileInfo Machine::InfoOf(const std::string& path, const File& file) const {
+  FileInfo info{path, std::ssize(file.bytes), file.modified_micros};
+  if (state.tells_identity && state.is_bucket) info.version = std::to_string(file.inode.changed_nanos);
+  if (state.tells_identity && !state.is_bucket) info.inode = file.inode;
+  return info;
+}
+
+bool Machine::IsStillThere(const FileInfo& file) const {
+  return Find(file.path) != nullptr && IsUnchanged(InfoOf(file.path, *Find(file.path)), file);
 }
 
 const File* Machine::Find(const std::string& path) const {
@@ -283,7 +296,12 @@ Result<std::vector<std::string>> Machine::ListNames(const std::string& folder, s
 Result<std::unique_ptr<InputFile>> Machine::Open(const std::string& path) {
   TRY(Call("open", path, Access::kRead));
   if (Find(path) == nullptr) return NotFound(path);
-  return std::make_unique<Input>(*this, path, state.files[path]);
+  return std::make_unique<Input>(*this, InfoOf(path, *Find(path)), state.files[path]);
+}
+
+Result<std::unique_ptr<InputFile>> Machine::OpenListed(const FileInfo& file) {
+  if (file.version.empty()) return Open(file.path);
+  return std::make_unique<Input>(*this, file, IsStillThere(file) ? state.files[file.path] : nullptr);
 }
 
 Result<std::unique_ptr<OutputFile>> Machine::Create(const std::string& path) {
@@ -358,8 +376,17 @@ Status Machine::CreateFolder(const std::string& path) {
 Status Machine::Delete(const std::string& path) {
   TRY(Call("delete", path, Access::kWrite));
   state.folders.erase(path);
+  if (Find(path) != nullptr && state.before_delete) state.before_delete(path);
   if (state.files.erase(path) > 0 && state.on_delete) state.on_delete(path);
   return {};
+}
+
+Result<bool> Machine::DeleteIfUnchanged(const FileInfo& file) {
+  TRY(Call("delete, if it is unchanged,", file.path, Access::kWrite));
+  if (!IsStillThere(file)) return false;
+  if (state.before_delete) state.before_delete(file.path);
+  state.files.erase(file.path);
+  return true;
 }
 
 Status Machine::DeleteTree(const std::string& path) {

@@ -19,11 +19,17 @@ namespace lakeload::simulation {
 int64_t Draw(int64_t bound);
 inline bool OneIn(int64_t count) { return count > 0 && Draw(count) == 0; }
 
+template <typename Range>
+auto& Pick(Range& range) {
+  return *std::next(range.begin(), Draw(std::ssize(range)));
+}
+
 struct File {
   std::string bytes;
   int64_t modified_micros = 0;
   bool is_synced = true;
   bool is_open = false;
+  Inode inode;
 };
 
 /// A process that runs one statement, on a stack of its own.
@@ -51,6 +57,8 @@ class Machine final : public Storage, public Clock {
  public:
   struct State {
     bool is_bucket = false;
+    /// Files have inodes or, in a bucket, versions.
+    bool tells_identity = false;
     /// One in so many calls ends a turn, or goes wrong. Writes do so more often. 0 is never.
     int64_t switch_odds = 0;
     int64_t fault_odds = 0;
@@ -64,6 +72,7 @@ class Machine final : public Storage, public Clock {
     std::vector<std::pair<std::string, std::string>> delayed;
     std::function<void(const std::string& path, Actor* by)> on_put;
     std::function<void(const std::string& path, Actor& by)> on_name_taken;
+    std::function<void(const std::string& path)> before_delete;
     std::function<void(const std::string& path)> on_delete;
     bool traces = false;
     std::vector<std::string> trace;
@@ -100,6 +109,7 @@ class Machine final : public Storage, public Clock {
   Result<std::vector<FileInfo>> List(const std::string& folder) override;
   Result<std::vector<std::string>> ListNames(const std::string& folder, std::string_view from) override;
   Result<std::unique_ptr<InputFile>> Open(const std::string& path) override;
+  Result<std::unique_ptr<InputFile>> OpenListed(const FileInfo& file) override;
   Result<std::unique_ptr<OutputFile>> Create(const std::string& path) override;
   Result<std::unique_ptr<OutputFile>> Hold(const std::string& path) override;
   Result<PutOutcome> PutIfAbsent(const std::string& path, std::string_view bytes) override;
@@ -107,6 +117,7 @@ class Machine final : public Storage, public Clock {
   Result<std::unique_ptr<OutputFile>> CreateWhole(const std::string& path, bool overwrite) override;
   Status CreateFolder(const std::string& path) override;
   Status Delete(const std::string& path) override;
+  Result<bool> DeleteIfUnchanged(const FileInfo& file) override;
   Status DeleteTree(const std::string& path) override;
 
  private:
@@ -115,6 +126,8 @@ class Machine final : public Storage, public Clock {
   enum class Access : uint8_t { kRead, kWrite };
 
   void RunCurrent();
+  [[nodiscard]] FileInfo InfoOf(const std::string& path, const File& file) const;
+  [[nodiscard]] bool IsStillThere(const FileInfo& file) const;
   [[nodiscard]] bool IsKilled() const { return current_ != nullptr && current_->is_killed; }
   [[nodiscard]] bool GoesWrong(int64_t odds) const { return state.fault_odds > 0 && OneIn(odds); }
   /// Stands before each call: others may run, and the call may fail.

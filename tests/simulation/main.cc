@@ -14,9 +14,9 @@
 namespace lakeload::simulation {
 namespace {
 
-constexpr int kScenarios = 15;
+constexpr int kScenarios = 18;
 // So many seeds must meet each scenario.
-constexpr int64_t kFullRun = 1000;
+constexpr int64_t kFullRun = 2000;
 
 // Gives a number that depends on the whole schedule.
 int64_t RunSeed(Catalog& catalog, int64_t seed, const std::string& syncs_late, bool traces) {
@@ -24,7 +24,7 @@ int64_t RunSeed(Catalog& catalog, int64_t seed, const std::string& syncs_late, b
   machine.Reset(seed);
   machine.state.syncs_late = syncs_late;
   machine.state.traces = traces;
-  RunStory(machine, catalog);
+  (seed % 2 == 0 ? RunStory : RunSourcesStory)(machine, catalog);
   return Draw(INT64_MAX);
 }
 

@@ -133,7 +133,11 @@ void Oracle::OnPut(const std::string& path, Actor* by) {
   machine_.Log("commits", Format("{} {} {}", version, next.operation, Json(added).dump()));
   if (by != nullptr && !versions_.empty())
     machine_.Require(!head().protocol.contains("writerFeatures"), "a commit ignores an unknown feature");
-  if (next.operation == "COPY INTO" || next.operation == "STREAMING UPDATE") {
+  Ids rows;
+  for (const auto& [name, add] : next.files) rows.insert_range(RowsOf(name));
+  if (judge_ && !versions_.empty()) {
+    judge_(next.rows = rows);
+  } else if (next.operation == "COPY INTO" || next.operation == "STREAMING UPDATE") {
     JudgeLoad(added, next);
   } else if (next.operation == "RESTORE") {
     const Json& given = info.contains("target") ? info["target"] : info["operationParameters"]["version"];
@@ -144,8 +148,6 @@ void Oracle::OnPut(const std::string& path, Actor* by) {
     next.rows.clear();
     if (next.operation != "TRUNCATE") next.loaded.clear();
   }
-  Ids rows;
-  for (const auto& [name, add] : next.files) rows.insert_range(RowsOf(name));
   machine_.Require(rows == next.rows, "a commit loses or doubles rows", next.operation);
   if (by != nullptr) by->commits[version] = std::ssize(added);
   versions_.push_back(std::move(next));

@@ -41,7 +41,10 @@ struct Version {
 /// Judges each commit as it appears. It reads the log and the rows with none of the product's code.
 class Oracle {
  public:
-  explicit Oracle(Machine& machine) : machine_(machine) {}
+  /// Is given all rows of the table after each load. Without one, each load must add whole sources that are new.
+  using Judge = std::function<void(const Ids& rows)>;
+
+  explicit Oracle(Machine& machine, Judge judge = {}) : machine_(machine), judge_(std::move(judge)) {}
 
   void OnPut(const std::string& path, Actor* by);
   void OnPowerLoss();
@@ -64,6 +67,7 @@ class Oracle {
   void JudgeLoad(const Ids& added, Version& next);
 
   Machine& machine_;
+  Judge judge_;
   std::vector<Version> versions_;
   int64_t acknowledged_ = 0;
   std::map<std::string, Ids> rows_by_file_;

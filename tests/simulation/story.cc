@@ -4,100 +4,38 @@
 #include <array>
 
 #include "base/random.h"
-#include "commands/commands.h"
-#include "commands/copy_into.h"
-#include "commands/streams.h"
 #include "delta/commit.h"
 #include "oracle.h"
-#include "sql/parser.h"
+#include "runner.h"
 #include "types/calendar.h"
 
 namespace lakeload::simulation {
 namespace {
 
-constexpr const char* kCheckpoint = "/checkpoint";
-constexpr size_t kMostActors = 3;
 constexpr const char* kCopy =
     "COPY INTO delta.`/t` FROM '/in' FILEFORMAT = CSV FORMAT_OPTIONS ('header' = 'true', 'mergeSchema' = 'true') "
     "COPY_OPTIONS ('mergeSchema' = 'true')";
-
-template <typename Range>
-auto& Pick(Range& range) {
-  return *std::next(range.begin(), Draw(std::ssize(range)));
-}
 
 bool Loads(const Actor& actor) { return actor.name.starts_with("copy") || actor.name.starts_with("stream"); }
 
 class Story {
  public:
-  Story(Machine& machine, Catalog& catalog) : machine_(machine), state_(machine.state), catalog_(catalog) {}
+  Story(Machine& machine, Catalog& catalog) : machine_(machine), state_(machine.state), runner_(machine, catalog) {}
 
   void Run() {
     Begin();
-    for (int64_t turns = 12 + Draw(16); turns > 0 && state_.violation.empty(); --turns) {
-      Happen();
-      for (Actor& actor : state_.actors) actor.paused_turns = std::max<int64_t>(actor.paused_turns - 1, 0);
-      for (int64_t slices = Draw(12); slices > 0 || (state_.actors.size() >= kMostActors && !OneIn(50)); --slices) {
-        if (state_.actors.empty()) break;
-        if (Actor& actor = Pick(state_.actors); actor.paused_turns == 0) machine_.Resume(actor);
-      }
-    }
-    while (!state_.actors.empty()) {
-      Actor& actor = Pick(state_.actors);
-      if (actor.paused_turns == 0 || OneIn(100)) machine_.Resume(actor);
-    }
-    machine_.DeliverDelayed();
+    runner_.TakeTurns(12 + Draw(16), [this] { Happen(); });
     if (state_.violation.empty()) End();
   }
 
  private:
-  using Command = std::function<Result<CommandResult>(const CommandContext&)>;
-
-  Result<CommandResult> Execute(const SqlSource& source, const Command& command) {
-    const Env env{machine_, machine_};
-    Resolver resolver(catalog_);
-    TimeZone zone;
-    Settings settings{.checks_retention = false};
-    Monitor monitor;
-    Engine engine(catalog_.warehouse(), monitor);
-    const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}};
-    machine_.Log("runs", source.text());
-    Result<CommandResult> result = Catching("INTERNAL_ERROR", "It threw", [&] {
-      return command({env, resolver, zone, monitor, source, engine, planning, settings});
-    });
-    machine_.Log("ends", result ? "" : result.error().ToString());
-    if (!result)
-      machine_.Require(result.error().error_class != "INTERNAL_ERROR", "an internal error", result.error().message);
-    return result;
-  }
-
-  Result<CommandResult> Sql(const std::string& sql) {
-    const ParsedStatement parsed = TRY(ScriptParser(sql).Next()).value();
-    return Execute(parsed.source, [&](const CommandContext& context) {
-      return std::visit(
-          [&]<typename Kind>(const Kind& statement) -> Result<CommandResult> {
-            if constexpr (std::is_same_v<Kind, CopyIntoStatement>) {
-              return RunCopyInto(context, statement);
-            } else if constexpr (requires { lakeload::Run(context, statement); }) {
-              return lakeload::Run(context, statement);
-            } else {
-              return Fail("INTERNAL_ERROR", "No actor runs queries.");
-            }
-          },
-          parsed.statement);
-    });
-  }
+  Result<CommandResult> Sql(const std::string& sql) { return runner_.Sql(sql); }
 
   Result<CommandResult> Stream(bool adopts, std::function<void(const StreamProgress&)> on_progress = {}) {
-    const StreamJob job{.query = Format("SELECT * FROM STREAM read_files('/in', format => 'csv', header => 'true', "
-                                        "inferColumnTypes => 'false', maxFilesPerTrigger => '{}'{})",
-                                        2 + Draw(6), adopts ? ", existingHistory => 'adopt'" : ""),
-                        .table = kTable,
-                        .options = {{"checkpointLocation", kCheckpoint}, {"mergeSchema", "true"}},
-                        .listener = {.on_progress = std::move(on_progress)}};
-    return Execute(SqlSource(job.query), [&](const CommandContext& context) {
-      return RunStreamJob(context, job).transform([] { return CommandResult(); });
-    });
+    return runner_.Stream(Format("SELECT * FROM STREAM read_files('/in', format => 'csv', header => 'true', "
+                                 "inferColumnTypes => 'false', maxFilesPerTrigger => '{}'{})",
+                                 2 + Draw(6), adopts ? ", existingHistory => 'adopt'" : ""),
+                          std::move(on_progress));
   }
 
   void Begin() {
@@ -442,7 +380,7 @@ class Story {
 
   Machine& machine_;
   Machine::State& state_;
-  Catalog& catalog_;
+  Runner runner_;
   Oracle oracle_{machine_};
 
   bool has_streams_ = OneIn(2);

@@ -8,4 +8,7 @@ namespace lakeload::simulation {
 /// Runs the life of one table on a machine that was just reset. What went wrong is in the machine's state.
 void RunStory(Machine& machine, Catalog& catalog);
 
+/// The same for a table whose sources move, grow and are overwritten while loads overlap.
+void RunSourcesStory(Machine& machine, Catalog& catalog);
+
 }  // namespace lakeload::simulation

@@ -45,13 +45,18 @@ Status CheckAgreesWithArchive(const SourceFile& member, const SourceFile& archiv
               member.shown, FormatName(format), FormatName(*own));
 }
 
+ByteRange RecordsToRead(const SourceFile& source, const ByteRange& range) {
+  const int64_t loaded = source.sequel ? source.sequel->loaded_bytes : 0;
+  return loaded > 0 ? ByteRange{.begin = loaded, .first_record = loaded} : range;
+}
+
 }  // namespace
 
 PartCursor::PartCursor(const ReadRequest& request, const SourceFile& source, InputFile& file, const ByteRange& range)
     : request_(request),
       source_(source),
       file_(file),
-      range_(range),
+      range_(RecordsToRead(source, range)),
       // A workbook is a zip, which Content makes seekable in any case.
       as_text_(request.options.format <= FileFormat::kText),
       loaded_(std::from_range, source.sequel ? source.sequel->loaded_parts : std::vector<FilePart>()),

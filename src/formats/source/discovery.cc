@@ -259,12 +259,11 @@ std::vector<const SourceFile*> AddressesOf(std::span<const SourceFile> files) {
 }
 
 void NoticeFiles(const Monitor& monitor, std::vector<std::string> names, std::string_view what) {
-  constexpr size_t kMostNamed = 5;
   if (names.empty()) return;
   const size_t count = names.size();
-  names.resize(std::min(count, kMostNamed));
+  names.resize(std::min(count, kMostNamedFiles));
   monitor.Notice(Format("{}: {}{}", what, Join(names, ", "),
-                        count > kMostNamed ? Format(" and {} more", count - kMostNamed) : ""));
+                        count > kMostNamedFiles ? Format(" and {} more", count - kMostNamedFiles) : ""));
 }
 
 }  // namespace lakeload

@@ -44,7 +44,8 @@ struct Sequel {
   std::vector<FilePart> replaced_parts;
   /// The records before this offset are loaded.
   int64_t loaded_bytes = 0;
-  /// For a file that may grow while it is read: where the read ends, and the fingerprint of the bytes up to there.
+  /// For a file that may grow while it is read: where the read ends, and the share in the fingerprint of the
+  /// blocks that it reads.
   std::optional<int64_t> end;
   uint64_t fingerprint = 0;
 
@@ -69,6 +70,8 @@ struct SourceFile {
   /// Null for most, which are read whole. It is shared, as a load may hold a million files.
   std::shared_ptr<const Sequel> sequel;
 
+  /// Its sequel, if the read has to end where that says.
+  [[nodiscard]] const Sequel* pinned() const { return sequel && sequel->end ? sequel.get() : nullptr; }
   [[nodiscard]] FileInfo info() const {
     return {.path = path,
             .size = size,
@@ -84,6 +87,8 @@ Result<std::vector<SourceFile>> Discover(Storage& storage, const SourceSelection
                                          const Monitor& monitor);
 
 std::vector<const SourceFile*> AddressesOf(std::span<const SourceFile> files);
+
+inline constexpr size_t kMostNamedFiles = 5;
 
 /// One notice, with the first few names, if there are any.
 void NoticeFiles(const Monitor& monitor, std::vector<std::string> names, std::string_view what);

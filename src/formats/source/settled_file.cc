@@ -27,8 +27,33 @@ class ShownFile final : public FileView {
   FileInfo info_;
 };
 
+// The first bytes of a file that may grow meanwhile. Whoever reads them checks them by their fingerprint.
+class FileStart final : public FileView {
+ public:
+  FileStart(std::unique_ptr<InputFile> file, int64_t size)
+      : FileView(*file), file_(std::move(file)), info_(file_->info()) {
+    info_.size = size;
+  }
+
+  [[nodiscard]] const FileInfo& info() const override { return info_; }
+  Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
+    return file_->ReadAt(offset, into.first(std::clamp<int64_t>(info_.size - offset, 0, std::ssize(into))));
+  }
+  Result<bool> HasChanged() override { return info_.version.empty() ? false : file_->HasChanged(); }
+
+ private:
+  std::unique_ptr<InputFile> file_;
+  FileInfo info_;
+};
+
+Result<std::unique_ptr<InputFile>> OpenStart(Storage& storage, const SourceFile& file, int64_t size) {
+  std::unique_ptr<InputFile> input = TRY(IfFound(storage.OpenListed(file.info()))).value_or(nullptr);
+  if (!input || input->info().size < size) return nullptr;
+  return std::make_unique<FileStart>(std::move(input), size);
+}
+
 Result<std::unique_ptr<InputFile>> OpenInStorage(Env env, const SourceFile& file, const ListingOptions& options) {
-  constexpr int64_t kStillMicros = 2 * kMicrosPerSecond;
+  if (const Sequel* pinned = file.pinned()) return OpenStart(env.storage, file, pinned->end.value_or(0));
   if (file.size == 0) return nullptr;
   if (!file.version.empty()) return env.storage.OpenListed(file.info());
   Result<std::unique_ptr<InputFile>> opened = env.storage.Open(file.path);

@@ -6,8 +6,12 @@
 #include "formats/options.h"
 #include "formats/source/slices.h"
 #include "storage/storage.h"
+#include "types/calendar.h"
 
 namespace lakeload {
+
+/// How long a file must not have changed to count as finished, where the store cannot tell of writers.
+inline constexpr int64_t kStillMicros = 2 * kMicrosPerSecond;
 
 /// Opens a listed file. Null if it is still being written, has changed since the listing, or is gone and may be.
 /// Where the store cannot tell of writers, waits until the file has been still for two seconds. The result has

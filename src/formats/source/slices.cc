@@ -27,7 +27,8 @@ std::vector<Task> PlanTasks(std::span<const SourceFile* const> files, size_t wor
       const int64_t middle = assigned + (std::min(file->size - range.begin, kLeastTaskBytes / 4) / 2);
       const int64_t task = std::min(middle / share, count - 1);
       const int64_t room = ((task + 1) * share) - assigned;
-      const bool splits = may_split && task < count - 1 && file->size - range.begin > room + (kLeastTaskBytes / 4);
+      const bool splits = may_split && file->pinned() == nullptr && task < count - 1 &&
+                          file->size - range.begin > room + (kLeastTaskBytes / 4);
       if (splits) range.end = range.begin + (((room / kBlockBytes) + 1) * kBlockBytes);
       assigned += tasks[task].emplace_back(file, range).Bytes();
       if (!splits) break;

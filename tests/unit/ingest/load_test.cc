@@ -67,12 +67,14 @@ TEST_F(LoadTest, TheLoserOfARaceLoadsOnlyWhatIsLeft) {
   Create();
   Land(1);
   Land(2);
+  std::filesystem::create_directory(folder / "in/more");
+  std::filesystem::rename(folder / "in/2.csv", folder / "in/more/2.csv");
   bool raced = false;
   storage.on_write = [&](const std::string& path) {
     if (path.contains("_delta_log") && !std::exchange(raced, true)) {
-      std::filesystem::rename(folder / "in/2.csv", folder / "in/_2.csv");
+      std::filesystem::rename(folder / "in/more", folder / "in/_more");
       EXPECT_EQ(Must(Copy(LocalEnv())).rows, 1);
-      std::filesystem::rename(folder / "in/_2.csv", folder / "in/2.csv");
+      std::filesystem::rename(folder / "in/_more", folder / "in/more");
     }
     return Fault::kNone;
   };

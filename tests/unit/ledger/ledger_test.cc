@@ -22,7 +22,12 @@ class LedgerTest : public TableFixture {
     return {key, 10, 20, ~uint64_t{0}, 30, 40, "file:" + key, "path", false, false, "copy"};
   }
 
-  static Result<std::vector<std::optional<LedgerEntry>>> Find(const Ledger& ledger, Strings keys) {
+  static Result<StagedEntries> Stage(const Ledger& ledger, const std::vector<LedgerEntry>& entries) {
+    auto next = entries.begin();
+    return ledger.Stage([&] { return next == entries.end() ? std::nullopt : std::optional(*next++); });
+  }
+
+  static Result<std::vector<std::shared_ptr<const LedgerEntry>>> Find(const Ledger& ledger, Strings keys) {
     std::ranges::sort(keys);
     return ledger.Find(std::vector<std::string_view>(keys.begin(), keys.end()));
   }
@@ -42,7 +47,7 @@ class LedgerTest : public TableFixture {
         if (!entries.back().marked) changes.adds.push_back({.path = EncodeFilePath(keys[i]) + "." + NewUuid()});
       }
       if (entries.empty() && !ledger.in_doubt()) return std::nullopt;
-      changes.txns = {TRY(ledger.Record(TRY(ledger.Stage(entries)), kind))};
+      changes.txns = {TRY(ledger.Record(TRY(Stage(ledger, entries)), kind))};
       return changes;
     };
     TRY(CommitWithRetries(TRY(Snapshot::Open(storage.env(), location)), build));
@@ -97,12 +102,12 @@ TEST_F(LedgerTest, FindsTheNewestEntryWithItsVersion) {
   Must(Load({"a"}, LoadKind::kForce));
   for (int i = 0; i < 8; ++i) {
     const auto found = Must(Find(Open(), {"a", "absent", "\xFF%41"}));
-    EXPECT_EQ(found[0].value().version, 3);
+    EXPECT_EQ(found[0]->version, 3);
     EXPECT_FALSE(found[1]);
     LedgerEntry expected = Entry("\xFF%41");
     expected.version = 1;
-    expected.loaded_micros = found[2].value().loaded_micros;
-    EXPECT_EQ(found[2], expected);
+    expected.loaded_micros = found[2]->loaded_micros;
+    EXPECT_EQ(*found[2], expected);
     EXPECT_NEAR(expected.loaded_micros, SystemClock().NowMicros(), 600e6);
     Must(Load({Format("more-{}", i)}));
   }
@@ -122,23 +127,22 @@ TEST_F(LedgerTest, KeepsFewSegments) {
 TEST_F(LedgerTest, FindsMovedFilesAndSkipsSegmentsThatCannotMatch) {
   Must(Load({"/in/a.csv", "/in/b.csv", "/old/a.csv"}));
   const Ledger ledger = Open();
-  const auto found = Must(ledger.FindLookalikes(std::vector<FileTraits>{{"b.csv", 11, 20}, {"a.csv", 10, 20}}));
-  EXPECT_EQ(found[0].size(), 0);
-  EXPECT_EQ(found[1].size(), 2);
+  EXPECT_EQ(Must(ledger.KeysOfLookalikes(std::vector<FileTraits>{{"/x/b.csv", "", 11, 20}, {"/x/a.csv", "", 10, 21}})),
+            (Strings{"/in/a.csv", "/old/a.csv"}));
   storage.on_open = [](const std::string& path) { ADD_FAILURE() << path; };
-  Must(ledger.FindLookalikes(std::vector<FileTraits>{{"a.csv", 10, 21}}));
+  Must(ledger.KeysOfLookalikes(std::vector<FileTraits>{{"/x/a.csv", "", 10, 2'000'000}}));
   Must(Find(ledger, {"/a", "/z"}));
 }
 
 TEST_F(LedgerTest, StagedEntriesOutliveAConflict) {
   const Ledger first = Open();
-  const StagedEntries staged = Must(first.Stage({Entry("a")}));
+  const StagedEntries staged = Must(Stage(first, {Entry("a")}));
   Must(first.Record(staged, LoadKind::kNewFiles));
   Must(Load({"b"}));
   EXPECT_EQ(Held(abc), Strings{"b"});
   EXPECT_TRUE(Open().Continues(first));
   Must(TryCommit(Latest(), {.txns = {Must(Open().Record(staged, LoadKind::kNewFiles))}}));
-  EXPECT_EQ(Must(Find(Open(), {"a"}))[0].value().version, 2);
+  EXPECT_EQ(Must(Find(Open(), {"a"}))[0]->version, 2);
 }
 
 TEST_F(LedgerTest, AMissingOrDamagedFileIsAnError) {

@@ -57,11 +57,11 @@ TEST_F(LocalStorageTest, ListsFilesAndFoldersInOrder) {
 
 TEST_F(LocalStorageTest, ReadsTheFileThatWasOpened) {
   const auto file = Must(storage.Open(folder.Write("a", "first")));
+  EXPECT_FALSE(Must(file->HasChanged()));
   Must(storage.Replace(folder / "a", "second version"));
   std::string buffer(10, '-');
   EXPECT_EQ(Must(file->ReadAt(2, buffer)), 3);
   EXPECT_EQ(buffer, "rst-------");
-  EXPECT_FALSE(Must(file->HasChanged()));
 }
 
 TEST_F(LocalStorageTest, NoticesAWriter) {

@@ -257,7 +257,11 @@ TEST(ConvertCells, AgreesWithTheGeneralPathAndReadsWhatWePrint) {
       const auto misfit = std::ranges::find(misfits, row, &CellMisfit::row);
       const Parsed<Value> actual =
           misfit == misfits.end() ? Parsed<Value>(ValueAt(*array, row)) : std::unexpected(misfit->misfit);
-      ASSERT_EQ(Show(actual, type), Read(cells[row], type, rules)) << Quoted(cells[row]) << " as " << type.ToSql();
+      std::string expected = Read(cells[row], type, rules);
+      // Another cell may show that the point is a decimal one.
+      if (expected == "needs style" && actual && PointsIn(cells) != Points::kInDoubt)
+        expected = Read(cells[row], type, {.conversion = rules.conversion, .number_style = NumberStyle::kPoint});
+      ASSERT_EQ(Show(actual, type), expected) << Quoted(cells[row]) << " as " << type.ToSql();
     }
   }
   hwy::SetSupportedTargetsForTest(0);
