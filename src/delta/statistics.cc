@@ -58,9 +58,8 @@ std::optional<std::string> BoundJson(const Value& value, const DataType& type, S
     if (!text) return std::nullopt;
     AppendJsonString(*text, json);
   } else if (type.IsFloating()) {
-    // Some readers sort -0.0 before 0.0. A FLOAT is spelled as a DOUBLE, which is exact whichever they parse it as.
-    const double zero = side == Side::kMin ? -0.0 : 0.0;
-    AppendValueJson(value.real() == 0 ? zero : value.real(), TypeKind::kDouble, {}, json);
+    // A FLOAT is spelled as a DOUBLE, which is exact whichever readers parse it as.
+    AppendValueJson(value, TypeKind::kDouble, {}, json);
   } else {
     if (type.Is(TypeKind::kDate) && !HasFourDigitYear(value.integer())) return std::nullopt;
     AppendValueJson(value, type, {}, json);

@@ -103,6 +103,7 @@ class Inspector {
       if constexpr (std::is_floating_point_v<Number>) has_nan |= std::isnan(value);
     }
     chunk_.bounds.has_nan |= has_nan;
+    if constexpr (std::is_floating_point_v<Number>) chunk_.bounds.NoteZeros(values, least, greatest);
     if (least <= greatest) chunk_.bounds.Include(ToValue(least), ToValue(greatest));
   }
 

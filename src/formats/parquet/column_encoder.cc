@@ -215,6 +215,8 @@ void ColumnEncoder::SetChunkStatistics(parquet::ColumnChunkMetaDataBuilder& meta
   Bounds bounds = std::exchange(chunk_bounds_, {});
   if (!bounds.min.is_null()) file_bounds_.Include(bounds.min, bounds.max);
   file_bounds_.has_nan |= bounds.has_nan;
+  file_bounds_.has_negative_zero |= bounds.has_negative_zero;
+  file_bounds_.has_positive_zero |= bounds.has_positive_zero;
   file_statistics_.null_count += chunk_nulls_;
 
   parquet::EncodedStatistics statistics;
@@ -273,6 +275,11 @@ ColumnStatistics ColumnEncoder::Statistics() const {
   ColumnStatistics statistics = file_statistics_;
   statistics.min = file_bounds_.min;
   statistics.max = file_bounds_.max;
+  // Some readers sort -0.0 before 0.0, and Spark answers min and max from these bounds.
+  if (statistics.type.IsFloating() && !statistics.min.is_null()) {
+    if (statistics.min.real() == 0) statistics.min = file_bounds_.has_negative_zero ? -0.0 : 0.0;
+    if (statistics.max.real() == 0) statistics.max = file_bounds_.has_positive_zero ? 0.0 : -0.0;
+  }
   statistics.has_nan = file_bounds_.has_nan;
   return statistics;
 }

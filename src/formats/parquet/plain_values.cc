@@ -93,6 +93,7 @@ class FixedValues final : public PlainValues {
 
   void Widen(const ByteBuffer& values, Bounds& bounds) const override {
     const auto [least, greatest] = LeastAndGreatest(values.As<Stored>(), bounds.has_nan);
+    if constexpr (std::is_floating_point_v<Stored>) bounds.NoteZeros(values.As<Stored>(), least, greatest);
     if (least <= greatest) bounds.Include(ToValue(least), ToValue(greatest));
   }
 

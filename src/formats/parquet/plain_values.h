@@ -2,6 +2,7 @@
 
 #include <arrow/type_fwd.h>
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -32,6 +33,22 @@ struct Bounds {
   Value min;
   Value max;
   bool has_nan = false;
+  /// Comparing does not tell 0.0 from -0.0. These say which there are, where `min` or `max` is zero.
+  bool has_negative_zero = false;
+  bool has_positive_zero = false;
+
+  template <typename Real>
+  void NoteZeros(std::span<const Real> values, Real least, Real greatest) {
+    if (least != 0 && greatest != 0) return;
+    size_t negative = 0;
+    size_t zeros = 0;
+    for (const Real value : values) {
+      zeros += value == 0 ? 1 : 0;
+      negative += value == 0 && std::signbit(value) ? 1 : 0;
+    }
+    has_negative_zero |= negative > 0;
+    has_positive_zero |= zeros > negative;
+  }
 
   void Include(const Value& least, const Value& greatest) {
     if (min.is_null() || least < min) min = least;

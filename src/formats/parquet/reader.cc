@@ -16,6 +16,7 @@
 #include "formats/parquet/file.h"
 #include "formats/parquet/stored_names.h"
 #include "formats/read_fault.h"
+#include "formats/typed/calendar.h"
 #include "formats/typed/stored_array.h"
 
 namespace lakeload {
@@ -157,21 +158,67 @@ auto Reading(const std::string& path, Body body) -> decltype(body()) {
   return result;
 }
 
+// Gives the dates and instants of a file that Spark wrote in its legacy calendar their values in today's.
+class Rebaser {
+ public:
+  // `leaves` are the sorted numbers of the file's columns that are read.
+  Rebaser(const parquet::FileMetaData& footer, const std::vector<int>& leaves) {
+    const auto metadata = [pairs = footer.key_value_metadata()](const std::string& key) {
+      return pairs && pairs->Contains(key) ? std::optional(*pairs->Get(key)) : std::nullopt;
+    };
+    const StoredCalendar calendar = StoredCalendar::Of(metadata, {});
+    // Arrow has turned an INT96 into an ordinary timestamp.
+    const StoredCalendar of_int96{StoredCalendar::Of(metadata, {}, /*is_of_int96=*/true).mode, calendar.zone};
+    if (calendar.mode == RebaseMode::kCorrected && of_int96.mode == RebaseMode::kCorrected) return;
+    for (const int leaf : leaves) {
+      const bool is_int96 = footer.schema()->Column(leaf)->physical_type() == parquet::Type::INT96;
+      leaves_.push_back({is_int96 ? of_int96 : calendar, is_int96});
+    }
+  }
+
+  // In place.
+  [[nodiscard]] Status Rebase(const arrow::ArrayDataVector& columns) const {
+    if (leaves_.empty()) return {};
+    size_t number = 0;
+    for (const DataPtr& column : columns) {
+      for (arrow::ArrayData* values : LeavesOf(*column)) {
+        const Leaf& leaf = leaves_.at(number++);
+        const auto* time = dynamic_cast<const arrow::TimestampType*>(values->type.get());
+        if (time != nullptr && (leaf.is_int96 || !time->timezone().empty()))
+          *values = *TRY(Convert(values->Copy(), ToArrow(TypeKind::kTimestamp)));
+        TRY(leaf.calendar.Rebase(*values));
+      }
+    }
+    return {};
+  }
+
+ private:
+  struct Leaf {
+    StoredCalendar calendar;
+    bool is_int96;
+  };
+
+  // Empty if nothing needs it.
+  std::vector<Leaf> leaves_;
+};
+
 class Batches final : public BatchStream {
  public:
   Batches(std::string path, const Schema& wanted, std::unique_ptr<parquet::arrow::FileReader> file,
-          std::unique_ptr<arrow::RecordBatchReader> batches, bool keeps_dictionaries)
+          std::unique_ptr<arrow::RecordBatchReader> batches, Rebaser rebaser, bool keeps_dictionaries)
       : path_(std::move(path)),
         wanted_(wanted),
         layout_(ToArrowSchema(wanted)),
         file_(std::move(file)),
         batches_(std::move(batches)),
+        rebaser_(std::move(rebaser)),
         keeps_dictionaries_(keeps_dictionaries) {}
 
   Result<BatchPtr> Next() override {
     return Reading(path_, [&]() -> Result<BatchPtr> {
       const BatchPtr stored = TRY(FromArrow(batches_->Next()));
       if (!stored) return nullptr;
+      TRY(rebaser_.Rebase(stored->column_data()));
       arrow::ArrayDataVector columns = TRY(AdaptFields(stored->schema()->fields(), stored->column_data(), wanted_,
                                                        stored->num_rows(), keeps_dictionaries_));
       return arrow::RecordBatch::Make(layout_, stored->num_rows(), std::move(columns));
@@ -184,6 +231,7 @@ class Batches final : public BatchStream {
   std::shared_ptr<arrow::Schema> layout_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
+  Rebaser rebaser_;
   bool keeps_dictionaries_;
 };
 
@@ -238,10 +286,13 @@ class Reader final : public ParquetReader {
         return Fail(kDamagedFile, "its columns have no field ids, by which the table knows them");
       std::vector<int> leaves;
       SelectFields(wanted, stored, leaves);
+      std::ranges::sort(leaves);
+      leaves.erase(std::ranges::unique(leaves).begin(), leaves.end());
       std::vector<int> groups(row_group ? 1 : row_groups());
       std::ranges::iota(groups, row_group.value_or(0));
       auto batches = TRY(FromArrow(file->GetRecordBatchReader(groups, leaves)));
-      return std::make_unique<Batches>(path_, wanted, std::move(file), std::move(batches), keeps_dictionaries);
+      return std::make_unique<Batches>(path_, wanted, std::move(file), std::move(batches),
+                                       Rebaser(file_.footer(), leaves), keeps_dictionaries);
     });
   }
 

@@ -5,6 +5,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/compression.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/column_writer.h>
 #include <parquet/file_writer.h>
 #include <parquet/metadata.h>
@@ -145,6 +146,12 @@ arrow::Compression::type ToCompression(ParquetCodec codec) {
   std::unreachable();
 }
 
+// Spark takes a file's calendar from the version of Spark that it names, and from nothing else. 3.1 is the first to
+// stand for the proleptic Gregorian one in all types. Without it, Spark's settings decide, and may shift early dates.
+std::shared_ptr<const arrow::KeyValueMetadata> GregorianMark() {
+  return arrow::key_value_metadata({"org.apache.spark.version"}, {"3.1.0"});
+}
+
 template <typename Body>
 auto Guarded(Body body) {
   return Catching("FAILED_WRITE_FILE", "Cannot write a Parquet file", body);
@@ -179,6 +186,7 @@ class PagedWriter final : public CopyingWriter {
                  .dictionary_bytes = std::clamp<size_t>((16 << 20) / width, 4 << 10, 1 << 20)};
     row_group_bytes_ = options.row_group_bytes * std::clamp<int64_t>(static_cast<int64_t>(width) / 64, 1, 4);
     for (ColumnStatistics& leaf : leaves) {
+      has_datetimes_ |= leaf.type.IsDatetime();
       columns_.emplace_back(*descriptor_.Column(static_cast<int>(columns_.size())), std::move(leaf), settings_);
     }
     PARQUET_THROW_NOT_OK(sink_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
@@ -213,7 +221,7 @@ class PagedWriter final : public CopyingWriter {
   Result<ParquetFileSummary> Finish() override {
     TRY(Guarded([&]() -> Status {
       TRY(EndRowGroup());
-      parquet::WriteFileMetaData(*metadata_->Finish(), sink_.get());
+      parquet::WriteFileMetaData(*metadata_->Finish(has_datetimes_ ? GregorianMark() : nullptr), sink_.get());
       return sink_->CloseFile();
     }));
     ParquetFileSummary summary{.rows = file_rows_, .bytes = sink_->position()};
@@ -292,6 +300,7 @@ class PagedWriter final : public CopyingWriter {
   std::unique_ptr<parquet::FileMetaDataBuilder> metadata_;
   PageSettings settings_;
   std::deque<ColumnEncoder> columns_;
+  bool has_datetimes_ = false;
   int64_t row_group_bytes_ = 0;
   int64_t group_rows_ = 0;
   int64_t file_rows_ = 0;
