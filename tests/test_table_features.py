@@ -1,6 +1,7 @@
 """Delta's table features on logs that are written by hand or by delta-rs. test_with_spark.py has Spark's own."""
 
 import json
+import os
 import random
 import struct
 import subprocess
@@ -335,3 +336,48 @@ def test_history_survives_delta_rs_and_follows_its_restore(lakeload, by_time):
     lakeload.write("in/4.csv", "n\n4\n")
     assert inserted(lakeload, LOAD) == 1
     assert sorted(row["n"] for row in delta_rs_rows(location)) == [2, 3, 4, 9]
+
+
+def test_void_columns_are_left_out_of_data_files(lakeload):
+    pair = {"type": "struct", "fields": [field("none", "void"), field("x", "long")]}
+    pairs = {"type": "map", "keyType": "string", "valueType": pair, "valueContainsNull": True}
+    create(lakeload, (1, 2), [field("v", "void"), field("p", "long"), field("n", "long"), field("m", pairs)], ["p"])
+    lakeload.write("in/a.csv", "p,n,extra\n1,1,a\n1,2,b\n")
+    assert inserted(lakeload, LOAD + " COPY_OPTIONS ('mergeSchema' = 'true')") == 2
+    lakeload.sql(f"UPDATE {T} SET m = map('k', named_struct('none', NULL, 'x', 7)) WHERE n = 2")
+    rows = lakeload.sql(f"SELECT v, p, n, m['k'].x AS x FROM {T} ORDER BY n")
+    assert rows == [{"v": None, "p": 1, "n": 1, "x": None}, {"v": None, "p": 1, "n": 2, "x": 7}]
+    for path in (lakeload.folder / "t").glob("p=1/*.parquet"):
+        stored = pq.read_schema(path)
+        assert (stored.names, stored.field("m").type.item_type.names) == (["n", "m", "extra"], ["x"])
+    assert "DELTA_UNSUPPORTED_DATA_TYPES" in lakeload.error(f"ALTER TABLE {T} ADD COLUMN w VOID")
+
+
+def test_the_log_before_a_protected_version_goes_only_at_once(lakeload):
+    protection = "delta.feature.checkpointProtection = 'supported', delta.requireCheckpointProtectionBeforeVersion = 3"
+    lakeload.sql(f"CREATE TABLE {T} (n INT) TBLPROPERTIES (delta.checkpointInterval = 1, {protection})")
+    log = lakeload.folder / "t/_delta_log"
+    firsts = []
+    for n in range(4):
+        for path in log.iterdir():
+            os.utime(path, (0, 0))
+        lakeload.sql(f"INSERT INTO {T} VALUES ({n})")
+        firsts.append(int(min(log.glob("0*.json")).stem))
+    assert firsts == [0, 0, 0, 3]
+
+
+def test_the_parquet_format_version_is_a_known_property(lakeload):
+    lakeload.sql(f"CREATE TABLE {T} TBLPROPERTIES (delta.parquet.format.version = '2.12.0') AS SELECT 1 AS n")
+    assert actions(lakeload, "metaData")[0]["configuration"] == {"delta.parquet.format.version": "2.12.0"}
+
+
+def test_vacuum_deletes_old_change_files(lakeload):
+    location = lakeload.folder / "t"
+    write_deltalake(location, pa.table({"n": [1, 2, 3]}), configuration={"delta.enableChangeDataFeed": "true"})
+    DeltaTable(location).delete("n = 1")
+    [old] = location.glob("_change_data/*.parquet")
+    os.utime(old, (0, 0))
+    DeltaTable(location).delete("n = 2")
+    lakeload.sql(f"VACUUM {T}")
+    assert not old.exists()
+    assert pa.table(DeltaTable(location).load_cdf(starting_version=2))["n"].to_pylist() == [2]

@@ -1,5 +1,6 @@
 """Tables that Lakeload and real Spark, with Delta, read and write by turns."""
 
+import contextlib
 import json
 import os
 import time
@@ -261,3 +262,73 @@ def test_history_survives_upkeep_and_follows_restores(table):
     assert not commits[-2].exists()
     assert table.load({"n": 4}) == 1
     assert table.agreed("SELECT n FROM $t ORDER BY n") == [(2,), (3,), (4,)]
+
+
+@contextlib.contextmanager
+def configured(jvm, settings):
+    before = {key: jvm.conf.get(key) for key in settings}
+    for key, value in settings.items():
+        jvm.conf.set(key, value)
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            jvm.conf.set(key, value)
+
+
+@pytest.mark.parametrize("stored_as", ["INT96", "TIMESTAMP_MILLIS"])
+def test_early_dates_keep_their_days_in_either_calendar(table, stored_as):
+    legacy = {
+        f"spark.sql.parquet.{kind}RebaseModeIn{way}": "LEGACY"
+        for kind in ("datetime", "int96")
+        for way in ("Read", "Write")
+    }
+    row = "DATE '1500-01-01', TIMESTAMP '1000-01-01 08:30:00', array(named_struct('n', 1, 'd', DATE '0001-01-01'))"
+    query = "SELECT CAST(l[0].d AS STRING) AS a, CAST(t AS STRING) AS b, CAST(d AS STRING) AS c FROM $t WHERE n = 1"
+    expected = [("0001-01-01", "1000-01-01 08:30:00", "1500-01-01")]
+    with configured(table.jvm, legacy | {"spark.sql.parquet.outputTimestampType": stored_as}):
+        values = f"VALUES (1, {row}), (2, {row}) v(n, d, t, l)"
+        table.theirs(f"CREATE TABLE $t USING delta AS SELECT /*+ COALESCE(1) */ * FROM {values}")
+        assert table.agreed(query) == expected
+        table.ours("DELETE FROM $t WHERE n = 2")
+        assert table.agreed(query) == expected
+
+
+def test_a_partition_s_time_without_a_zone_is_in_the_session_s(table):
+    query = "SELECT n, unix_seconds(at) AS s FROM $t WHERE at = TIMESTAMP '2026-01-01 08:00:00'"
+    with configured(
+        table.jvm,
+        {
+            "spark.sql.session.timeZone": "Asia/Tokyo",
+            "spark.databricks.delta.write.utcTimestampPartitionValues": "false",
+        },
+    ):
+        table.theirs(
+            "CREATE TABLE $t USING delta PARTITIONED BY (at) AS "
+            "SELECT /*+ COALESCE(1) */ id + 1 AS n, TIMESTAMP '2026-01-01 08:00:00' AS at FROM range(2)"
+        )
+        assert '"at":"2026-01-01 08:00:00"' in table.log()
+        rows = table.ours(f"SET TIME ZONE 'Asia/Tokyo'; DELETE FROM $t WHERE n = 2; {query}")
+        assert [tuple(rows[-1].values())] == table.theirs(query) == [(1, 1767222000)]
+
+
+def test_spark_s_min_and_max_keep_the_sign_of_zero(table):
+    table.ours("CREATE TABLE $t AS SELECT * FROM VALUES (0D, double('-0.0'), -1D), (1D, 1D, double('-0.0')) v(a, b, c)")
+    assert repr(table.theirs("SELECT min(a), min(b), max(c) FROM $t")) == "[(0.0, -0.0, -0.0)]"
+
+
+def test_column_mapping_lets_spark_alter_a_table_with_spaces_in_its_names(table):
+    table.ours("CREATE TABLE $t AS SELECT 1 AS `unit price`")
+    with pytest.raises(Exception, match="DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES"):
+        table.theirs("ALTER TABLE $t ADD COLUMN n INT")
+    table.ours("ALTER TABLE $t SET TBLPROPERTIES (delta.columnMapping.mode = 'name')")
+    table.theirs("ALTER TABLE $t ADD COLUMN n INT")
+    assert table.agreed("SELECT * FROM $t") == [(1, None)]
+
+
+def test_loads_go_on_after_drop_feature(table):
+    table.ours("CREATE TABLE $t (n BIGINT) TBLPROPERTIES (delta.enableDeletionVectors = true)")
+    table.theirs("ALTER TABLE $t DROP FEATURE deletionVectors")
+    assert "checkpointProtection" in table.log()
+    assert table.load({"n": 1}) == 1
+    assert table.agreed("SELECT n FROM $t") == [(1,)]

@@ -70,7 +70,7 @@ Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& 
   const ResolvedTable target = TRY(context.ResolveTable(name, Use::kWrite));
   std::optional<Snapshot> table = TRY(Snapshot::Find(context.env, target.location));
   if (table) TRY(RefuseIfRefreshed(context, name, table->metadata(), "COPY INTO"));
-  if (table) return *std::move(table);
+  if (table) return table->InSession(context.zone, context.monitor);
   return context.source.FailAt(name.span, "DELTA_MISSING_DELTA_TABLE_COPY_INTO",
                                "There is no Delta table at {0}. Create it first: CREATE TABLE {0}.", target.shown);
 }

@@ -147,7 +147,7 @@ class Optimizer {
     Partitions partitions;
     const Schema stored = TRY(SchemaToRead(table));
     for (const AddFile& file : TRY(table.Files()))
-      partitions[TRY(PartitionOf(file, stored, table.metadata().partition_columns))].push_back(file);
+      partitions[TRY(PartitionOf(file, stored, table.metadata().partition_columns, table.zone()))].push_back(file);
     if (statement_.where) TRY(SelectPartitions(context_, table, *statement_.where, partitions));
     const bool reorders = !statement_.zorder_by.empty();
     const int64_t target_bytes = TargetFileBytes(table.metadata().configuration);

@@ -33,8 +33,8 @@ std::string TypeDefinition(const DataType& type) {
 
 Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name, Use use) {
   ResolvedTable table = TRY(context.ResolveTable(name, use));
-  Snapshot snapshot = TRY(context.source.At(name.span, Snapshot::Open(context.env, table.location)));
-  return OpenedTable{std::move(table), std::move(snapshot)};
+  const Snapshot snapshot = TRY(context.source.At(name.span, Snapshot::Open(context.env, table.location)));
+  return OpenedTable{std::move(table), snapshot.InSession(context.zone, context.monitor)};
 }
 
 Result<std::optional<OpenedView>> OpenView(const CommandContext& context, const QualifiedName& name) {

@@ -298,7 +298,9 @@ Result<Actions> ActionsFromJson(std::string_view lines, ActionScope scope, std::
   int64_t number = 0;
   for (const std::string_view line : Split(lines, '\n')) {
     ++number;
-    if (Trim(line).empty() || IsOutOfScope(line, scope) || AddJsonLine(line, scope, actions)) continue;
+    // A line without an end may have been cut, which only parsing shows.
+    const bool is_ended = line.end() != lines.end();
+    if (Trim(line).empty() || (is_ended && IsOutOfScope(line, scope)) || AddJsonLine(line, scope, actions)) continue;
     return Fail(kCorruptLog, "Line {} of {} is no valid action: {}. Restore the file from a backup.", number, path,
                 Quoted(line));
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "delta/checksums.h"
 #include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/log_segment.h"
@@ -13,6 +14,7 @@
 #include "delta/struct_statistics.h"
 #include "formats/parquet/reader.h"
 #include "formats/parquet/writer.h"
+#include "storage/file_view.h"
 
 namespace lakeload {
 namespace {
@@ -37,11 +39,31 @@ Status ReadStructStatistics(const ParquetReader& reader, const Schema& schema, s
   return {};
 }
 
-Status ReadParquetActions(Storage& storage, const std::string& path, ActionScope scope, const Schema& schema,
-                          Actions& actions) {
+// Remembers the storage's error, which libparquet would report as damage.
+class WatchedFile final : public FileView {
+ public:
+  using FileView::FileView;
+
+  Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
+    Result<size_t> size = FileView::ReadAt(offset, into);
+    if (!size) status_ = Failure(size.error());
+    return size;
+  }
+  [[nodiscard]] const Status& status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+Failure CorruptCheckpoint(const std::string& path, std::string_view why) {
+  return Fail(kCorruptCheckpoint, "The checkpoint {} is damaged: {}.", path, why);
+}
+
+Status DecodeActions(const std::shared_ptr<InputFile>& input, ActionScope scope, const Schema& schema,
+                     Actions& actions) {
   const size_t earlier_adds = actions.adds.size();
   const Schema columns = ActionColumns(scope);
-  const auto reader = TRY(ParquetReader::Open(TRY(storage.Open(path))));
+  const auto reader = TRY(ParquetReader::Open(input));
   const auto batches = TRY(reader->Read(columns));
   while (const BatchPtr batch = TRY(batches->Next())) {
     for (int column = 0; column < batch->num_columns(); ++column) {
@@ -56,6 +78,21 @@ Status ReadParquetActions(Storage& storage, const std::string& path, ActionScope
   // A table reads right without them, and they may be of columns that it no longer has in those types.
   if (std::ranges::any_of(adds, [](const AddFile& file) { return !file.stats; }))
     std::ignore = ReadStructStatistics(*reader, schema, adds);
+  return {};
+}
+
+Status ReadParquetActions(Storage& storage, const std::string& path, ActionScope scope, const Schema& schema,
+                          Actions& actions) {
+  const std::unique_ptr<InputFile> input = TRY(storage.Open(path));
+  const auto watched = std::make_shared<WatchedFile>(*input);
+  const std::optional<CheckpointChecksums> checksums = TRY(CheckpointChecksums::Read(*input));
+  if (checksums && scope == ActionScope::kAllState && !TRY(checksums->MatchesFile(*input)))
+    return CorruptCheckpoint(path, "its checksum is wrong");
+  if (!DecodeActions(watched, scope, schema, actions)) {
+    TRY(Status(watched->status()));
+    return CorruptCheckpoint(path, "it cannot be read as Parquet");
+  }
+  if (checksums && !checksums->MatchesState(actions)) return CorruptCheckpoint(path, "its checksum is wrong");
   return {};
 }
 
@@ -76,8 +113,8 @@ class StringOutput final : public OutputFile {
 // The fields that an add action gains under delta.checkpoint.writeStatsAsStruct.
 class ParsedFields {
  public:
-  ParsedFields(Schema stored, std::vector<std::string> partition_columns)
-      : stored_(std::move(stored)), partition_columns_(std::move(partition_columns)) {
+  ParsedFields(Schema stored, std::vector<std::string> partition_columns, TimeZone zone)
+      : stored_(std::move(stored)), partition_columns_(std::move(partition_columns)), zone_(std::move(zone)) {
     Schema data = stored_;
     Schema partitions;
     for (const std::string& name : partition_columns_) {
@@ -97,7 +134,7 @@ class ParsedFields {
   Status Extend(const AddFile& file, Value& add) const {
     Value::Items items = add.items();
     items.push_back(StructStatisticsFromJson(file.stats, fields_[0].type));
-    if (!partition_columns_.empty()) items.emplace_back(TRY(PartitionOf(file, stored_, partition_columns_)));
+    if (!partition_columns_.empty()) items.emplace_back(TRY(PartitionOf(file, stored_, partition_columns_, zone_)));
     add = Value(std::move(items));
     return {};
   }
@@ -105,6 +142,7 @@ class ParsedFields {
  private:
   Schema stored_;
   std::vector<std::string> partition_columns_;
+  TimeZone zone_;
   Schema fields_;
 };
 
@@ -138,11 +176,15 @@ Result<Actions> ReadCheckpoint(Storage& storage, const std::string& location, st
   for (const std::string& name : names) {
     const std::string path = LogPath(location, name);
     if (name.ends_with(".json")) {
-      actions = TRY(ActionsFromJson(TRY(ReadWholeFile(storage, path)), scope, path));
+      Result<Actions> parsed = ActionsFromJson(TRY(ReadWholeFile(storage, path)), scope, path);
+      if (!parsed) return CorruptCheckpoint(path, "it cannot be read as JSON");
+      actions = *std::move(parsed);
     } else {
       TRY(ReadParquetActions(storage, path, scope, schema, actions));
     }
   }
+  if (!actions.protocol || !actions.metadata)
+    return CorruptCheckpoint(LogPath(location, names.front()), "it lacks the protocol or the metadata");
   for (const Sidecar& sidecar : std::exchange(actions.sidecars, {})) {
     TRY(ReadParquetActions(storage, ResolveFilePath(LogPath(location, "_sidecars"), sidecar.path), scope, schema,
                            actions));
@@ -173,9 +215,10 @@ Status WriteCheckpoint(const Snapshot& table) {
 
   std::optional<ParsedFields> parsed;
   if (BooleanProperty(properties, "delta.checkpoint.writeStatsAsStruct") == true)
-    parsed.emplace(TRY(SchemaToRead(table)), table.metadata().partition_columns);
+    parsed.emplace(TRY(SchemaToRead(table)), table.metadata().partition_columns, table.zone());
   std::string content;
   const int64_t size = TRY(EncodeCheckpoint(actions, parsed, content));
+  CheckpointChecksums::Insert(actions, content);
   if (TRY(env.storage.PutIfAbsent(CheckpointPath(table.location(), table.version()), content)) !=
       PutOutcome::kCreated) {
     return {};

@@ -2,11 +2,15 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "delta/action_codec.h"
 #include "delta/snapshot.h"
 
 namespace lakeload {
+
+/// The class of the error for a checkpoint that storage gives, but not as it was written.
+inline constexpr std::string_view kCorruptCheckpoint = "DELTA_CHECKPOINT_CORRUPT";
 
 /// Reads the files of one checkpoint, given by their names in the log folder. Statistics that it holds only as structs
 /// become JSON, for the columns of `schema`, which is marked for reading.

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "delta/checkpoint.h"
+#include "delta/commit_check.h"
 #include "delta/feature_upkeep.h"
 #include "delta/features.h"
 #include "delta/log_segment.h"
@@ -48,6 +49,7 @@ Status SetMetadata(Metadata metadata, const Snapshot* base, bool is_restore, Act
   metadata = TRY(WithFeatureState(std::move(metadata), base, is_restore));
 
   const Schema schema = TRY(SchemaFromJson(metadata.schema_json));
+  if (!is_restore) TRY(CheckNoNewVoid(schema, base != nullptr ? base->schema() : Schema()));
   TRY(ValidateSchema(schema, metadata.partition_columns));
   TRY(CheckFeaturesInUse(metadata.configuration));
   if (BooleanProperty(metadata.configuration, "delta.enableChangeDataFeed") == true) TRY(CheckChangeFeedNames(schema));
@@ -77,7 +79,7 @@ Result<std::string> EncodeCommit(const Changes& changes, const Snapshot* base, C
   };
   if (changes.metadata) TRY(SetMetadata(*changes.metadata, base, changes.operation == "RESTORE", actions));
   const CommitMarks marks = TRY(StampCommit(base, actions));
-  return ActionsToJson(actions, marks);
+  return WithCommitChecksum(ActionsToJson(actions, marks));
 }
 
 // The `txnId` in `content` is unique, so finding the same bytes at `path` means that they are ours.
@@ -108,9 +110,8 @@ bool IsReplayed(const Snapshot& base, int64_t version) {
 void CheckpointIfDue(const Snapshot& base, const Changes& changes, const Monitor& monitor) {
   const int64_t version = base.version() + 1;
   if (!IsCheckpointDue((changes.metadata ? *changes.metadata : base.metadata()).configuration, version)) return;
-  const Status status = Catching("INTERNAL_ERROR", "Writing it failed", [&] {
-    return Snapshot::Open(base.env(), base.location(), version).and_then(WriteCheckpoint);
-  });
+  const Status status = Catching("INTERNAL_ERROR", "Writing it failed",
+                                 [&] { return base.AtVersion(version).and_then(WriteCheckpoint); });
   if (!status) {
     monitor.Notice(Format("Version {} is committed, but has no checkpoint: {}", version, status.error().message));
   }

@@ -47,9 +47,10 @@ Result<std::optional<std::string>> PartitionValueToText(const Value& value, cons
   return ValueToText(value, type);
 }
 
-Result<Value> PartitionValueFromText(const std::optional<std::string>& text, const DataType& type) {
+Result<Value> PartitionValueFromText(const std::optional<std::string>& text, const DataType& type,
+                                     const TimeZone& zone) {
   if (!text || text->empty()) return Value();
-  return CastValue(*text, TypeKind::kString, type);
+  return CastValue(*text, TypeKind::kString, type, zone);
 }
 
 Result<std::string> PartitionFolder(const Schema& partition_columns, std::span<const Value> values) {
@@ -106,12 +107,14 @@ int64_t TotalBytes(std::span<const AddFile> files) {
   return bytes;
 }
 
-Result<Row> PartitionOf(const AddFile& file, const Schema& schema, std::span<const std::string> partition_columns) {
+Result<Row> PartitionOf(const AddFile& file, const Schema& schema, std::span<const std::string> partition_columns,
+                        const TimeZone& zone) {
   Row values;
   for (const std::string& name : partition_columns) {
     const auto text = file.partition_values.find(PartitionKey(schema, name));
     const DataType& type = schema[FindField(schema, name).value_or(0)].type;
-    values.push_back(text == file.partition_values.end() ? Value() : TRY(PartitionValueFromText(text->second, type)));
+    values.push_back(text == file.partition_values.end() ? Value()
+                                                         : TRY(PartitionValueFromText(text->second, type, zone)));
   }
   return values;
 }

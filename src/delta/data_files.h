@@ -8,6 +8,7 @@
 
 #include "delta/actions.h"
 #include "formats/parquet/writer.h"
+#include "types/time_zone.h"
 #include "types/value.h"
 
 // How the log names and describes data files. Partition columns and their values go by the order of
@@ -17,7 +18,9 @@ namespace lakeload {
 
 /// A partition value as the log spells it. Nothing for NULL, and for the empty string, which Delta reads as NULL.
 Result<std::optional<std::string>> PartitionValueToText(const Value& value, const DataType& type);
-Result<Value> PartitionValueFromText(const std::optional<std::string>& text, const DataType& type);
+/// Spark writes a TIMESTAMP without its zone, and reads it in the session's.
+Result<Value> PartitionValueFromText(const std::optional<std::string>& text, const DataType& type,
+                                     const TimeZone& zone);
 
 /// `year=2026/city=São%20Paulo/time=08%3A30`, as it is on disk. Empty without partition columns.
 Result<std::string> PartitionFolder(const Schema& partition_columns, std::span<const Value> values);
@@ -38,6 +41,7 @@ RemoveFile MakeRemoveFile(const AddFile& file, int64_t now_millis);
 
 int64_t TotalBytes(std::span<const AddFile> files);
 /// Equal for the files of one partition, however their writers spelled its values.
-Result<Row> PartitionOf(const AddFile& file, const Schema& schema, std::span<const std::string> partition_columns);
+Result<Row> PartitionOf(const AddFile& file, const Schema& schema, std::span<const std::string> partition_columns,
+                        const TimeZone& zone);
 
 }  // namespace lakeload

@@ -126,6 +126,8 @@ Status AdvanceTimestamp(const Snapshot& base, CommitInfo& info, std::optional<Me
 Result<Metadata> WithFeatureState(Metadata metadata, const Snapshot* base, bool is_restore) {
   Properties& properties = metadata.configuration;
   for (const char* key : {kTimestampsSinceVersion, kTimestampsSinceTime}) properties.erase(key);
+  // It is about the log, which outlasts a RESTORE and a REPLACE.
+  if (base != nullptr) CopyProperties({kProtectedVersionProperty}, base->metadata().configuration, properties);
   const bool continues = base != nullptr && base->metadata().id == metadata.id;
   if (continues) {
     const Properties& before = base->metadata().configuration;

@@ -53,6 +53,7 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"v2Checkpoint", 3, 7},
     {"rowTracking", 1, 7},
     {"clustering", 1, 7, false},
+    {"checkpointProtection", 1, 7},
 });
 
 // A key that, in a column's metadata or as a table property, puts a feature to use.

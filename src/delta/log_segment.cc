@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "delta/commit_check.h"
 #include "storage/path.h"
 #include "types/quantity_text.h"
 
@@ -95,7 +96,9 @@ std::optional<int64_t> VersionOfLogFile(std::string_view name) {
 
 Result<Actions> ReadCommit(Storage& storage, const std::string& location, int64_t version, ActionScope scope) {
   const std::string path = CommitPath(location, version);
-  return ActionsFromJson(TRY(ReadWholeFile(storage, path)), scope, path);
+  const std::string lines = TRY(ReadWholeFile(storage, path));
+  TRY(CheckCommit(lines, path));
+  return ActionsFromJson(lines, scope, path);
 }
 
 }  // namespace lakeload

@@ -10,6 +10,9 @@
 
 namespace lakeload {
 
+/// Another engine's DROP FEATURE sets it, with the feature checkpointProtection.
+inline constexpr auto kProtectedVersionProperty = "delta.requireCheckpointProtectionBeforeVersion";
+
 /// Checks the names and values of a user's `delta.*` properties, and gives each its proper letter case.
 Result<Properties> NormalizeProperties(const Properties& properties);
 

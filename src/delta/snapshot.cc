@@ -1,5 +1,7 @@
 #include "delta/snapshot.h"
 
+#include <algorithm>
+#include <mutex>
 #include <unordered_map>
 
 #include "delta/checkpoint.h"
@@ -11,6 +13,9 @@
 
 namespace lakeload {
 namespace {
+
+constexpr std::string_view kTruncatedLog = "DELTA_TRUNCATED_TRANSACTION_LOG";
+constexpr std::string_view kGapInLog = "DELTA_VERSIONS_NOT_CONTIGUOUS";
 
 // Keeps the newest action for each key, in the order in which they came.
 template <typename Action>
@@ -40,25 +45,30 @@ class Reconciler {
   std::vector<std::optional<Action>> slots_;
 };
 
-// Calls `apply` with the actions of each log file that makes up the segment's version and comes after version `known`.
-// Commits are read by number, as a listing can miss one that was written while it ran.
-Status Replay(Storage& storage, const std::string& location, const LogSegment& segment, int64_t known,
-              ActionScope scope, const Schema& schema, const std::function<void(Actions)>& apply) {
-  if (known < segment.checkpoint_version) {
-    apply(TRY(ReadCheckpoint(storage, location, segment.checkpoint_names, scope, schema)));
-    known = segment.checkpoint_version;
+// Gives each notice once, and keeps those that come before anyone listens.
+class Notices {
+ public:
+  void Add(const std::string& text) {
+    const std::scoped_lock lock(mutex_);
+    if (std::ranges::contains(texts_, text)) return;
+    texts_.push_back(text);
+    if (listener_) listener_(text);
   }
-  for (int64_t version = known + 1; version <= segment.version; ++version) {
-    std::optional<Actions> actions = TRY(IfFound(ReadCommit(storage, location, version, scope)));
-    if (!actions) {
-      return Fail(version == 0 ? "DELTA_TRUNCATED_TRANSACTION_LOG" : "DELTA_VERSIONS_NOT_CONTIGUOUS",
-                  "Version {} of the table at {} cannot be rebuilt, as {} is missing. It was cleaned up or deleted.",
-                  segment.version, location, CommitPath(location, version));
-    }
-    apply(*std::move(actions));
+
+  void SendTo(const Monitor& monitor) {
+    const std::scoped_lock lock(mutex_);
+    if (listener_ || !monitor.on_notice) return;
+    listener_ = monitor.on_notice;
+    std::ranges::for_each(texts_, listener_);
   }
-  return {};
-}
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> texts_;
+  std::function<void(const std::string&)> listener_;
+};
+
+bool IsLogMissing(const Error& error) { return error.error_class == kTruncatedLog || error.error_class == kGapInLog; }
 
 Failure NotATable(const std::string& location) {
   return Fail(kNotADeltaTable, "There is no Delta table at {}.", location);
@@ -69,6 +79,8 @@ Failure NotATable(const std::string& location) {
 struct Snapshot::State {
   Env env;
   std::string location;
+  TimeZone zone;
+  std::shared_ptr<Notices> notices = std::make_shared<Notices>();
   LogSegment segment;
   // The newest log file, as it was before it was read.
   FileInfo head;
@@ -76,6 +88,54 @@ struct Snapshot::State {
   std::optional<Metadata> metadata;
   Schema schema;
   std::map<std::string, Txn> txns;
+
+  using Apply = std::function<void(Actions)>;
+
+  // Calls `apply` with the actions of each log file that makes up the version of `files` and comes after version
+  // `known`. Commits are read by number, as a listing can miss one that was written while it ran.
+  [[nodiscard]] Status Replay(const LogSegment& files, int64_t known, ActionScope scope, const Schema& stored,
+                              const Apply& apply) const {
+    if (known < files.checkpoint_version) {
+      Result<Actions> checkpoint = ReadCheckpoint(env.storage, location, files.checkpoint_names, scope, stored);
+      if (!checkpoint && checkpoint.error().error_class == kCorruptCheckpoint)
+        return ReplayWithoutCheckpoint(files, checkpoint.error(), scope, stored, apply);
+      apply(TRY(std::move(checkpoint)));
+      known = files.checkpoint_version;
+    }
+    for (int64_t version = known + 1; version <= files.version; ++version) {
+      std::optional<Actions> actions = TRY(IfFound(ReadCommit(env.storage, location, version, scope)));
+      if (!actions) {
+        return Fail(version == 0 ? kTruncatedLog : kGapInLog,
+                    "Version {} of the table at {} cannot be rebuilt, as {} is missing. It was cleaned up or deleted.",
+                    files.version, location, CommitPath(location, version));
+      }
+      apply(*std::move(actions));
+    }
+    return {};
+  }
+
+  // A checkpoint only repeats what the checkpoint and the commits before it say.
+  [[nodiscard]] Status ReplayWithoutCheckpoint(const LogSegment& files, const Error& damage, ActionScope scope,
+                                               const Schema& stored, const Apply& apply) const {
+    LogSegment earlier;
+    if (files.checkpoint_version > 0)
+      earlier = TRY(FindLogSegment(env.storage, location, files.checkpoint_version - 1)).value_or(LogSegment());
+    earlier.version = files.version;
+    Status replayed = Replay(earlier, -1, scope, stored, apply);
+    if (!replayed && IsLogMissing(replayed.error())) {
+      return Fail(kCorruptCheckpoint,
+                  "{} The log no longer has all the commits that it stands for. Restore the file from a backup.",
+                  damage.message);
+    }
+    if (replayed) {
+      notices->Add(damage.message +
+                   " The log before it was read instead. Delete the checkpoint, as other engines may fail on it.");
+    }
+    return replayed;
+  }
+
+  // The same table and session, with nothing read yet.
+  [[nodiscard]] State Unread() const { return {env, location, zone, notices}; }
 
   // Moves on to a later version.
   Result<Snapshot> AdvanceTo(LogSegment target) && {
@@ -88,7 +148,7 @@ struct Snapshot::State {
     head = newest.value_or(FileInfo());
 
     if (known < segment.checkpoint_version) txns.clear();
-    TRY(Replay(env.storage, location, segment, known, ActionScope::kTableState, {}, [&](Actions actions) {
+    TRY(Replay(segment, known, ActionScope::kTableState, {}, [&](Actions actions) {
       if (actions.protocol) protocol = std::move(actions.protocol);
       if (actions.metadata) metadata = std::move(actions.metadata);
       for (const Txn& txn : actions.txns) txns[txn.app_id] = txn;
@@ -123,7 +183,13 @@ Result<Snapshot> Snapshot::Refresh() const {
   std::optional<LogSegment> segment = TRY(FindLogSegment(env().storage, location(), std::nullopt));
   if (!segment) return NotATable(location());
   const bool continues = segment->version >= version() && TRY(IsStillInLog());
-  return (continues ? State(*state_) : State{env(), location()}).AdvanceTo(*std::move(segment));
+  return (continues ? State(*state_) : state_->Unread()).AdvanceTo(*std::move(segment));
+}
+
+Result<Snapshot> Snapshot::AtVersion(int64_t version) const {
+  std::optional<LogSegment> segment = TRY(FindLogSegment(env().storage, location(), version));
+  if (!segment) return NotATable(location());
+  return state_->Unread().AdvanceTo(*std::move(segment));
 }
 
 Result<bool> Snapshot::IsStillInLog() const {
@@ -141,7 +207,15 @@ Snapshot Snapshot::WithSchema(Schema schema) const {
   return Snapshot(std::move(state));
 }
 
+Snapshot Snapshot::InSession(const TimeZone& zone, const Monitor& monitor) const {
+  auto state = std::make_shared<State>(*state_);
+  state->zone = zone;
+  state->notices->SendTo(monitor);
+  return Snapshot(std::move(state));
+}
+
 Env Snapshot::env() const { return state_->env; }
+const TimeZone& Snapshot::zone() const { return state_->zone; }
 const std::string& Snapshot::location() const { return state_->location; }
 int64_t Snapshot::version() const { return state_->segment.version; }
 int64_t Snapshot::modified_micros() const { return state_->head.modified_micros; }
@@ -162,7 +236,7 @@ Result<Actions> Snapshot::ReconciledActions() const {
   Reconciler<RemoveFile> removes;
   Reconciler<DomainMetadata> domains;
   const Schema stored = TRY(SchemaToRead(*this));
-  TRY(Replay(env().storage, location(), state_->segment, -1, ActionScope::kAllState, stored, [&](Actions actions) {
+  TRY(state_->Replay(state_->segment, -1, ActionScope::kAllState, stored, [&](Actions actions) {
     for (RemoveFile& file : actions.removes) {
       const std::string key = FileKey(file.path, file.deletion_vector);
       adds.Erase(key);

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/monitor.h"
 #include "delta/actions.h"
 #include "storage/storage.h"
 #include "types/data_type.h"
+#include "types/time_zone.h"
 
 namespace lakeload {
 
@@ -29,13 +31,20 @@ class Snapshot {
 
   /// The latest version, reading only the commits after this one where the log still has them.
   [[nodiscard]] Result<Snapshot> Refresh() const;
+  /// Another version, in the same session.
+  [[nodiscard]] Result<Snapshot> AtVersion(int64_t version) const;
   /// False once the log was cleaned up past this version, or the table was dropped.
   [[nodiscard]] Result<bool> IsStillInLog() const;
 
   /// The same files under a schema with more columns, for a change that commits that schema too.
   [[nodiscard]] Snapshot WithSchema(Schema schema) const;
+  /// The table as a session reads it: in its time zone, and with a notice of each damaged checkpoint that is passed
+  /// over. Snapshots that are made from the result belong to that session too.
+  [[nodiscard]] Snapshot InSession(const TimeZone& zone, const Monitor& monitor) const;
 
   [[nodiscard]] Env env() const;
+  /// That of a partition value of type TIMESTAMP which names none. UTC outside a session.
+  [[nodiscard]] const TimeZone& zone() const;
   [[nodiscard]] const std::string& location() const;
   [[nodiscard]] int64_t version() const;
   /// When this version's log file was written.

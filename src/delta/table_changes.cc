@@ -35,6 +35,7 @@ Result<Changes> Definition(std::string operation, const TableDefinition& definit
 
 Result<Metadata> MetadataOf(const TableDefinition& definition, Clock& clock) {
   const Schema& schema = definition.schema;
+  TRY(CheckNoNewVoid(schema, {}));
   TRY(ValidateSchema(schema, definition.partition_columns));
   Metadata metadata{.id = NewUuid(),
                     .description = definition.comment,

@@ -12,7 +12,7 @@ std::string Spell(int64_t micros) { return ValueToText(micros, TypeKind::kTimest
 
 Result<Snapshot> OpenAtVersion(const Snapshot& latest, int64_t version) {
   if (version == latest.version()) return latest;
-  return Snapshot::Open(latest.env(), latest.location(), version);
+  return latest.AtVersion(version);
 }
 
 Result<int64_t> VersionAtTime(const Snapshot& latest, int64_t micros) {

@@ -14,5 +14,7 @@ inline constexpr std::string_view kLedgerFolder = "_ledger";
 
 /// Whether a Delta table can have this schema. One without columns is valid.
 Status ValidateSchema(const Schema& schema, std::span<const std::string> partition_columns);
+/// A table keeps the VOID columns and fields that another engine gave it, but gets no new ones.
+Status CheckNoNewVoid(const Schema& schema, const Schema& before, const std::string& parent = "");
 
 }  // namespace lakeload

@@ -87,7 +87,7 @@ class TableStream final : public StreamSource {
                              (entry->info.operation == "RESTORE" && !actions.adds.empty());
       if (!is_change && actions.metadata && !files.empty()) {
         // Files from before a change of type are read in the types that they have, as a batch of their own.
-        const Snapshot before = TRY(Snapshot::Open(env, source_.location(), version - 1));
+        const Snapshot before = TRY(source_.AtVersion(version - 1));
         const DataType old_row = DataType::Struct(before.schema());
         const DataType new_row = DataType::Struct(TRY(SchemaFromJson(actions.metadata->schema_json)));
         if (HasOtherTypes(old_row, new_row)) {
@@ -104,7 +104,7 @@ class TableStream final : public StreamSource {
                     version, shown_, entry->info.operation, kStartOver);
       } else if (actions.metadata && !files.empty()) {
         // The earlier files may not fit the columns that come now.
-        return RowsOf(TRY(Snapshot::Open(env, source_.location(), version - 1)), std::move(files));
+        return RowsOf(TRY(source_.AtVersion(version - 1)), std::move(files));
       } else if (const auto count = entry->info.metrics.find(kAppendedFilesMetric);
                  count != entry->info.metrics.end()) {
         files.append_range(actions.adds | std::views::take(ParseCount(count->second).value_or(0)));
@@ -138,6 +138,7 @@ Result<std::unique_ptr<StreamSource>> OpenTableStream(const StreamContext& conte
     return found.source.FailAt(span, "UNSUPPORTED_FEATURE.TIME_TRAVEL", "A stream starts from the latest version.");
   ResolvedTable resolved = TRY(found.source.At(span, found.resolver.ResolveTable(table.name)));
   Snapshot source = TRY(found.source.At(span, Snapshot::Open(context.planning.env, resolved.location)));
+  source = source.InSession(context.planning.session.zone, context.planning.monitor);
   return std::make_unique<TableStream>(context, std::move(source), std::move(resolved.shown),
                                        found.relation.skips_change_commits);
 }

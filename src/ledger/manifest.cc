@@ -1,10 +1,16 @@
 #include "ledger/manifest.h"
 
+#include <algorithm>
+#include <array>
+#include <mutex>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/random.h"
 #include "base/text.h"
+#include "delta/checksums.h"
 #include "delta/validation.h"
+#include "ledger/segment.h"
 #include "storage/path.h"
 #include "types/calendar.h"
 #include "types/quantity_text.h"
@@ -53,10 +59,8 @@ Json ToJson(const Manifest& manifest) {
 }
 
 Manifest FromJson(const Json& json) {
-  Manifest manifest{.table_id = json.at("tableId"),
-                    .adopted = json.at("adopted"),
-
-                    .sources = json.at("sources").dump()};
+  Manifest manifest{
+      .table_id = json.at("tableId"), .adopted = json.at("adopted"), .sources = json.at("sources").dump()};
   if (json.contains("previous")) manifest.previous = json.at("previous").get<int64_t>();
   if (json.contains("restoredAt")) manifest.restored_at = json.at("restoredAt").get<int64_t>();
   for (const Json& segment : json.at("segments").get_ref<const Json::array_t&>()) {
@@ -79,6 +83,48 @@ Manifest FromJson(const Json& json) {
 Failure MissingLedgerFile(const std::string& path) {
   return Fail(kCorruptLedger, "{} is missing, so there is no telling which files the table has loaded. {}.", path,
               kRemedy);
+}
+
+// What a manifest of format 1 can be checked for by itself. A damaged name would pass for a field that is left out.
+bool IsPlausible(const Json& json, const Manifest& manifest, int64_t id) {
+  const auto is_later = [&](const auto& file) { return file.version > VersionOfManifest(id); };
+  constexpr auto kFields = std::to_array<std::string_view>(
+      {"formatVersion", "tableId", "previous", "restoredAt", "adopted", "segments", "rejects", "sources"});
+  for (const auto& member : json.items()) {
+    if (!std::ranges::contains(kFields, member.key())) return false;
+  }
+  return json.at("formatVersion") == 1 && std::ranges::none_of(manifest.segments, is_later) &&
+         std::ranges::none_of(manifest.rejects, is_later);
+}
+
+// Lookups pass over a segment by what the manifest says of it.
+Status CheckDescription(const Snapshot& table, const Segment& segment) {
+  Segment found{.min_modified_micros = INT64_MAX, .max_modified_micros = INT64_MIN};
+  SegmentCursor cursor = TRY(SegmentCursor::Open(table, segment));
+  while (!cursor.at_end()) {
+    if (found.entries++ == 0) found.min_key = cursor.key();
+    found.max_key = cursor.key();
+    found.min_modified_micros = std::min(found.min_modified_micros, cursor.traits().modified_micros);
+    found.max_modified_micros = std::max(found.max_modified_micros, cursor.traits().modified_micros);
+    TRY(cursor.Advance());
+  }
+  const auto ranges = [](const Segment& each) {
+    return std::tie(each.entries, each.min_key, each.max_key, each.min_modified_micros, each.max_modified_micros);
+  };
+  if (ranges(found) == ranges(segment)) return {};
+  return CorruptLedgerFile(LedgerPath(table.location(), "m-*.json"), Format("it is wrong about {}", segment.name));
+}
+
+// Once in a process, as a stream that waits opens the same manifest again and again.
+Status CheckDescriptions(const Snapshot& table, const Manifest& manifest) {
+  static std::mutex mutex;
+  static std::set<std::string> checked;
+  const std::string text = ToJson(manifest).dump();
+  if (const std::scoped_lock lock(mutex); checked.contains(text)) return {};
+  for (const Segment& segment : manifest.segments) TRY(CheckDescription(table, segment));
+  const std::scoped_lock lock(mutex);
+  checked.insert(text);
+  return {};
 }
 
 }  // namespace
@@ -108,11 +154,16 @@ Result<Manifest> ReadManifest(const Snapshot& table, int64_t id) {
   const std::string path = ManifestPath(table, id);
   const std::optional<std::string> text = TRY(IfFound(ReadWholeFile(table.env().storage, path)));
   if (!text) return MissingLedgerFile(path);
+  const std::optional<bool> matches = MatchesChecksum(*text, "{");
+  if (matches == false) return CorruptLedgerFile(path, "its checksum is wrong");
   int format_version = 0;
   Result<Manifest> manifest = Catching(kCorruptLedger, "it is no manifest", [&]() -> Result<Manifest> {
     const Json json = Json::parse(*text);
     format_version = json.at("formatVersion");
-    return FromJson(json);
+    Manifest parsed = FromJson(json);
+    parsed.has_checksum = matches.has_value();
+    if (!parsed.has_checksum && !IsPlausible(json, parsed, id)) return Fail(kCorruptLedger, "its fields are wrong");
+    return parsed;
   });
   if (format_version > kFormatVersion) {
     return Fail("LEDGER_FORMAT_TOO_NEW", "{} has format version {}, and this Lakeload knows {}. Upgrade Lakeload.",
@@ -128,13 +179,13 @@ Status CheckSegmentsExist(const Snapshot& table, const Manifest& manifest) {
     const std::string path = LedgerPath(table.location(), segment.name);
     if (!TRY(table.env().storage.Stat(path))) return MissingLedgerFile(path);
   }
-  return {};
+  return manifest.has_checksum ? Status() : CheckDescriptions(table, manifest);
 }
 
 Result<Txn> WriteManifest(const Snapshot& base, Manifest manifest) {
   manifest.previous = CurrentManifestId(base);
   if (manifest.previous && VersionOfManifest(*manifest.previous) > base.version()) manifest.previous.reset();
-  const std::string text = ToJson(manifest).dump() + '\n';
+  const std::string text = WithChecksum(ToJson(manifest).dump() + '\n', "{");
   for (int draw = 0; draw < kMaxDraws; ++draw) {
     const int64_t id = ((base.version() + 1) << kRandomBits) | static_cast<int64_t>(RandomBits() >> (64 - kRandomBits));
     if (TRY(base.env().storage.PutIfAbsent(ManifestPath(base, id), text)) == PutOutcome::kCreated) {

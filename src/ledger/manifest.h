@@ -48,6 +48,8 @@ struct Manifest {
   std::vector<RejectFile> rejects;
   /// JSON that is carried from one manifest to the next: each source's own state.
   std::string sources = "{}";
+  /// False if it was read from format 1.
+  bool has_checksum = true;
 };
 
 std::string LedgerPath(const std::string& table_location, std::string_view name);
@@ -62,6 +64,7 @@ std::optional<int64_t> ManifestIdOf(std::string_view name);
 int64_t VersionOfManifest(int64_t id);
 
 Result<Manifest> ReadManifest(const Snapshot& table, int64_t id);
+/// Also compares a manifest that has no checksum with its segments.
 Status CheckSegmentsExist(const Snapshot& table, const Manifest& manifest);
 /// Writes the manifest for the commit after `base`, and returns the action that points to it.
 Result<Txn> WriteManifest(const Snapshot& base, Manifest manifest);

@@ -46,14 +46,17 @@ Result<int64_t> LastVersionBefore(const Snapshot& table, int64_t first, int64_t 
 }
 
 // The newest checkpoint that the log can start with if `version` is to stay readable. The commits after its manifest
-// must stay too, as a RESTORE may be among them.
+// must stay too, as a RESTORE may be among them. A damaged checkpoint is no start.
 Result<int64_t> NewStart(const Snapshot& table, int64_t first, int64_t version) {
   while (version > first) {
     const std::optional<LogSegment> segment = TRY(FindLogSegment(table.env().storage, table.location(), version));
     if (!segment || segment->checkpoint_version <= first) break;
     const int64_t start = segment->checkpoint_version;
     const std::optional<int64_t> id = CurrentManifestId(TRY(Snapshot::Open(table.env(), table.location(), start)));
-    if (!id || VersionOfManifest(*id) >= start) return start;
+    const Result<Actions> whole =
+        ReadCheckpoint(table.env().storage, table.location(), segment->checkpoint_names, ActionScope::kAllState, {});
+    if (!whole && whole.error().error_class != kCorruptCheckpoint) return Failure(whole.error());
+    if (whole && (!id || VersionOfManifest(*id) >= start)) return start;
     version = start - 1;
   }
   return first;
@@ -70,6 +73,8 @@ Status CleanUp(const Snapshot& base, int64_t committed_micros) {
   const int64_t first = FirstVersion(names);
   const int64_t start = TRY(NewStart(base, first, TRY(LastVersionBefore(base, first, expired))));
   if (start == first || (start - first) * kLeastExpiredShare < base.version() - first) return {};
+  // Under checkpointProtection, the log before that version may only go all at once.
+  if (start < IntegerProperty(properties, kProtectedVersionProperty)) return {};
 
   // The ledger goes by the log as it was, one round behind, so that a RESTORE under way loses nothing.
   std::vector<FileInfo> files = TRY(ListIfThere(env.storage, LedgerPath(base.location(), "")));

@@ -8,7 +8,8 @@ namespace lakeload {
 
 Result<Snapshot> PlanContext::LatestOf(const std::string& location) const {
   if (const auto known = shared->snapshots.find(location); known != shared->snapshots.end()) return known->second;
-  return shared->snapshots.emplace(location, TRY(Snapshot::Open(env, location))).first->second;
+  return shared->snapshots.emplace(location, TRY(Snapshot::Open(env, location)).InSession(session.zone, monitor))
+      .first->second;
 }
 
 Result<BoundQuery> Binder::BindQuery(const Query& query) const {

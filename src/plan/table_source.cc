@@ -154,7 +154,9 @@ class DeltaSource final : public TableSource {
 
   [[nodiscard]] Result<Value> PartitionValue(const AddFile& file, size_t column) const {
     const auto text = file.partition_values.find(partition_names_[column]);
-    return text == file.partition_values.end() ? Value() : PartitionValueFromText(text->second, schema_[column].type);
+    return text == file.partition_values.end()
+               ? Value()
+               : PartitionValueFromText(text->second, schema_[column].type, table_.zone());
   }
 
   [[nodiscard]] Result<StreamPtr> OpenPart(const Part& part, const std::vector<size_t>& columns,

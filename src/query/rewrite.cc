@@ -182,7 +182,7 @@ class Rewriter {
   Status RemoveReplaced(const std::vector<AddFile>& written) {
     const Schema stored = TRY(SchemaToRead(table_));
     const auto partition_of = [&](const AddFile& file) {
-      return PartitionOf(file, stored, table_.metadata().partition_columns);
+      return PartitionOf(file, stored, table_.metadata().partition_columns, table_.zone());
     };
     std::set<Row> partitions;
     for (const AddFile& file : written) partitions.insert(TRY(partition_of(file)));

@@ -16,6 +16,7 @@
 #include "storage/path.h"
 #include "table/partition_sorter.h"
 #include "table/partitioner.h"
+#include "table/void_columns.h"
 #include "table/write_options.h"
 
 namespace lakeload {
@@ -55,11 +56,11 @@ std::string_view FileEnding(ParquetCodec codec) {
   std::unreachable();
 }
 
-std::vector<int> PartitionIndices(const TableTarget& target) {
+std::vector<int> PartitionIndices(const TableTarget& target, const Schema& stored) {
   std::vector<int> indices;
   indices.reserve(target.partition_columns.size());
   for (const std::string& name : target.partition_columns)
-    indices.push_back(static_cast<int>(FindField(target.schema, name).value_or(0)));
+    indices.push_back(static_cast<int>(FindField(stored, name).value_or(0)));
   return indices;
 }
 
@@ -94,11 +95,11 @@ class PartitionedWriter final : public TableWriter {
         properties_(WithStoredStatsColumns(target.properties, stored)),
         options_(options),
         checker_(std::move(checker)),
-        partitioner_(PartitionIndices(target)) {
-    const std::vector<int> partition_indices = PartitionIndices(target);
+        partitioner_(PartitionIndices(target, stored)) {
+    const std::vector<int> partition_indices = PartitionIndices(target, stored);
     for (const int index : partition_indices)
       partition_schema_.push_back({StoredName(stored[index]), stored[index].type});
-    for (int index = 0; index < std::ssize(target.schema); ++index) {
+    for (int index = 0; index < std::ssize(stored); ++index) {
       if (std::ranges::contains(partition_indices, index)) continue;
       data_indices_.push_back(index);
       data_schema_.push_back(stored[index]);
@@ -117,6 +118,7 @@ class PartitionedWriter final : public TableWriter {
     const int64_t given_rows = batch->num_rows();
     batch = TRY(checker_.Enforce(std::move(batch), failed_row));
     if (batch->num_rows() == 0) return {};
+    if (has_void_) batch = WithoutVoidFields(*batch, target_.schema);
     if (target_.schema.empty())
       batch = arrow::RecordBatch::Make(arrow_schema_, batch->num_rows(),
                                        {TRY(RepeatValue(TypeKind::kBoolean, {}, batch->num_rows()))});
@@ -150,7 +152,8 @@ class PartitionedWriter final : public TableWriter {
     wishes.codecs = {options_.codec};
     if (!target_.properties.contains(std::string(kCodecProperty))) wishes.codecs.push_back(ParquetCodec::kZstd);
     wishes.delta_integers = options_.delta_integers;
-    return partition_schema_.empty() && !target_.schema.empty() && checker_.DemandsNothing() && !target_.new_fill;
+    return partition_schema_.empty() && !target_.schema.empty() && checker_.DemandsNothing() && !target_.new_fill &&
+           !has_void_;
   }
 
   Status WriteCopied(const BatchPtr& batch, const CopiedRowGroup& group) override {
@@ -266,6 +269,7 @@ class PartitionedWriter final : public TableWriter {
 
   Env env_;
   const TableTarget& target_;
+  bool has_void_ = WithoutVoidFields(target_.schema) != target_.schema;
   Properties properties_;
   ParquetWriteOptions options_;
   int64_t file_bytes_ = TargetFileBytes(target_.properties);
@@ -288,7 +292,7 @@ class PartitionedWriter final : public TableWriter {
 
 Result<std::unique_ptr<TableWriter>> TableWriter::Open(Env env, const TableTarget& target) {
   const ParquetWriteOptions options = TRY(WriteOptionsOf(target.properties));
-  const Schema stored = TRY(SchemaToWrite(target.schema, target.properties));
+  const Schema stored = WithoutVoidFields(TRY(SchemaToWrite(target.schema, target.properties)));
   return std::make_unique<PartitionedWriter>(env, target, stored, options, TRY(RowChecker::Open(target)));
 }
 

@@ -73,7 +73,7 @@ TEST(PartitionTest, ValuesComeBackFromTheirText) {
       {TypeKind::kTimestampNtz, -1, "1969-12-31 23:59:59.999999"}};
   for (const auto& [type, value, text] : cases) {
     EXPECT_EQ(Must(PartitionValueToText(value, type)), text);
-    EXPECT_TRUE(Must(PartitionValueFromText(text, type)) == value) << text;
+    EXPECT_TRUE(Must(PartitionValueFromText(text, type, TimeZone())) == value) << text;
   }
   EXPECT_TRUE(Contains(ErrorOf(PartitionValueToText("\xFF", TypeKind::kBinary)), "not UTF-8"));
 }

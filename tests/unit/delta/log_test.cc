@@ -20,6 +20,38 @@ TEST_F(LogTest, TellsAMissingTableFromABrokenOne) {
   EXPECT_TRUE(Contains(ErrorOf(Snapshot::Find(storage.env(), location)), "DELTA_VERSIONS_NOT_CONTIGUOUS"));
 }
 
+TEST_F(LogTest, ACommitThatIsCutOrHasAFlippedBitNeverGivesOtherFiles) {
+  Create();
+  Append("a");
+  const std::string whole = Must(ReadWholeFile(storage, CommitPath(location, 1)));
+  const auto files_with = [&](const std::string& content) {
+    folder.Write("table/_delta_log/00000000000000000001.json", content);
+    return Snapshot::Open(storage.env(), location).and_then(&Snapshot::Files);
+  };
+  const std::vector<AddFile> files = Must(files_with(whole));
+  for (size_t at = 0; at < whole.size(); ++at) {
+    ASSERT_TRUE(Contains(ErrorOf(files_with(whole.substr(0, at))), kCorruptLog)) << at;
+    std::string flipped = whole;
+    flipped[at] = static_cast<char>(flipped[at] ^ (1 << (at % 8)));
+    ASSERT_EQ(files_with(flipped).value_or(files), files) << at;
+  }
+}
+
+TEST_F(LogTest, AFlippedBitInACheckpointChangesNothing) {
+  Create();
+  Append("a");
+  ForeignCommit({.txns = {{"other", 9, 10}}});
+  const std::string expected = ActionsToJson(Must(Latest().ReconciledActions()));
+  Must(WriteCheckpoint(Latest()));
+  const std::string whole = Must(ReadWholeFile(storage, CheckpointPath(location, 2)));
+  for (size_t at = 0; at < whole.size(); at += 7) {
+    std::string flipped = whole;
+    flipped[at] = static_cast<char>(flipped[at] ^ (1 << (at % 8)));
+    folder.Write("table/_delta_log/00000000000000000002.checkpoint.parquet", flipped);
+    ASSERT_EQ(ActionsToJson(Must(Latest().ReconciledActions())), expected) << at;
+  }
+}
+
 TEST_F(LogTest, OpensEachVersion) {
   Create({{"delta.checkpointInterval", "3"}});
   for (int i = 0; i < 7; ++i) Append(std::to_string(i));

@@ -163,6 +163,19 @@ TEST_F(LedgerTest, AMissingOrDamagedFileIsAnError) {
   EXPECT_EQ(Held(abc), Strings{});
 }
 
+TEST_F(LedgerTest, AnyFlippedBitInAManifestIsAnError) {
+  Must(Load({"a"}));
+  const Snapshot table = Latest();
+  const int64_t id = CurrentManifestId(table).value();
+  const std::string whole = Must(ReadWholeFile(storage, ManifestPath(table, id)));
+  for (size_t bit = 0; bit < 8 * whole.size(); ++bit) {
+    std::string flipped = whole;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ (1 << (bit % 8)));
+    folder.Write(Format("table/_ledger/m-{}.json", id), flipped);
+    ASSERT_TRUE(Contains(ErrorOf(Ledger::Open(table)), "LEDGER_CORRUPT")) << flipped;
+  }
+}
+
 TEST_F(LedgerTest, RestoreUndoesLoadsButNotMarks) {
   Must(Load({"a"}));
   Must(Load({"b"}));
