@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import copy
 import http.client
 import http.server
 import json
@@ -16,6 +17,7 @@ import urllib.parse
 import pytest
 from azure.storage.queue import QueueClient
 from conftest import PROGRAM
+from proxy import proxy
 from servers import AWS_KEY, AWS_SECRET, AZURE_ACCOUNT, new_name
 
 MANAGED = {"useManagedFileEvents": "true"}
@@ -256,6 +258,50 @@ def test_a_failed_load_keeps_its_message_and_a_lost_event_is_made_up_for(lakeloa
     queue.store.put(f"{queue.bucket}/in/untold.json", b'{"id": 2}')
     lakeload.sql(statement, env=env)
     assert (ids(lakeload), queue.size()) == ([1, 2], 0)
+
+
+@pytest.mark.parametrize("queue", ["pubsub"], indirect=True)
+def test_a_pull_waits_for_messages_but_not_for_ever(lakeload, queue):
+    ended = threading.Event()
+
+    def as_documented(request, body):
+        if b"returnImmediately" in body:
+            return 200, {}, b"{}"
+        if request.path.endswith("pull") and not queue.messages:
+            ended.wait()
+        return queue.answer(request, body)
+
+    queue.land("in/a.json", b'{"id": 1}')
+    with serving(as_documented) as host:
+        try:
+            lakeload.sql(refresh(f"{queue.bucket}/in", **dict([queue.option])), env=os.environ | queue.env(host))
+        finally:
+            ended.set()
+    assert (ids(lakeload), queue.size()) == ([1], 0)
+
+
+@pytest.mark.parametrize("queue", ["azure"], indirect=True)
+def test_a_copy_whose_event_comes_at_its_start_loads_at_its_end(lakeload, queue):
+    looks = []
+
+    def copying(exchange):
+        status, headers, body = exchange.forward()
+        if exchange.command == "HEAD" and dict(headers).get("content-length") == "0":
+            looks.append(exchange.path)
+            headers.append(("x-ms-copy-status", "pending"))
+        exchange.reply(status, headers, body)
+
+    queue.land("in/first.json", b'{"id": 0}')
+    with proxy(queue.store.endpoint, copying) as endpoint:
+        queue.store = copy.copy(queue.store)
+        queue.store.connection_string = queue.store.connection_string.replace(queue.store.endpoint, endpoint)
+        with watching(lakeload, queue, f"{queue.bucket}/in"):
+            queue.land("in/copied.json", b"")
+            until(lambda: len(looks) > 1)
+            assert queue.size() == 1
+            queue.store.put(f"{queue.bucket}/in/copied.json", b'{"id": 1}')
+            until(lambda: queue.size() == 0)
+    assert ids(lakeload) == [0, 1]
 
 
 def test_a_role_reads_the_events_of_a_mounted_bucket(lakeload, moto):

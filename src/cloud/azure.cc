@@ -4,6 +4,7 @@
 #include <azure/identity/default_azure_credential.hpp>
 #include <azure/storage/blobs.hpp>
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/random.h"
@@ -42,8 +43,27 @@ class Body final : public Azure::Core::IO::BodyStream {
   size_t sent_ = 0;
 };
 
-// An account with a hierarchical namespace has an empty blob for each folder.
-bool IsFolder(const Azure::Storage::Metadata& metadata) { return metadata.contains("hdi_isfolder"); }
+// Marks the empty blob that stands for a folder. An account with a hierarchical namespace has one for each.
+constexpr auto kFolderKey = "hdi_isfolder";
+
+// `details` are those of a listing or of one blob. With a hierarchical namespace, a file shows each flush of its
+// writer.
+FileInfo InfoOf(const std::string& key, const auto& blob, const auto& details, bool is_hierarchical) {
+  FileInfo info{.path = key,
+                .size = blob.BlobSize,
+                .modified_micros = MicrosOf(details.LastModified),
+                .is_folder = details.Metadata.contains(kFolderKey),
+                .version = VersionOf(details.ETag)};
+  const bool is_being_copied =
+      details.CopyStatus.HasValue() && details.CopyStatus.Value() == blobs::Models::CopyStatus::Pending;
+  const bool takes_appends =
+      is_hierarchical || (blob.BlobType != blobs::Models::BlobType::BlockBlob && !details.IsSealed.ValueOr(false));
+  // Whatever its length, the target of a copy has no content to rely on until the copy ends.
+  if (is_being_copied) info.size = 0;
+  // An empty file is not begun yet, or is meant to stay empty.
+  info.may_grow = is_being_copied || (takes_appends && info.size > 0);
+  return info;
+}
 
 // Blocks that are never committed expire by themselves.
 class BlockUpload final : public Upload {
@@ -98,12 +118,9 @@ class AzureStore final : public ObjectStore {
 
   Result<FileInfo> Head(const std::string& key) override {
     return CallingAzure([&]() -> Result<FileInfo> {
-      const blobs::Models::BlobProperties blob = container_.GetBlobClient(key).GetProperties().Value;
-      return FileInfo{.path = key,
-                      .size = blob.BlobSize,
-                      .modified_micros = MicrosOf(blob.LastModified),
-                      .is_folder = IsFolder(blob.Metadata),
-                      .version = VersionOf(blob.ETag)};
+      const auto reply = container_.GetBlobClient(key).GetProperties();
+      // Only a hierarchical namespace has resource types.
+      return InfoOf(key, reply.Value, reply.Value, reply.RawResponse->GetHeaders().contains("x-ms-resource-type"));
     });
   }
 
@@ -112,16 +129,16 @@ class AzureStore final : public ObjectStore {
     if (!request.prefix.empty()) options.Prefix = request.prefix;
     if (!request.token.empty()) options.ContinuationToken = request.token;
     options.PageSizeHint = request.limit;
-    options.Include = blobs::Models::ListBlobsIncludeFlags::Metadata;
+    options.Include = blobs::Models::ListBlobsIncludeFlags::Metadata | blobs::Models::ListBlobsIncludeFlags::Copy;
     return CallingAzure([&]() -> Result<ObjectPage> {
       const blobs::ListBlobsByHierarchyPagedResponse listed = container_.ListBlobsByHierarchy("/", options);
       ObjectPage page{.token = listed.NextPageToken.ValueOr("")};
+      // The SDK does not parse that element.
+      const bool is_hierarchical =
+          std::ranges::contains_subrange(listed.RawResponse->GetBody(), std::string_view("<ResourceType>"));
       for (const blobs::Models::BlobItem& blob : listed.Blobs) {
-        if (IsFolder(blob.Details.Metadata)) continue;
-        page.entries.push_back({.path = blob.Name,
-                                .size = blob.BlobSize,
-                                .modified_micros = MicrosOf(blob.Details.LastModified),
-                                .version = VersionOf(blob.Details.ETag)});
+        FileInfo& entry = page.entries.emplace_back(InfoOf(blob.Name, blob, blob.Details, is_hierarchical));
+        if (entry.is_folder && !entry.path.ends_with('/')) entry.path += '/';
       }
       for (const std::string& folder : listed.BlobPrefixes) page.entries.push_back({.path = folder, .is_folder = true});
       return page;
@@ -158,11 +175,29 @@ class AzureStore final : public ObjectStore {
     return std::make_unique<BlockUpload>(container_.GetBlockBlobClient(key), if_absent);
   }
 
-  Status Delete(const std::string& key) override {
+  Status Delete(const std::string& key, const std::string& version) override {
+    blobs::DeleteBlobOptions options;
+    if (!version.empty()) options.AccessConditions.IfMatch = Azure::ETag('"' + version + '"');
     return CallingAzure([&]() -> Status {
-      container_.GetBlobClient(key).Delete();
+      container_.GetBlobClient(key).Delete(options);
       return {};
     });
+  }
+
+  Status PutFolderMarker(const std::string& key) override {
+    blobs::UploadBlockBlobOptions options;
+    options.Metadata[kFolderKey] = "true";
+    options.AccessConditions.IfNoneMatch = Azure::ETag::Any();
+    return CallingAzure([&]() -> Status {
+      Body body("");
+      container_.GetBlockBlobClient(key).Upload(body, options);
+      return {};
+    });
+  }
+
+  Status DeleteFolderMarker(const std::string& key) override {
+    const std::optional<FileInfo> marker = TRY(IfFound(Head(key)));
+    return marker && marker->is_folder ? Delete(key, "") : ObjectStore::DeleteFolderMarker(key);
   }
 
   [[nodiscard]] bool is_vendors() const override { return is_vendors_; }

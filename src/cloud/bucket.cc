@@ -11,6 +11,8 @@ namespace {
 std::string_view RemedyFor(std::string_view error_class) {
   if (error_class == kAccessDenied) return " Check the credentials, and what they may do there.";
   if (error_class == kNoSuchBucket) return " Check the bucket's name.";
+  if (error_class == kArchived)
+    return " Restore it from the archive, or leave it out with PATTERN, pathGlobFilter or modifiedAfter.";
   return error_class == kUnavailable ? " It was tried several times. Check the network and the endpoint, and run again."
                                      : "";
 }
@@ -85,6 +87,8 @@ Result<std::vector<FileInfo>> Bucket::List(const std::string& folder, std::strin
     }
     request.token = std::move(page.token);
   } while (!request.token.empty());
+  // On Azure a folder's marker lies outside its prefix.
+  if (!exists) exists = Head(folder).transform([](const FileInfo& marker) { return marker.is_folder; }) == true;
   if (!exists) return Fail(kPathNotFound, "Cannot list {}: nothing is there.", folder);
   std::ranges::sort(entries, {},
                     [](const FileInfo& entry) { return std::pair(std::string_view(entry.path), !entry.is_folder); });
@@ -147,7 +151,31 @@ Status Bucket::Replace(const std::string& path, std::string_view bytes) {
 }
 
 Status Bucket::Delete(const std::string& path) {
-  const Status deleted = Call("delete", path, [&](const std::string& key) { return store_->Delete(key); });
+  const Status deleted = Call("delete", path, [&](const std::string& key) { return store_->Delete(key, ""); });
+  return FailedWith(deleted, kPathNotFound) ? Status() : deleted;
+}
+
+Result<bool> Bucket::DeleteVersion(const FileInfo& file) {
+  bool may_have_landed = false;
+  const Status deleted = Call("delete", file.path, [&](const std::string& key) {
+    Status sent = store_->Delete(key, file.version);
+    if (FailedWith(sent, kNotImplemented)) sent = store_->Delete(key, "");
+    may_have_landed |= FailedWith(sent, kUnavailable);
+    return sent;
+  });
+  if (FailedWith(deleted, kConditionFailed)) return false;
+  if (FailedWith(deleted, kPathNotFound)) return may_have_landed;
+  return deleted.transform([] { return true; });
+}
+
+Status Bucket::PutFolderMarker(const std::string& folder) {
+  const Status put = Call("create", folder, [&](const std::string& key) { return store_->PutFolderMarker(key); });
+  return FailedWith(put, kConditionFailed) ? Status() : put;
+}
+
+Status Bucket::DeleteFolderMarker(const std::string& folder) {
+  const Status deleted =
+      Call("delete", folder, [&](const std::string& key) { return store_->DeleteFolderMarker(key); });
   return FailedWith(deleted, kPathNotFound) ? Status() : deleted;
 }
 

@@ -22,13 +22,17 @@ class Bucket {
   /// Of an object, not of a prefix.
   Result<FileInfo> Head(const std::string& path);
   Result<std::optional<FileInfo>> Stat(const std::string& path);
-  /// The entries whose names are not less than `from`, sorted. Fails with kPathNotFound if nothing has the prefix.
+  /// The entries whose names are not less than `from`, sorted. Fails with kPathNotFound if there is no such folder.
   Result<std::vector<FileInfo>> List(const std::string& folder, std::string_view from);
   Result<std::string> Get(const FileInfo& file, int64_t offset, int64_t size, std::string room);
 
   Result<PutOutcome> PutIfAbsent(const std::string& path, std::string_view bytes);
   Status Replace(const std::string& path, std::string_view bytes);
   Status Delete(const std::string& path);
+  /// False if the object is gone, or has another version. A server that lacks the condition deletes any version.
+  Result<bool> DeleteVersion(const FileInfo& file);
+  Status PutFolderMarker(const std::string& folder);
+  Status DeleteFolderMarker(const std::string& folder);
   /// Refuses a store that lets a conditional put overwrite. `path` is a name that no one else uses, and is created.
   Status PutProbe(const std::string& path);
 

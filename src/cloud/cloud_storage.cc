@@ -114,8 +114,8 @@ Result<std::unique_ptr<OutputFile>> CloudStorage::CreateWhole(const std::string&
 }
 
 Status CloudStorage::CreateFolder(const std::string& path) {
-  // The answer shows that the bucket exists, and can be reached.
-  return IsUrl(path) ? Stat(path).transform([](const std::optional<FileInfo>&) {}) : local_.CreateFolder(path);
+  if (!IsUrl(path)) return local_.CreateFolder(path);
+  return TRY(Stat(path)) ? Status() : TRY(BucketOf(path))->PutFolderMarker(path);
 }
 
 Status CloudStorage::Delete(const std::string& path) {
@@ -123,7 +123,12 @@ Status CloudStorage::Delete(const std::string& path) {
 }
 
 Result<bool> CloudStorage::DeleteIfUnchanged(const FileInfo& file) {
-  return IsUrl(file.path) ? Storage::DeleteIfUnchanged(file) : local_.DeleteIfUnchanged(file);
+  if (!IsUrl(file.path)) return local_.DeleteIfUnchanged(file);
+  const std::shared_ptr<Bucket> bucket = TRY(BucketOf(file.path));
+  if (file.is_folder) return bucket->DeleteFolderMarker(file.path).transform([] { return true; });
+  // It looks first, as some servers ignore the condition, and S3's version does not change with the time.
+  const std::optional<FileInfo> now = TRY(IfFound(bucket->Head(file.path)));
+  return now && IsUnchanged(*now, file) ? bucket->DeleteVersion(file) : false;
 }
 
 Status CloudStorage::DeleteTree(const std::string& path) {
@@ -131,7 +136,9 @@ Status CloudStorage::DeleteTree(const std::string& path) {
   const Result<std::vector<FileInfo>> entries = List(path);
   if (!entries && entries.error().error_class != kPathNotFound) return Failure(entries.error());
   for (const FileInfo& entry : entries.value_or({})) TRY(entry.is_folder ? DeleteTree(entry.path) : Delete(entry.path));
-  return CloudUrl::Of(path).key.empty() ? Status() : Delete(path);
+  if (CloudUrl::Of(path).key.empty()) return {};
+  TRY(TRY(BucketOf(path))->DeleteFolderMarker(path));
+  return Delete(path);
 }
 
 }  // namespace lakeload

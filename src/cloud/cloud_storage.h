@@ -14,7 +14,8 @@ class Bucket;
 
 /// Local disks, S3, Azure and GCS, by the form of each path. A vendor's SDK starts on first use.
 ///
-/// A bucket has no folders: one exists while some key lies below it.
+/// A bucket has no folders: one exists while some key lies below it, or while it has the marker that CreateFolder
+/// puts. Delete leaves a marker, which DeleteIfUnchanged and DeleteTree remove.
 class CloudStorage final : public Storage {
  public:
   CloudStorage(Storage& local, Clock& clock) : local_(local), clock_(clock) {}

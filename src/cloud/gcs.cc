@@ -86,17 +86,25 @@ class GcsStore final : public ObjectStore {
     return InfoOf(*object);
   }
 
-  // The SDK goes through the pages itself.
+  // The SDK goes through the pages itself, and keeps their tokens. So where one fails, the last key before it is the
+  // token.
   Result<ObjectPage> List(const ListRequest& request) override {
     ObjectPage page;
-    const gcs::StartOffset from = request.from == request.prefix ? gcs::StartOffset() : gcs::StartOffset(request.from);
+    const std::string& first = request.token.empty() ? request.from : request.token;
+    const gcs::StartOffset from = first == request.prefix ? gcs::StartOffset() : gcs::StartOffset(first);
     for (const auto& entry : client_.ListObjectsAndPrefixes(bucket_, gcs::Prefix(request.prefix), gcs::Delimiter("/"),
                                                             from, gcs::MaxResults(request.limit))) {
+      if (!entry && !page.entries.empty()) {
+        page.token = page.entries.back().path;
+        break;
+      }
       if (!entry && entry.status().code() == StatusCode::kNotFound) return ServiceFailure(404, "NoSuchBucket", "");
       if (!entry) return GoogleFailure(entry.status());
       const auto* folder = absl::get_if<std::string>(&*entry);
-      page.entries.push_back(folder != nullptr ? FileInfo{.path = *folder, .is_folder = true}
-                                               : InfoOf(absl::get<gcs::ObjectMetadata>(*entry)));
+      FileInfo info = folder != nullptr ? FileInfo{.path = *folder, .is_folder = true}
+                                        : InfoOf(absl::get<gcs::ObjectMetadata>(*entry));
+      if (info.path <= request.token) continue;
+      page.entries.push_back(std::move(info));
       if (request.limit == 1) break;
     }
     return page;
@@ -126,8 +134,9 @@ class GcsStore final : public ObjectStore {
     return std::make_unique<ResumableUpload>(std::move(stream));
   }
 
-  Status Delete(const std::string& key) override {
-    const google::cloud::Status status = client_.DeleteObject(bucket_, key);
+  Status Delete(const std::string& key, const std::string& version) override {
+    const google::cloud::Status status = client_.DeleteObject(
+        bucket_, key, version.empty() ? gcs::IfGenerationMatch() : gcs::IfGenerationMatch(std::stoll(version)));
     return status.ok() ? Status() : GoogleFailure(status);
   }
 

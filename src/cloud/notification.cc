@@ -37,10 +37,10 @@ void ReadEventGrid(const Json& event, Notification& out) {
   const bool is_cloud_event = event.contains("specversion");
   const std::string_view type = TextAt(event, {is_cloud_event ? "type" : "eventType"});
   out.is_incomplete |= type == "Microsoft.Storage.DirectoryRenamed";
-  // CreateFile only begins a file. FlushWithClose ends it.
-  if ((type != "Microsoft.Storage.BlobCreated" && type != "Microsoft.Storage.BlobRenamed") ||
-      TextAt(event, {"data", "api"}) == "CreateFile")
-    return;
+  if (type != "Microsoft.Storage.BlobCreated" && type != "Microsoft.Storage.BlobRenamed") return;
+  // These come while a file is written. FlushWithClose or SftpCommit ends it.
+  const std::string_view api = TextAt(event, {"data", "api"});
+  if (api == "CreateFile" || api == "SftpCreate" || api == "SftpWrite") return;
   constexpr std::string_view kContainers = "/blobServices/default/containers/";
   constexpr std::string_view kBlobs = "/blobs/";
   std::string_view subject = TextAt(event, {"subject"});

@@ -22,7 +22,12 @@ class ObjectInput final : public InputFile {
   ObjectInput(std::shared_ptr<Bucket> bucket, FileInfo info) : bucket_(std::move(bucket)), info_(std::move(info)) {}
 
   [[nodiscard]] const FileInfo& info() const override { return info_; }
-  Result<bool> HasChanged() override { return has_changed_.load(); }
+  Result<bool> HasChanged() override {
+    // Any other object was complete under its version, whatever has happened to its name since.
+    if (has_changed_ || !info_.may_grow) return has_changed_.load();
+    const std::optional<FileInfo> now = TRY(IfFound(bucket_->Head(info_.path)));
+    return !now || !IsUnchanged(*now, info_);
+  }
   std::optional<bool> IsOpenForWriting() override { return std::nullopt; }
 
   void WillRead(int64_t begin, int64_t end) override {

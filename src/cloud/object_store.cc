@@ -11,10 +11,12 @@ namespace {
 std::string_view ClassOf(int status, std::string_view code) {
   if (code == "NoSuchBucket" || code == "ContainerNotFound") return kNoSuchBucket;
   if (code == "BlobAlreadyExists" || status == 412) return kConditionFailed;
+  if (code == "InvalidObjectState" || code == "BlobArchived" || code == "BlobBeingRehydrated") return kArchived;
+  if (status == 501) return kNotImplemented;
   if (status == 404) return kPathNotFound;
   if (status == 401 || status == 403 || code == "ExpiredToken" || code == "InvalidToken") return kAccessDenied;
   // S3 can fail after it has sent 200, and reports two conditional puts that race as a conflict.
-  const bool passes = status < 300 || status == 408 || status == 429 || (status >= 500 && status != 501) ||
+  const bool passes = status < 300 || status == 408 || status == 429 || status >= 500 || code == "BadDigest" ||
                       code == "RequestTimeout" || code == "ConditionalRequestConflict";
   return passes ? kUnavailable : "IO_ERROR";
 }

@@ -18,6 +18,9 @@ inline constexpr std::string_view kAccessDenied = "CLOUD_ACCESS_DENIED";
 inline constexpr std::string_view kNoSuchBucket = "CLOUD_BUCKET_NOT_FOUND";
 /// The object exists although it should not, or is another version.
 inline constexpr std::string_view kConditionFailed = "CLOUD_CONDITION_FAILED";
+/// The object lies in a storage class that cannot be read until it is restored.
+inline constexpr std::string_view kArchived = "CLOUD_OBJECT_ARCHIVED";
+inline constexpr std::string_view kNotImplemented = "CLOUD_REQUEST_UNSUPPORTED";
 
 /// For a reply with this HTTP status, or with 0 for none. `code` is the vendor's name for the error.
 Failure ServiceFailure(int status, std::string_view code, std::string_view message);
@@ -75,7 +78,11 @@ class ObjectStore {
                                   std::string room) = 0;
   virtual Status Put(const std::string& key, std::string_view bytes, bool if_absent) = 0;
   virtual Result<std::unique_ptr<Upload>> StartUpload(const std::string& key, bool if_absent) = 0;
-  virtual Status Delete(const std::string& key) = 0;
+  /// Only that version, unless it is empty.
+  virtual Status Delete(const std::string& key, const std::string& version) = 0;
+  /// The empty object that makes a folder exist while it holds no other.
+  virtual Status PutFolderMarker(const std::string& key) { return Put(key + '/', "", false); }
+  virtual Status DeleteFolderMarker(const std::string& key) { return Delete(key + '/', ""); }
   /// False for another server than the vendor's, which may ignore conditions.
   [[nodiscard]] virtual bool is_vendors() const = 0;
 };

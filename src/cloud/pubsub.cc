@@ -14,6 +14,7 @@ namespace rest = google::cloud::rest_internal;
 using Json = nlohmann::json;
 
 constexpr size_t kMostInARequest = 1000;
+constexpr std::chrono::seconds kLongestSilence(30);
 
 std::unique_ptr<rest::RestClient> Connect(const QueueSettings& settings) {
   const std::string emulator = EnvironmentVariable("PUBSUB_EMULATOR_HOST");
@@ -32,18 +33,16 @@ std::unique_ptr<rest::RestClient> Connect(const QueueSettings& settings) {
     credentials = google::cloud::MakeServiceAccountCredentials(account.dump());
   }
   return rest::MakePooledRestClient(emulator.empty() ? "https://pubsub.googleapis.com" : "http://" + emulator,
-                                    google::cloud::Options()
-                                        .set<google::cloud::UnifiedCredentialsOption>(credentials)
-                                        .set<rest::TransferStallTimeoutOption>(std::chrono::seconds(30)));
+                                    google::cloud::Options().set<google::cloud::UnifiedCredentialsOption>(credentials));
 }
 
 class PubSubQueue final : public MessageQueue {
  public:
   PubSubQueue(const QueueSettings& settings, std::string name) : client_(Connect(settings)), name_(std::move(name)) {}
 
-  Result<std::vector<QueueMessage>> Receive(bool /*may_wait*/) override {
-    // A pull that waits could not be cancelled in time.
-    const Json reply = TRY(Post("pull", {{"maxMessages", kMostInARequest}, {"returnImmediately", true}}));
+  Result<std::vector<QueueMessage>> Receive(bool may_wait) override {
+    // A pull that returns at once may give nothing despite a backlog, so it only serves for a quick look.
+    const Json reply = TRY(may_wait ? PullWaiting() : PullAtOnce());
     std::vector<QueueMessage> messages;
     for (const Json& received : reply.value("receivedMessages", Json::array())) {
       // GCS puts all that matters into the attributes, whatever the payload's format.
@@ -63,12 +62,31 @@ class PubSubQueue final : public MessageQueue {
   [[nodiscard]] size_t most_acknowledged() const override { return kMostInARequest; }
 
  private:
-  Result<Json> Post(std::string_view verb, const Json& body) {
+  using Response = google::cloud::StatusOr<std::unique_ptr<rest::RestResponse>>;
+
+  Response Send(std::string_view verb, const Json& body, std::chrono::seconds longest_silence) {
     rest::RestRequest request(Format("v1/{}:{}", name_, verb));
     request.AddHeader("content-type", "application/json");
-    rest::RestContext context;
+    rest::RestContext context(google::cloud::Options().set<rest::TransferStallTimeoutOption>(longest_silence));
     const std::string payload = body.dump();
-    auto response = client_->Post(context, request, {absl::Span<const char>(payload)});
+    return client_->Post(context, request, {absl::Span<const char>(payload)});
+  }
+
+  Result<Json> Post(std::string_view verb, const Json& body) { return Read(Send(verb, body, kLongestSilence)); }
+
+  Result<Json> PullAtOnce() { return Post("pull", {{"maxMessages", kMostInARequest}, {"returnImmediately", true}}); }
+
+  // Pub/Sub holds the pull of an empty subscription for a minute or more, so this one hangs up. A message that is lost
+  // that way comes again.
+  Result<Json> PullWaiting() {
+    Response response = Send("pull", {{"maxMessages", kMostInARequest}}, std::chrono::seconds(1));
+    if (response || response.status().code() != google::cloud::StatusCode::kDeadlineExceeded)
+      return Read(std::move(response));
+    // Only an answer tells an empty subscription from a server that is gone.
+    return PullAtOnce();
+  }
+
+  static Result<Json> Read(Response response) {
     if (!response) return ServiceFailure(0, "", response.status().message());
     const int status = (*response)->StatusCode();
     const auto text = rest::ReadAll(std::move(**response).ExtractPayload());

@@ -1,7 +1,3 @@
-#include <aws/core/Aws.h>
-#include <aws/core/auth/AWSCredentialsProviderChain.h>
-#include <aws/core/client/DefaultRetryStrategy.h>
-#include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 #include <aws/core/utils/HashingUtils.h>
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
@@ -33,14 +29,6 @@ constexpr auto kTag = "lakeload";
 // A listing of some servers has fractions of a second, but no reply about one object has.
 int64_t WholeSeconds(const Aws::Utils::DateTime& time) { return time.Seconds() * 1'000'000; }
 
-template <typename Request>
-void SetBody(Request& request, std::string_view bytes) {
-  // The stream is only read.
-  request.SetBody(
-      std::make_shared<std::spanstream>(std::span(const_cast<char*>(bytes.begin()), bytes.size()), std::ios::in));
-  request.SetContentLength(std::ssize(bytes));
-}
-
 // The rules give the same for each object of a bucket, and take longer than reading a small one.
 class BucketEndpoint final : public Aws::S3::Endpoint::S3EndpointProvider {
  public:
@@ -60,7 +48,7 @@ class S3Store final : public ObjectStore {
   S3Store(std::string_view bucket, const CloudAccess& access)
       : bucket_(bucket),
         configuration_(AwsConfiguration("AWS_ENDPOINT_URL_S3")),
-        credentials_(AwsCredentials(access)),
+        identity_(FindAwsIdentity(access)),
         customer_key_(access.customer_key) {
     Connect();
   }
@@ -79,7 +67,7 @@ class S3Store final : public ObjectStore {
     request.WithBucket(bucket_).WithPrefix(wanted.prefix).WithDelimiter("/").WithMaxKeys(wanted.limit);
     request.SetEncodingType(model::EncodingType::url);
     if (!wanted.token.empty()) request.SetContinuationToken(wanted.token);
-    if (wanted.token.empty() && wanted.from.size() > wanted.prefix.size() + 1)
+    if (wanted.token.empty() && wanted.from.size() > wanted.prefix.size() + 1 && !IsDirectoryBucket())
       request.SetStartAfter(wanted.from.substr(0, wanted.from.size() - 1));
     const auto listed = TRY(Call(&Aws::S3::S3Client::ListObjectsV2, request));
     const auto decoded = [&](const std::string& key) {
@@ -124,8 +112,10 @@ class S3Store final : public ObjectStore {
         *this, key, TRY(Call(&Aws::S3::S3Client::CreateMultipartUpload, request)).GetUploadId(), if_absent);
   }
 
-  Status Delete(const std::string& key) override {
-    TRY(Call(&Aws::S3::S3Client::DeleteObject, For<model::DeleteObjectRequest>(key)));
+  Status Delete(const std::string& key, const std::string& version) override {
+    auto request = For<model::DeleteObjectRequest>(key);
+    if (!version.empty()) request.SetIfMatch(version);
+    TRY(Call(&Aws::S3::S3Client::DeleteObject, request));
     return {};
   }
 
@@ -145,7 +135,7 @@ class S3Store final : public ObjectStore {
       const int number = static_cast<int>(part) + 1;
       auto request = For<model::UploadPartRequest>();
       request.SetPartNumber(number);
-      SetBody(request, bytes);
+      store_.SetBody(request, bytes);
       const std::string tag = TRY(store_.Call(&Aws::S3::S3Client::UploadPart, request)).GetETag();
       const std::scoped_lock lock(mutex_);
       tags_[number] = tag;
@@ -179,11 +169,28 @@ class S3Store final : public ObjectStore {
     std::map<int, std::string> tags_;
   };
 
+  // Those of S3 Express. They have sessions, and list their keys in no order.
+  [[nodiscard]] bool IsDirectoryBucket() const { return bucket_.ends_with("--x-s3"); }
+
+  template <typename Request>
+  void SetBody(Request& request, std::string_view bytes) const {
+    // The stream is only read.
+    const auto body =
+        std::make_shared<std::spanstream>(std::span(const_cast<char*>(bytes.begin()), bytes.size()), std::ios::in);
+    // Object Lock demands a checksum. MD5 is the one that all servers know, except for directory buckets.
+    if (!IsDirectoryBucket()) request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(*body)));
+    request.SetBody(body);
+    request.SetContentLength(std::ssize(bytes));
+  }
+
   void Connect() {
     // Other servers than AWS seldom have a host name for each bucket.
     const Aws::S3::S3ClientConfiguration settings(
         configuration_, Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Never, is_vendors());
-    client_ = std::make_shared<Aws::S3::S3Client>(credentials_, std::make_shared<BucketEndpoint>(), settings);
+    // The request for a session has an endpoint of its own.
+    const auto endpoint = IsDirectoryBucket() ? std::make_shared<Aws::S3::Endpoint::S3EndpointProvider>()
+                                              : std::make_shared<BucketEndpoint>();
+    client_ = std::make_shared<Aws::S3::S3Client>(identity_, endpoint, settings);
   }
 
   template <typename Request>
@@ -203,6 +210,7 @@ class S3Store final : public ObjectStore {
   template <typename Reply, typename Request>
   Result<Reply> Call(Aws::Utils::Outcome<Reply, Aws::S3::S3Error> (Aws::S3::S3Client::*method)(const Request&) const,
                      const Request& request) {
+    TRY(identity_->Renew());
     std::unique_lock lock(mutex_);
     const std::shared_ptr<Aws::S3::S3Client> client = client_;
     const std::string region = configuration_.region;
@@ -219,48 +227,13 @@ class S3Store final : public ObjectStore {
 
   std::string bucket_;
   Aws::Client::ClientConfiguration configuration_;
-  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials_;
+  std::shared_ptr<AwsIdentity> identity_;
   std::string customer_key_;
   std::mutex mutex_;
   std::shared_ptr<Aws::S3::S3Client> client_;
 };
 
 }  // namespace
-
-Aws::Client::ClientConfiguration AwsConfiguration(const char* endpoint_variable) {
-  // It is never shut down, as other threads may use it until the process ends.
-  static std::once_flag started;
-  std::call_once(started, [] {
-    Aws::SDKOptions options;
-    options.httpOptions.preservePathSeparators = true;
-    options.httpOptions.compliantRfc3986Encoding = true;
-    Aws::InitAPI(options);
-  });
-  // Otherwise each start outside EC2 would wait for its metadata service to tell a region.
-  Aws::Client::ClientConfiguration configuration(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
-  for (const std::string& endpoint :
-       {Aws::Config::GetCachedConfigValue("endpoint_url"), EnvironmentVariable("AWS_ENDPOINT_URL"),
-        EnvironmentVariable(endpoint_variable)}) {
-    if (!endpoint.empty()) configuration.endpointOverride = endpoint;
-  }
-  configuration.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
-  configuration.maxConnections = 256;
-  configuration.connectTimeoutMs = 3'000;
-  // The longest silence.
-  configuration.requestTimeoutMs = 30'000;
-  configuration.allowSystemProxy = true;
-  configuration.caFile = EnvironmentVariable("AWS_CA_BUNDLE");
-  configuration.disableExpectHeader = true;
-  configuration.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
-  configuration.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
-  return configuration;
-}
-
-std::shared_ptr<Aws::Auth::AWSCredentialsProvider> AwsCredentials(const CloudAccess& access) {
-  if (access.aws_access_key.empty()) return std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
-  return std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(access.aws_access_key, access.aws_secret_key,
-                                                                   access.aws_session_token);
-}
 
 std::unique_ptr<ObjectStore> OpenS3(const CloudUrl& url, const CloudAccess& access) {
   return std::make_unique<S3Store>(url.bucket, access);

@@ -5,6 +5,7 @@
 #include "commands/commands.h"
 #include "commands/definition.h"
 #include "delta/presence.h"
+#include "storage/path.h"
 
 namespace lakeload {
 namespace {
@@ -44,8 +45,12 @@ Result<CommandResult> Run(const CommandContext& context, const CreateStatement& 
   if (statement.if_not_exists && TRY(context.resolver.catalog().Find(object.kind, object.name))) return CommandResult();
   if (statement.location) object.location = TRY(context.ResolvePath(*statement.location, Use::kCreateVolume)).path;
   std::function<Status(const std::string&)> prepare;
-  if (statement.kind == ObjectKind::kVolume)
-    prepare = std::bind_front(&Storage::CreateFolder, &context.resolver.catalog().storage());
+  if (statement.kind == ObjectKind::kVolume) {
+    // A bucket may be read-only, and need only answer.
+    prepare = [&storage = context.resolver.catalog().storage()](const std::string& path) {
+      return IsUrl(path) ? storage.Stat(path).transform([](const auto&) {}) : storage.CreateFolder(path);
+    };
+  }
 
   if (!TRY(context.source.At(span, context.resolver.catalog().Create(object, prepare))) && !statement.if_not_exists) {
     return context.source.Locate(span, AlreadyExists(object).error());

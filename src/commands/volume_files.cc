@@ -145,6 +145,8 @@ Status Session::DeleteVolumeFolder(const std::string& path) {
     if (!std::ranges::all_of(files, IsDraft))
       return Fail("DIRECTORY_NOT_EMPTY", "The folder {} is not empty.", folder.shown);
     for (const FileInfo& draft : files) TRY(context.env.storage.Delete(draft.path));
+    if (IsUrl(folder.path))
+      return context.env.storage.DeleteIfUnchanged({.path = folder.path, .is_folder = true}).transform([](bool) {});
     return context.env.storage.Delete(TRY(OwnPath(context, folder)));
   });
 }

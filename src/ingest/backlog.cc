@@ -57,8 +57,10 @@ bool Backlog::IsWanted(const FileInfo& file, std::string_view relative) {
     // The index would take a file that was changed back for loaded.
     return request_.ReplacesChanged();
   }
-  // An empty file is not begun yet, and the event or listing that shows its content will bring it.
-  return (file.size > 0 || !waits_) && (passed_over_.empty() || !passed_over_.contains(Identity(file)));
+  // An empty file is not begun yet, and the event or listing that shows its content will bring it. But the one
+  // event of a copy may come at its start.
+  return (file.size > 0 || file.may_grow || !waits_) &&
+         (passed_over_.empty() || !passed_over_.contains(Identity(file)));
 }
 
 Result<std::vector<SourceFile>> Backlog::Find(std::optional<std::vector<std::string>> arrivals) {

@@ -52,18 +52,33 @@ Result<std::unique_ptr<InputFile>> OpenStart(Storage& storage, const SourceFile&
   return std::make_unique<FileStart>(std::move(input), size);
 }
 
+// For a file whose writers cannot be seen. Returns whether it had to wait.
+bool WaitUntilStill(Clock& clock, int64_t modified_micros) {
+  constexpr int64_t kStillMicros = 2 * kMicrosPerSecond;
+  // A time far ahead was set on purpose, or by a clock that waiting would not catch up with.
+  const int64_t wait = modified_micros + kStillMicros - clock.NowMicros();
+  if (wait <= 0 || wait >= 2 * kStillMicros) return false;
+  clock.SleepMicros(std::min(wait, kStillMicros));
+  return true;
+}
+
+Result<std::unique_ptr<InputFile>> OpenObject(Env env, const SourceFile& file) {
+  std::unique_ptr<InputFile> input = TRY(env.storage.OpenListed(file.info()));
+  // A bucket cuts its times to whole seconds.
+  const bool has_waited = file.may_grow && WaitUntilStill(env.clock, file.modified_micros + kMicrosPerSecond);
+  return has_waited && TRY(input->HasChanged()) ? nullptr : std::move(input);
+}
+
 Result<std::unique_ptr<InputFile>> OpenInStorage(Env env, const SourceFile& file, const ListingOptions& options) {
   if (const Sequel* pinned = file.pinned()) return OpenStart(env.storage, file, pinned->end.value_or(0));
   if (file.size == 0) return nullptr;
-  if (!file.version.empty()) return env.storage.OpenListed(file.info());
+  if (!file.version.empty()) return OpenObject(env, file);
   Result<std::unique_ptr<InputFile>> opened = env.storage.Open(file.path);
   if (!opened && opened.error().error_class == kPathNotFound && options.ignore_missing_files != false) return nullptr;
   std::unique_ptr<InputFile> input = TRY(std::move(opened));
   if (!IsUnchanged(input->info(), file)) return nullptr;
   if (const std::optional<bool> has_writer = input->IsOpenForWriting()) return *has_writer ? nullptr : std::move(input);
-  // A time far ahead was set on purpose, or by a clock that waiting would not catch up with.
-  const int64_t wait = file.modified_micros + kStillMicros - env.clock.NowMicros();
-  if (wait > 0 && wait < 2 * kStillMicros) env.clock.SleepMicros(std::min(wait, kStillMicros));
+  WaitUntilStill(env.clock, file.modified_micros);
   return TRY(input->HasChanged()) ? nullptr : std::move(input);
 }
 

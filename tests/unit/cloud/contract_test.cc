@@ -140,6 +140,17 @@ TEST_F(StorageContract, DeletesOnlyWhatIsNamed) {
   EXPECT_EQ(Must(storage.ListNames(root, "")), Names{"ab"});
 }
 
+TEST_F(StorageContract, DeletesAFileOnlyIfUnchanged) {
+  Put("a", "old");
+  const FileInfo old = Must(storage.List(root))[0];
+  Put("a", "newer");
+  EXPECT_FALSE(Must(storage.DeleteIfUnchanged(old)));
+  const FileInfo newer = Must(storage.List(root))[0];
+  EXPECT_TRUE(Must(storage.DeleteIfUnchanged(newer)));
+  EXPECT_FALSE(Must(storage.Stat(At("a"))));
+  EXPECT_FALSE(Must(storage.DeleteIfUnchanged(newer)));
+}
+
 TEST(CloudUrlTest, GivesEachLocationOneSpelling) {
   EXPECT_EQ(CanonicalUrl("S3A://bucket//a/./b/../c/"), "s3://bucket/a/c");
   EXPECT_EQ(CanonicalUrl("gs://bucket/a?[b]/x:y@z"), "gs://bucket/a?[b]/x:y@z");

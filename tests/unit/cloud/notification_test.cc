@@ -46,9 +46,10 @@ TEST(Notification, NamesNewObjectsInEachVendorsForm) {
 TEST(Notification, NamesNothingForOtherMessages) {
   for (const std::string& body :
        {S3Event("a", "ObjectRemoved:Delete"), S3Event("in/../a"), S3Event("in//a"), S3Event("in/"), S3Event("a%00"),
-        BlobEvent("BlobCreated", "CreateFile"), BlobEvent("BlobDeleted", "DeleteBlob"), InSnsEnvelope("hello"),
-        std::string(R"({"Event":"s3:TestEvent"})"), std::string(R"({"Records":[1,null,{"eventName":2}]})"),
-        std::string(), std::string(100'000, '[') + std::string(100'000, ']')}) {
+        BlobEvent("BlobCreated", "CreateFile"), BlobEvent("BlobCreated", "SftpWrite"),
+        BlobEvent("BlobDeleted", "DeleteBlob"), InSnsEnvelope("hello"), std::string(R"({"Event":"s3:TestEvent"})"),
+        std::string(R"({"Records":[1,null,{"eventName":2}]})"), std::string(),
+        std::string(100'000, '[') + std::string(100'000, ']')}) {
     EXPECT_EQ(ObjectsIn(body), Names()) << body.substr(0, 200);
   }
 }
