@@ -1,6 +1,7 @@
 """read_kafka and format("kafka") against a real broker."""
 
 import contextlib
+import ctypes
 import itertools
 import json
 import os
@@ -14,10 +15,11 @@ import time
 
 import kafka_broker
 import pytest
+from confluent_kafka import Producer
 from conftest import ROOT
 from deltalake import DeltaTable
 from kafka_broker import PASSWORD, PLAIN_MODULE, SCRAM_MODULE, STORE_PASSWORD, USER
-from servers import free_port
+from servers import CACHE, free_port
 from waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("kafka")
@@ -499,3 +501,23 @@ def test_the_page(lakeload, spark, broker):
         lakeload.sql(block) if language == "sql" else exec(block, {"spark": spark})
     for table in ("events", "raw_events", "clicks"):
         assert spark.table(table).count() == 3
+
+
+def test_a_fetch_that_times_out_is_sent_again(lakeload):
+    """A real broker cannot be made to answer so, but librdkafka's mock can."""
+    library = ctypes.CDLL(str(CACHE / "build/lib/librdkafka.so.1"))
+    library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = ctypes.c_void_p
+    library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+    handle = ctypes.c_void_p(library.rd_kafka_new(0, None, None, 0))
+    cluster = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(handle, 1))
+    try:
+        address = library.rd_kafka_mock_cluster_bootstraps(cluster).decode()
+        producer = Producer({"bootstrap.servers": address})
+        producer.produce("events", "7")
+        assert producer.flush(60) == 0
+        fetch, request_timed_out = 1, 7
+        library.rd_kafka_mock_push_request_errors_array(cluster, fetch, 2, (ctypes.c_int * 2)(*[request_timed_out] * 2))
+        assert numbers(lakeload, call(address, subscribe="events")) == [7]
+    finally:
+        library.rd_kafka_mock_cluster_destroy(cluster)
+        library.rd_kafka_destroy(handle)

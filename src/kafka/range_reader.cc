@@ -1,5 +1,8 @@
 #include "kafka/range_reader.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
 #include "kafka/client.h"
 
@@ -9,6 +12,11 @@ namespace {
 constexpr int kPollMillis = 100;
 // After this much silence the cluster is asked whether the topics are still there.
 constexpr int64_t kCheckMillis = 2000;
+
+// librdkafka reports these, and fetches again by itself. Kafka's own client does not give up on them either.
+constexpr std::array kPassingErrors = {RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT, RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION,
+                                       RD_KAFKA_RESP_ERR_UNKNOWN,           RD_KAFKA_RESP_ERR_THROTTLING_QUOTA_EXCEEDED,
+                                       RD_KAFKA_RESP_ERR__TRANSPORT,        RD_KAFKA_RESP_ERR__TIMED_OUT};
 
 class RangeReader final : public BatchStream {
  public:
@@ -39,7 +47,9 @@ class RangeReader final : public BatchStream {
     for (int64_t silent_millis = 0; !unread_.empty() && !columns_.is_full();) {
       const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(
           rd_kafka_consume_queue(queue_.get(), kPollMillis));
-      if (!message) {
+      const bool passes = message && std::ranges::contains(kPassingErrors, message->err);
+      if (passes) trouble_ = rd_kafka_message_errstr(message.get());
+      if (!message || passes) {
         TRY(Endure(silent_millis += kPollMillis));
       } else if (TRY(Take(*message))) {
         silent_millis = 0;
