@@ -133,6 +133,26 @@ def test_a_row_dated_ahead_hides_nothing(lakeload, source):
     assert notes(lakeload)[3:] == [(4, "ahead"), (5, "next")]
 
 
+def test_without_keys_a_row_dated_ahead_waits_and_hides_nothing(lakeload, source):
+    source("INSERT INTO orders VALUES (4, 'ahead', '2999-01-01 00:00:00')")
+    lakeload.sql(define())
+    assert "left for a later refresh" in lakeload.notices
+    source("INSERT INTO orders VALUES (5, 'next', '2026-10-25 00:00:00')")
+    lakeload.sql(REFRESH)
+    assert notes(lakeload)[3:] == [(5, "next")]
+
+
+def test_without_keys_rows_wait_for_an_open_transaction(lakeload, postgresql):
+    postgresql("CREATE TABLE orders (id INT, note TEXT, at TIMESTAMPTZ DEFAULT now())")
+    with postgresql.connect(autocommit=False) as slow:
+        slow.execute("INSERT INTO orders VALUES (1, 'slow')")
+        postgresql("INSERT INTO orders VALUES (2, 'quick')")
+        lakeload.sql(define())
+        slow.commit()
+    lakeload.sql(REFRESH)
+    assert notes(lakeload) == [(1, "slow"), (2, "quick")]
+
+
 def insert_in_a_later_second(database, row):
     """Even without a look-back, a refresh reads the cursor's whole second again."""
     database("SELECT pg_sleep(1)")
@@ -188,6 +208,50 @@ def test_a_change_to_the_newest_row_of_a_key_cursor_is_no_new_row(lakeload, sour
     source("UPDATE orders SET note = 'C' WHERE id = 3; INSERT INTO orders VALUES (4, 'd', NULL)")
     lakeload.sql(REFRESH)
     assert notes(lakeload) == [(1, "a"), (2, "b"), (3, "c"), (4, "d")]
+
+
+def test_a_new_row_at_the_last_cursor_loads_though_a_column_was_dropped(lakeload, source):
+    source(
+        "ALTER TABLE orders ADD COLUMN size INTEGER; INSERT INTO orders VALUES (5, 'stays', '2026-10-24 09:00:00', 1)"
+    )
+    lakeload.sql(define())
+    source("""ALTER TABLE orders DROP COLUMN size; DELETE FROM orders WHERE id = 2;
+              INSERT INTO orders VALUES (4, 'equal', '2026-10-24 09:00:00')""")
+    lakeload.sql(f"{REFRESH}; {REFRESH}")
+    assert notes(lakeload) == [(1, "a"), (2, "b"), (3, "c"), (4, "equal"), (5, "stays")]
+
+
+def test_a_row_that_takes_the_place_of_one_among_many_ties_is_not_lost(lakeload, postgresql):
+    postgresql("CREATE TABLE orders AS SELECT id, 1 AS size, DATE '2026-10-24' AS at FROM generate_series(1, 5000) id")
+    lakeload.sql(define())
+    postgresql("ALTER TABLE orders DROP COLUMN size")
+    lakeload.sql(REFRESH)
+    postgresql("DELETE FROM orders WHERE id = 1; INSERT INTO orders VALUES (0, '2026-10-24')")
+    assert "DATABASE_CURSOR_AMBIGUOUS" in lakeload.error(REFRESH)
+    assert lakeload.sql(f"{define(KEYED)}; SELECT count(*) AS n, min(id) AS low FROM t") == [{"n": 5001, "low": 0}]
+
+
+def test_a_uuid_is_a_cursor_only_if_it_rises_with_time(lakeload, postgresql):
+    postgresql("""CREATE TABLE orders (id INT, note TEXT, at UUID, random UUID DEFAULT gen_random_uuid());
+                  INSERT INTO orders VALUES (1, 'a', '0192f0c1-0000-7000-8000-00000000000f')""")
+    assert "do not rise with time" in lakeload.error(define(cursor="random"))
+    lakeload.sql(define())
+    postgresql("INSERT INTO orders VALUES (2, 'b', '0192f0c2-0000-7000-8000-000000000001')")
+    lakeload.sql(f"{REFRESH}; {REFRESH}")
+    assert notes(lakeload) == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize("options", ["", KEYED])
+def test_a_widened_column_goes_on_while_its_values_fit(lakeload, postgresql, options):
+    postgresql("CREATE TABLE orders (id INT, note NUMERIC(12, 2), at INT); INSERT INTO orders VALUES (1, 1.5, 1)")
+    lakeload.sql(define(options))
+    postgresql("""ALTER TABLE orders ALTER note TYPE NUMERIC(14, 2), ALTER id TYPE BIGINT;
+                  INSERT INTO orders VALUES (2, 2.5, 2)""")
+    lakeload.sql(REFRESH)
+    postgresql("INSERT INTO orders VALUES (3, 1e11, 3)")
+    assert "ALTER COLUMN note TYPE DECIMAL(14,2)" in lakeload.error(REFRESH)
+    lakeload.sql(f"ALTER TABLE t ALTER COLUMN note TYPE DECIMAL(14,2); {REFRESH}")
+    assert notes(lakeload) == [(1, Decimal("1.5")), (2, Decimal("2.5")), (3, Decimal("1e11"))]
 
 
 def test_too_many_ties_are_an_error_that_keys_mend(lakeload, postgresql):
@@ -277,6 +341,10 @@ def test_postgresql_types(lakeload, postgresql):
         "ARRAY[1.5]::numeric(3,2)[]": [Decimal("1.50")],
         "ARRAY[TIMESTAMPTZ '2026-10-24 08:30:00+02']": ["2026-10-24 06:30:00"],
         "ARRAY['sad'::mood]": ["sad"],
+        "'10.0.0.1'::inet": "10.0.0.1",
+        "ARRAY['::1', '10.0.0.1/8', NULL]::inet[]": ["::1", "10.0.0.1/8", None],
+        "ARRAY['infinity', '-infinity']::date[]": ["9999-12-31", "0001-01-01"],
+        "ARRAY['infinity', NULL]::timestamptz[]": ["9999-12-31 23:59:59.999", None],
     }
     columns = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
     postgresql(f"""CREATE TYPE mood AS ENUM ('sad'); CREATE DOMAIN price AS numeric(6,2); CREATE SCHEMA s;

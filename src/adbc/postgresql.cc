@@ -51,26 +51,51 @@ DataType NumericType(std::string_view spelled) {
       .value_or(TypeKind::kString);
 }
 
+// The driver would wrap the infinities around. Spark gives these ends for them.
+std::pair<std::string, std::string> EndsOfTime(std::string_view base) {
+  if (base == "date") return {"9999-12-31", "0001-01-01"};
+  const std::string_view offset = base == "timestamptz" ? "+00" : "";
+  return {Format("9999-12-31 23:59:59.999{}", offset), Format("0001-01-01 00:00:00{}", offset)};
+}
+
+// The driver would flatten several dimensions. Only a failing cast can raise an error in a query.
+std::string InOneDimension(const std::string& quoted, std::string_view element, const std::string& values) {
+  return Format(
+      "CASE WHEN array_ndims({0}) > 1 THEN ARRAY[('an array of several dimensions: ' || "
+      "{0}::text)::int]::text[]::{1}[] "
+      "ELSE {2} END",
+      quoted, element, values);
+}
+
 RemoteColumn ColumnOf(const std::string& name, const std::string& quoted, bool is_array, std::string_view base,
                       std::string_view spelled) {
   const auto* native = std::ranges::find(kNativeTypes, base, [](const auto& type) { return type.first; });
   const bool is_native = native != kNativeTypes.end();
   const DataType type = is_native ? native->second : (base == "numeric" ? NumericType(spelled) : TypeKind::kString);
+  const auto [last, first] = EndsOfTime(base);
+  // A cast to text adds /32 to the address of a host, which PostgreSQL's own output does not.
+  const bool is_address = base == "inet";
   if (is_array && spelled.ends_with("[]")) {
-    // The driver would flatten several dimensions. Only a failing cast can raise an error in a query.
-    return {
-        name, DataType::Array(type),
-        Format(
-            "CASE WHEN array_ndims({0}) > 1 THEN ARRAY[('an array of several dimensions: ' || {0}::text)::int]::text[]"
-            "::{1}[] ELSE {0}::{1}[] END",
-            quoted, is_native && !type.IsDatetime() ? base : "text")};
+    const std::string_view element = is_native && !type.IsDatetime() ? base : "text";
+    std::string values = Format("{}::{}[]", quoted, element);
+    if (type.IsDatetime())
+      values = Format("array_replace(array_replace({}, 'infinity', '{}'), '-infinity', '{}')", values, last, first);
+    const std::string cast = InOneDimension(quoted, element, values);
+    if (!is_address) return {name, DataType::Array(type), cast};
+    return {name, DataType::Array(type), InOneDimension(quoted, element, quoted + "::text::text[]"), cast};
   }
+  if (is_address) return {name, type, Format("abbrev({}::inet)", quoted), quoted + "::text"};
   if (!type.IsDatetime()) return {name, type, is_native ? Format("{}::{}", quoted, base) : quoted + "::text"};
-  // The driver would wrap the infinities around. Spark gives these ends for them.
-  return {name, type,
-          Format("CASE WHEN isfinite({0}) THEN {0}::{1} WHEN {0} > 'epoch' THEN '9999-12-31 23:59:59.999+00' "
-                 "WHEN {0} < 'epoch' THEN '0001-01-01 00:00:00+00' END",
-                 quoted, base)};
+  return {
+      name, type,
+      Format("CASE WHEN isfinite({0}) THEN {0}::{1} WHEN {0} > 'epoch' THEN '{2}' WHEN {0} < 'epoch' THEN '{3}' END",
+             quoted, base, last, first)};
+}
+
+// Versions 6 and 7 start with the time.
+bool IsOrderedUuid(std::string_view text) {
+  constexpr size_t kVersionAt = 14;
+  return text[kVersionAt] == '6' || text[kVersionAt] == '7';
 }
 
 class Postgresql final : public RemoteDatabase {
@@ -101,17 +126,27 @@ class Postgresql final : public RemoteDatabase {
   }
 
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
-    const Row row =
-        TRY(Texts({"m", "pg_typeof(m)"}, Format("(SELECT max({}) AS m FROM {}) h", Quote(column.name), rows))).at(0);
-    if (row[0].is_null()) return std::nullopt;
+    // Not all types that have an order have max(). With a NULL beside it, a domain gives way to the type below.
+    const std::vector<Row> found =
+        TRY(Texts({"m", "pg_typeof(coalesce(m, NULL))"},
+                  Format("(SELECT m FROM (SELECT {} AS m FROM {}) r WHERE m IS NOT NULL ORDER BY m DESC LIMIT 1) h",
+                         Quote(column.name), rows)));
+    if (found.empty()) return std::nullopt;
+    const Row& row = found[0];
+    if (row[1].text() == "uuid" && !IsOrderedUuid(row[0].text())) {
+      return Fail("INVALID_CURSOR_COLUMNS",
+                  "{} holds UUIDs that do not rise with time, as those of version 7 do, so new rows would be missed. "
+                  "Choose another cursor.",
+                  Quote(column.name));
+    }
     return RemoteValue{row[0].text(), column.type.IsNumeric() || row[1].text() == "numeric"};
   }
 
-  // Other roles' transactions show only to a member of pg_read_all_stats.
+  // Other roles' transactions show only to a member of pg_read_all_stats. Our own write nothing.
   Result<std::optional<std::string>> SettledTime() override {
     return TRY(Texts({"least(now(), min(xact_start))"},
                      "pg_catalog.pg_stat_activity WHERE datname = current_database() AND backend_type = 'client "
-                     "backend'"))
+                     "backend' AND application_name <> 'lakeload'"))
         .at(0)[0]
         .text();
   }

@@ -18,6 +18,8 @@ struct RemoteColumn {
   DataType type;
   /// In the database's SQL. It gives values that the driver brings over unchanged.
   std::string expression;
+  /// If not empty, what release 0.1 read in its place.
+  std::string former_expression;
 };
 
 struct RemoteTable {

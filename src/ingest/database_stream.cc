@@ -6,17 +6,18 @@
 #include "base/text.h"
 #include "ingest/cursor_ties.h"
 #include "ingest/query_batch.h"
+#include "types/calendar.h"
 #include "types/datetime_text.h"
 #include "types/quantity_text.h"
 
 namespace lakeload {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoteValue, text, is_number)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ties, count, hashes, columns, shape)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ties, count, hashes, columns, shape, cells)
 
 namespace {
 
-constexpr int kPositionVersion = 1;
+constexpr int kPositionVersion = 2;
 constexpr int64_t kLookBackMicros = 600 * kMicrosPerSecond;
 constexpr int64_t kLookBackNumber = 1000;
 constexpr size_t kDateLength = 10;
@@ -71,6 +72,7 @@ class Poll {
       return Fail(kInvalidCursor, "A {} cannot be compared exactly, so as a cursor it needs primaryKeys.",
                   type.ToSql());
     TRY(CheckPosition());
+    if (position_["version"] == 1) KeepFormerSpellings();
     if (position_.contains("cursor")) last_ = position_["cursor"].get<RemoteValue>();
     TRY(call_.keys.empty() ? FindAppended() : FindChanged());
     PositionedRows next{.position = position_.dump(),
@@ -80,6 +82,9 @@ class Poll {
     next.rows = DatabaseSource(context_, call_, opened_, std::move(rows_));
     return next;
   }
+
+  // Those that Run left for a later poll.
+  [[nodiscard]] int64_t waiting_rows() const { return waiting_rows_; }
 
  private:
   [[nodiscard]] Result<RemoteColumn> ColumnNamed(const std::string& name, std::string_view error_class) const {
@@ -92,12 +97,19 @@ class Poll {
   Status CheckPosition() {
     const nlohmann::json source = {ToLower(NameKey(call_.table)), ToLower(cursor_.name)};
     if (is_first_) position_ = {{"version", kPositionVersion}, {"source", source}};
-    if (position_.contains("source") && position_["version"] != kPositionVersion)
+    if (position_.contains("source") && position_["version"] > kPositionVersion)
       return Fail("UNSUPPORTED_FEATURE.POSITION_VERSION", "A later Lakeload stored this stream's cursor. Upgrade.");
     if (position_["source"] == source && (!call_.keys.empty() || is_first_ || position_.contains("nulls"))) return {};
     return Fail("STREAM_SOURCE_CHANGED",
                 "This stream has so far read another table, or by another cursor, or with primaryKeys. Start over with "
                 "CREATE OR REPLACE, or with a new table and checkpoint.");
+  }
+
+  // Otherwise the rows that the stream has loaded would look changed, and their keys new.
+  void KeepFormerSpellings() {
+    for (RemoteColumn& column : opened_.table.columns) {
+      if (!column.former_expression.empty()) column.expression = column.former_expression;
+    }
   }
 
   [[nodiscard]] Result<std::string> Compared(std::string_view operation, const RemoteValue& value) const {
@@ -107,12 +119,34 @@ class Poll {
     return condition.empty() ? table_.name : Format("{} WHERE {}", table_.name, condition);
   }
 
+  [[nodiscard]] bool IsTime(const RemoteValue& value) const { return cursor_.type.IsDatetime() || LocalTimeOf(value); }
+
+  static RemoteValue SpelledLike(const RemoteValue& sample, int64_t micros) {
+    std::string text = TimestampToText(micros);
+    if (sample.text.find('T') == kDateLength) text[kDateLength] = 'T';
+    return {text};
+  }
+
+  // A row that is dated ahead, or after the start of an open transaction, would hide those that have yet to commit. So
+  // it waits.
+  Result<std::optional<RemoteValue>> HighestToAppend(const std::string& above) {
+    std::optional<RemoteValue> highest = TRY(database_.Highest(cursor_, Where(above)));
+    if (!highest || !IsTime(*highest)) return highest;
+    // Where the database cannot tell the time, its values may be in any zone.
+    constexpr int64_t kWidestOffset = 14 * kMicrosPerHour;
+    const RemoteValue limit = settled_time_ && cursor_.type.IsTimestamp()
+                                  ? RemoteValue{*settled_time_}
+                                  : SpelledLike(*highest, context_.env.clock.NowMicros() + kWidestOffset);
+    const std::string start = above.empty() ? "" : above + " AND ";
+    waiting_rows_ = TRY(database_.Count(Where(start + TRY(Compared(">", limit)))));
+    if (waiting_rows_ == 0) return highest;
+    return database_.Highest(cursor_, Where(start + TRY(Compared("<=", limit))));
+  }
+
   // Without keys no row may be read twice, so the rows that share the last value are told apart by their content.
   Status FindAppended() {
     const std::string above = last_ ? TRY(Compared(">", *last_)) : "";
-    const std::optional<RemoteValue> highest = TRY(database_.Highest(cursor_, Where(above)));
-    if (highest && highest->text == "infinity")
-      return Fail(kInvalidCursor, "No row can follow one whose {} is infinity. Add primaryKeys.", quoted_);
+    const std::optional<RemoteValue> highest = TRY(HighestToAppend(above));
     const TiedRows nulls = TRY(TiedRows::Read(opened_, quoted_ + " IS NULL"));
     if (!is_first_) rows_.held = TRY(nulls.NotAmong(position_["nulls"].get<Ties>()));
     position_["nulls"] = nulls.ToTies();
@@ -136,10 +170,10 @@ class Poll {
   Status FindChanged() {
     std::optional<RemoteValue> highest = TRY(database_.Highest(cursor_, table_.name));
     // A row that is dated ahead would hide all changes until then.
-    if (highest && (cursor_.type.IsDatetime() || LocalTimeOf(*highest))) {
-      std::string now = TimestampToText(context_.env.clock.NowMicros());
-      if (highest->text.find('T') == kDateLength) now[kDateLength] = 'T';
-      highest = TRY(database_.Highest(cursor_, Where(TRY(Compared("<=", {settled_time_.value_or(now)})))));
+    if (highest && IsTime(*highest)) {
+      const RemoteValue now =
+          settled_time_ ? RemoteValue{*settled_time_} : SpelledLike(*highest, context_.env.clock.NowMicros());
+      highest = TRY(database_.Highest(cursor_, Where(TRY(Compared("<=", now)))));
     }
     for (const char* key : {"nulls", "ties", "cursor"}) position_.erase(key);
     if (highest) position_["cursor"] = *highest;
@@ -196,6 +230,7 @@ class Poll {
   std::string quoted_;
   std::optional<RemoteValue> last_;
   RemoteRows rows_;
+  int64_t waiting_rows_ = 0;
 };
 
 class DatabaseStream final : public StreamSource {
@@ -216,24 +251,34 @@ class DatabaseStream final : public StreamSource {
  private:
   // In a session before the one that reads. That one could not tell of a transaction that ends after its snapshot.
   [[nodiscard]] Result<std::optional<std::string>> SettledTime() const {
-    if (call_.keys.empty()) return std::nullopt;
     const PlanContext& planning = context_.planning;
     return TRY(RemoteDatabase::Open(call_.connection, planning.session.zone, planning.monitor))->SettledTime();
   }
 
-  Result<std::optional<PositionedRows>> After(const std::string& position) const {
+  void NoticeWaiting(int64_t rows) {
+    if (rows == 0 || std::exchange(has_noticed_, true)) return;
+    context_.planning.monitor.Notice(Format(
+        "Rows left for a later refresh, as their {} lies in the future or after the start of an open transaction: {}. "
+        "With primaryKeys, no row waits.",
+        QuoteName(call_.cursor), rows));
+  }
+
+  Result<std::optional<PositionedRows>> After(const std::string& position) {
     const std::optional<std::string> settled_time = TRY(SettledTime());
     return Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored cursor is damaged",
                     [&]() -> Result<PositionedRows> {
-                      return Poll(context_.planning, call_, TRY(OpenRemoteTable::Open(context_.planning, call_)),
-                                  nlohmann::json::parse(position), settled_time)
-                          .Run();
+                      Poll poll(context_.planning, call_, TRY(OpenRemoteTable::Open(context_.planning, call_)),
+                                nlohmann::json::parse(position), settled_time);
+                      PositionedRows rows = TRY(poll.Run());
+                      NoticeWaiting(poll.waiting_rows());
+                      return rows;
                     });
   }
 
   const StreamContext& context_;
   ReadDatabaseCall call_;
   bool is_due_ = false;
+  bool has_noticed_ = false;
 };
 
 }  // namespace

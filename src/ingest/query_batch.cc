@@ -53,12 +53,16 @@ Result<Schema> SchemaAfter(Schema schema, const Schema& given, const ColumnPolic
 }
 
 // The query may still give a column the type that it had before ALTER COLUMN. Its values then change as the table's
-// did.
+// did. So do those of a source that has widened a column of numbers, for as long as they fit.
 TypedExpr InAlteredType(const BoundColumn& column, const Schema& table, const Properties& properties,
-                        const TimeZone& zone) {
+                        const ColumnPolicy& policy, const TimeZone& zone) {
   const std::optional<size_t> slot = FindField(table, column.name);
-  if (!slot || !properties.contains(AlteredFromProperty(column.name))) return column.Ref();
-  const DataType to = WithNewFields(table[*slot].type, column.type);
+  if (!slot) return column.Ref();
+  const DataType& held = table[*slot].type;
+  const bool is_widened = (held.IsIntegral() && column.type.IsIntegral()) ||
+                          (held.Is(TypeKind::kDecimal) && column.type.Is(TypeKind::kDecimal));
+  if ((!is_widened || policy.converts) && !properties.contains(AlteredFromProperty(column.name))) return column.Ref();
+  const DataType to = WithNewFields(held, column.type);
   if (MergeTypes(to, column.type) == to || !CanChangeType(column.type, to)) return column.Ref();
   const auto change = [name = QuoteName(column.name)](const Operands& row) -> Result<Value> {
     Result<Value> value = ChangeType(row[0], row.type(0), row.result(), row.zone());
@@ -167,7 +171,7 @@ Result<Changes> WriteByName(const PlanContext& context, Engine& engine, const Sn
   Schema given;
   TypedExprs values;
   for (const BoundColumn& column : query.columns) {
-    values.push_back(InAlteredType(column, held, metadata.configuration, context.session.zone));
+    values.push_back(InAlteredType(column, held, metadata.configuration, policy, context.session.zone));
     given.push_back({column.name, values.back().type});
   }
   const Schema schema = TRY(SchemaAfter(held, given, policy));
