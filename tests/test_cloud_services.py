@@ -213,7 +213,7 @@ def test_a_gcs_listing_goes_on_after_a_failed_page(lakeload, gcs, behind):
         asked.append(query)
         if len(asked) % 7 == 0:
             return exchange.reply(503)
-        rest = [name for name in names if name >= query.get("pageToken", query.get("startOffset", ""))]
+        rest = [name for name in names if name >= (query.get("pageToken") or query.get("startOffset", ""))]
         page = {
             "prefixes": [name for name in rest[:2] if name.endswith("/")],
             "items": [{"name": name, "size": "1", "generation": "1"} for name in rest[:2] if not name.endswith("/")],

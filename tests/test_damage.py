@@ -61,7 +61,7 @@ def test_a_flipped_bit_in_a_released_manifest(lakeload, released, old, new):
 def test_a_commit_that_lost_its_last_line(lakeload):
     commit = load_files(lakeload, 1) / f"_delta_log/{1:020}.json"
     whole = commit.read_text()
-    assert DeltaTable(lakeload.folder / "t").history(1)[0]["operation"] == "COPY INTO"
+    assert next(iter(DeltaTable(lakeload.folder / "t").history(1)))["operation"] == "COPY INTO"
     commit.write_text("".join(whole.splitlines(keepends=True)[:-1]))
     for statement in (LOAD, "SELECT * FROM t"):
         assert "DELTA_LOG_CORRUPT" in lakeload.error(statement)

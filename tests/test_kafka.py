@@ -511,10 +511,13 @@ def test_a_fetch_that_times_out_is_sent_again(lakeload):
     handle = ctypes.c_void_p(library.rd_kafka_new(0, None, None, 0))
     cluster = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(handle, 1))
     try:
+        # It names broker 0 as its controller.
+        library.rd_kafka_mock_broker_add(cluster, 0)
         address = library.rd_kafka_mock_cluster_bootstraps(cluster).decode()
         producer = Producer({"bootstrap.servers": address})
         producer.produce("events", "7")
         assert producer.flush(60) == 0
+        del producer
         fetch, request_timed_out = 1, 7
         library.rd_kafka_mock_push_request_errors_array(cluster, fetch, 2, (ctypes.c_int * 2)(*[request_timed_out] * 2))
         assert numbers(lakeload, call(address, subscribe="events")) == [7]
