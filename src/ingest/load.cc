@@ -196,6 +196,7 @@ class Loader {
 
   [[nodiscard]] std::vector<const SourceFile*> Pending() const {
     std::vector<const SourceFile*> pending;
+    pending.reserve(known_.size());
     for (const KnownFile& known : known_) {
       if (request_.Takes(known) && !left_out_.contains(known.file) && !PassesOver()) pending.push_back(known.file);
     }
@@ -269,6 +270,7 @@ class Loader {
                    std::ranges::count_if(left_out_, [](const auto& file) { return file.second.has_value(); })};
     for (const TaskResult* task : TaskResults()) result_.rows += task->rows;
     std::vector<const KnownFile*> recorded;
+    recorded.reserve(known_.size());
     for (const KnownFile& known : known_) {
       const std::optional<FileResult> read = results_.Of(known.file);
       const bool is_repeat = (known.HasMoved() || known.state == FileState::kTouched) && !request_.Takes(known);
@@ -333,6 +335,7 @@ class Loader {
 
   void ReportTwins() {
     std::vector<std::pair<uint64_t, const SourceFile*>> contents;
+    contents.reserve(result_.files);
     for (const KnownFile& known : known_) {
       const std::optional<FileResult> read = results_.Of(known.file);
       if (read && read->rows > 0 && known.state == FileState::kNew && !request_.force)

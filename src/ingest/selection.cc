@@ -241,7 +241,7 @@ class Recognizer {
       if (doubt.own->empty_reading == 0) Take(doubt, doubt.own, FileState::kChanged);
     } else if (doubt.own && known.entry != doubt.own) {
       known.is_successor = true;
-      known.displaced = doubt.own;
+      known.displaced = std::make_unique<const LedgerEntry>(*doubt.own);
     }
     if (known.state == FileState::kUnsettled || !TRY(IsAsListed(*known.file))) known.Unsettle();
     return {};

@@ -46,7 +46,7 @@ struct KnownFile {
   /// Of the earlier load.
   std::shared_ptr<const LedgerEntry> entry;
   /// That of another file, which had this key until now.
-  std::shared_ptr<const LedgerEntry> displaced;
+  std::unique_ptr<const LedgerEntry> displaced;
   std::unique_ptr<const Growth> growth;
   FileState state = FileState::kNew;
   /// The earlier entries under its key are those of another file.

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include <absl/container/flat_hash_set.h>
-#include <ranges>
 #include "base/threads.h"
 #include "ingest/cluster.h"
 
@@ -19,6 +18,19 @@ bool StandsAt(const TaskResult& result, int64_t offset) {
 }
 
 }  // namespace
+
+void Work::Job::Finish(TaskResult given) {
+  std::vector<SliceResult>& slices = result.emplace(std::move(given)).slices;
+  plain_slices.clear();
+  const auto is_plain = [](const SliceResult& slice) {
+    return !slice.left_out && !slice.corruption && !slice.parts && slice.counts.rejects == 0 &&
+           slice.summary.empty_rows == 0 && slice.summary.notes.empty();
+  };
+  if (slices.size() <= 2 || !std::ranges::all_of(slices, is_plain)) return;
+  plain_slices.reserve(slices.size());
+  for (const SliceResult& slice : slices) plain_slices.emplace_back(slice.counts.rows, slice.fingerprint);
+  slices = std::vector{slices.front(), slices.back()};
+}
 
 Work::~Work() {
   for (Job& job : jobs_) Discard(job);
@@ -65,7 +77,7 @@ Status Work::Cover(std::span<const SourceFile* const> files, const std::set<cons
       for (Task& task : PlanTasks(added, std::max<size_t>(workers, 1))) jobs_.push_back({std::move(task), corrects});
     }
   }
-  wanted = {};
+  absl::flat_hash_set<const SourceFile*>().swap(wanted);
 
   while (std::ranges::any_of(jobs_, [](const Job& job) { return !job.result; })) {
     TRY(RunPending());
@@ -95,7 +107,7 @@ Status Work::RunOnCluster(std::span<Job* const> pending) {
   std::vector<const Task*> tasks;
   for (const Job* job : pending) tasks.push_back(&job->task);
   std::vector<TaskResult> results = TRY(context_.engine.cluster()->Run(*shipped_, context_, tasks, monitor_));
-  for (size_t i = 0; i < pending.size(); ++i) pending[i]->result = std::move(results[i]);
+  for (size_t i = 0; i < pending.size(); ++i) pending[i]->Finish(std::move(results[i]));
   monitor_.bytes_done = monitor_.bytes_total.load();
   return {};
 }
@@ -109,8 +121,9 @@ void Work::RunOnThreads(std::span<Job* const> pending) {
       return !monitor_.cancelled && index < failed;
     };
     if (!advance(0)) return;
-    const TaskResult& result = pending[index]->result.emplace(RunTask(context_, pending[index]->task, advance));
+    TaskResult result = RunTask(context_, pending[index]->task, advance);
     if (result.error && index < failed) failed = index;
+    pending[index]->Finish(std::move(result));
   });
 }
 
@@ -171,19 +184,29 @@ std::vector<AddFile> Work::DataFiles(bool with_corrections) const {
 
 FileResults Work::Results() const {
   FileResults results;
-  for (const Job& job : jobs_) {
-    for (size_t i = 0; job.result && i < job.result->slices.size(); ++i)
-      results.slices_.emplace_back(job.task[i].file, &job.result->slices[i]);
+  results.work_ = this;
+  for (uint32_t index = 0; index < jobs_.size(); ++index) {
+    const Job& job = jobs_[index];
+    const size_t slices = job.result ? std::max(job.result->slices.size(), job.plain_slices.size()) : 0;
+    for (uint32_t slice = 0; slice < slices; ++slice) results.places_.push_back({job.task[slice].file, index, slice});
   }
-  std::ranges::stable_sort(results.slices_, {}, [](const auto& slice) { return slice.first; });
+  if (!std::ranges::is_sorted(results.places_, {}, &FileResults::Place::file))
+    std::ranges::stable_sort(results.places_, {}, &FileResults::Place::file);
   return results;
 }
 
 std::optional<FileResult> FileResults::Of(const SourceFile* file) const {
-  const auto own = std::ranges::equal_range(slices_, file, {}, [](const auto& slice) { return slice.first; });
+  const auto own = std::ranges::equal_range(places_, file, {}, &Place::file);
   if (own.empty()) return std::nullopt;
   FileResult result;
-  for (const SliceResult* slice : own | std::views::values) {
+  for (const Place& place : own) {
+    const Work::Job& job = work_->jobs_[place.job];
+    if (!job.plain_slices.empty() || !job.result) {
+      result.rows += job.plain_slices.at(place.slice).first;
+      result.fingerprint += job.plain_slices.at(place.slice).second;
+      continue;
+    }
+    const SliceResult* slice = &job.result->slices[place.slice];
     result.rows += slice->counts.rows;
     result.rejects += slice->counts.rejects;
     result.empty_rows += slice->summary.empty_rows;

@@ -23,6 +23,8 @@ struct FileResult {
   std::optional<std::vector<FilePart>> parts;
 };
 
+class Work;
+
 /// What was read from each file. It lasts until the work changes.
 class FileResults {
  public:
@@ -32,8 +34,15 @@ class FileResults {
  private:
   friend class Work;
 
+  struct Place {
+    const SourceFile* file = nullptr;
+    uint32_t job = 0;
+    uint32_t slice = 0;
+  };
+
+  const Work* work_ = nullptr;
   // Sorted by file.
-  std::vector<std::pair<const SourceFile*, const SliceResult*>> slices_;
+  std::vector<Place> places_;
 };
 
 /// Files that a load does not take: each is still being written, or has the error that shows it to be corrupt.
@@ -63,10 +72,17 @@ class Work {
   void Keep() { jobs_.clear(); }
 
  private:
+  friend class FileResults;
+
   struct Job {
     Task task;
     bool has_corrections = false;
     std::optional<TaskResult> result;
+    // The rows and the fingerprint of each slice, if there is no more to say of any. A load may have a million files,
+    // so the result then keeps only its first and last slice, which have to meet those of other jobs.
+    std::vector<std::pair<int64_t, uint64_t>> plain_slices;
+
+    void Finish(TaskResult given);
   };
 
   void Discard(Job& job);

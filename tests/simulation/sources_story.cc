@@ -44,6 +44,11 @@ class SourcesStory {
                      "there is no table");
     state_.switch_odds = 1 + Draw(2);
     state_.fault_odds = OneIn(2) ? 0 : 24 << Draw(3);
+    // Some faults show only where nothing else happens to the file.
+    for (const auto event :
+         {&SourcesStory::Rotate, &SourcesStory::Grow, &SourcesStory::Overwrite, &SourcesStory::Touch}) {
+      if (OneIn(3)) left_out_.push_back(event);
+    }
     Add();
     runner_.TakeTurns(15 + Draw(20), [this] { Happen(); });
     if (state_.violation.empty()) End();
@@ -56,7 +61,8 @@ class SourcesStory {
                                            &SourcesStory::Rotate,    &SourcesStory::Grow,      &SourcesStory::Grow,
                                            &SourcesStory::Overwrite, &SourcesStory::Touch,     &SourcesStory::Disturb,
                                            &SourcesStory::Disturb};
-    (this->*Pick(kEvents))();
+    const auto event = Pick(kEvents);
+    if (!std::ranges::contains(left_out_, event)) (this->*event)();
     if (OneIn(3)) machine_.DeliverDelayed();
   }
 
@@ -136,7 +142,8 @@ class SourcesStory {
   void Move() {
     Source* source = PickSource();
     if (source == nullptr || state_.is_bucket) return;
-    const bool keeps_name = OneIn(2) && !source->is_rotated && !IsWithin(source->path, "/in/done");
+    const bool keeps_name = (keeps_names_ || OneIn(2)) && !source->is_rotated && !IsWithin(source->path, "/in/done");
+    if (keeps_names_ && !keeps_name) return;
     Rename(*source, keeps_name ? JoinPath("/in/done", FileName(source->path))
                                : Format("/in/{}{}.csv", OneIn(2) ? "done/" : "", ++names_));
   }
@@ -260,6 +267,8 @@ class SourcesStory {
   std::string_view on_change_ = Pick(kModes);
   bool has_streams_ = on_change_ != "replace" && OneIn(2);
   bool cleans_ = has_streams_ && OneIn(2);
+  bool keeps_names_ = OneIn(3);
+  std::vector<void (SourcesStory::*)()> left_out_;
   int names_ = 0;
   int editions_ = 0;
   std::vector<Source> sources_;
