@@ -10,8 +10,9 @@ from readers import corpus_files
 REFUSED = {
     "data-reader-absolute-paths-escaped-chars": "has no metadata",
     "deltalog-commit-info": "DELTA_INVALID_SCHEMA",
-    "deltalog-state-reconstruction-from-checkpoint-missing-metadata": "has no metadata",
-    "deltalog-state-reconstruction-from-checkpoint-missing-protocol": "has no protocol",
+    # The commits that are read in place of their checkpoints have no schema.
+    "deltalog-state-reconstruction-from-checkpoint-missing-metadata": "DELTA_INVALID_SCHEMA",
+    "deltalog-state-reconstruction-from-checkpoint-missing-protocol": "DELTA_INVALID_SCHEMA",
     "deltalog-state-reconstruction-without-protocol": "has no protocol",
     "hive": "no Delta table",
 }

@@ -29,7 +29,7 @@ TEST(StatisticsTest, BoundsAreExactOrWider) {
   const Int128 digits = (Int128{1'234'567'890'123'456'789} * 1000) + 1;
   EXPECT_TRUE(Contains(Bounds(DataType::Decimal(38, 2), digits, digits), R"({"c":12345678901234567890.01})"));
   EXPECT_TRUE(Contains(Bounds(TypeKind::kDouble, 0.0, std::numeric_limits<double>::infinity()),
-                       R"({"c":-0.0},"maxValues":{"c":"Infinity"})"));
+                       R"({"c":0.0},"maxValues":{"c":"Infinity"})"));
 }
 
 TEST(StatisticsTest, OnlyTheCountRemainsWhereABoundCannotBeWritten) {

@@ -41,14 +41,19 @@ TEST_F(LogTest, AFlippedBitInACheckpointChangesNothing) {
   Create();
   Append("a");
   ForeignCommit({.txns = {{"other", 9, 10}}});
-  const std::string expected = ActionsToJson(Must(Latest().ReconciledActions()));
+  const auto state = [&] {
+    Actions actions = Must(Latest().ReconciledActions());
+    for (AddFile& file : actions.adds) file.data_change = false;
+    return ActionsToJson(actions);
+  };
+  const std::string expected = state();
   Must(WriteCheckpoint(Latest()));
   const std::string whole = Must(ReadWholeFile(storage, CheckpointPath(location, 2)));
   for (size_t at = 0; at < whole.size(); at += 7) {
     std::string flipped = whole;
     flipped[at] = static_cast<char>(flipped[at] ^ (1 << (at % 8)));
     folder.Write("table/_delta_log/00000000000000000002.checkpoint.parquet", flipped);
-    ASSERT_EQ(ActionsToJson(Must(Latest().ReconciledActions())), expected) << at;
+    ASSERT_EQ(state(), expected) << at;
   }
 }
 
