@@ -197,7 +197,7 @@ class AzureStore final : public ObjectStore {
 
   Status DeleteFolderMarker(const std::string& key) override {
     const std::optional<FileInfo> marker = TRY(IfFound(Head(key)));
-    return marker && marker->is_folder ? Delete(key, "") : ObjectStore::DeleteFolderMarker(key);
+    return marker && marker->is_folder ? Delete(key, "") : Status();
   }
 
   [[nodiscard]] bool is_vendors() const override { return is_vendors_; }

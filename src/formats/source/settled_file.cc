@@ -47,7 +47,10 @@ class FileStart final : public FileView {
 };
 
 Result<std::unique_ptr<InputFile>> OpenStart(Storage& storage, const SourceFile& file, int64_t size) {
-  std::unique_ptr<InputFile> input = TRY(IfFound(storage.OpenListed(file.info()))).value_or(nullptr);
+  FileInfo listed = file.info();
+  // What it gains after the read does not change its start.
+  listed.may_grow = false;
+  std::unique_ptr<InputFile> input = TRY(IfFound(storage.OpenListed(listed))).value_or(nullptr);
   if (!input || input->info().size < size) return nullptr;
   return std::make_unique<FileStart>(std::move(input), size);
 }
