@@ -59,8 +59,8 @@ class SourcesStory {
     static constexpr std::array kEvents = {&SourcesStory::StartLoad, &SourcesStory::StartLoad, &SourcesStory::StartLoad,
                                            &SourcesStory::StartLoad, &SourcesStory::Add,       &SourcesStory::Move,
                                            &SourcesStory::Rotate,    &SourcesStory::Grow,      &SourcesStory::Grow,
-                                           &SourcesStory::Overwrite, &SourcesStory::Touch,     &SourcesStory::Disturb,
-                                           &SourcesStory::Disturb};
+                                           &SourcesStory::Overwrite, &SourcesStory::Touch,     &SourcesStory::Overtake,
+                                           &SourcesStory::Disturb,   &SourcesStory::Disturb};
     const auto event = Pick(kEvents);
     if (!std::ranges::contains(left_out_, event)) (this->*event)();
     if (OneIn(3)) machine_.DeliverDelayed();
@@ -85,6 +85,18 @@ class SourcesStory {
       if (Load(OneIn(3) ? "/in/done" : "/in") && !self.is_killed) oracle_.Acknowledge(self);
     });
     if (OneIn(4)) state_.actors.back().pause_at_commit = 2 + Draw(8);
+  }
+
+  // A load that is about to commit is overtaken by one that sees a later state of the sources.
+  void Overtake() {
+    Add();
+    StartLoad();
+    const std::string name = state_.actors.back().name;
+    state_.actors.back().pause_at_commit = 3 + Draw(6);
+    while (!state_.actors.empty() && state_.actors.back().name == name && state_.actors.back().paused_turns == 0)
+      machine_.Resume(state_.actors.back());
+    OneIn(2) ? Move() : Overwrite();
+    StartLoad();
   }
 
   void Disturb() {
@@ -185,6 +197,7 @@ class SourcesStory {
     source->was_overwritten = true;
     const bool keeps_time = OneIn(2) && !state_.is_bucket;
     if (keeps_time) machine_.Occurs("17 a source is overwritten with its size and time kept");
+    if (!keeps_time && OneIn(2)) ++source->rows;
     const int64_t time = state_.files[source->path]->modified_micros;
     if (OneIn(2)) machine_.Put(source->path, "");
     File& file = Change(*source, "overwrite", keeps_time);
