@@ -47,7 +47,7 @@ bool Backlog::IsListingDue() const {
   const int64_t age = context_.env.clock.NowMicros() - listed_micros_.value_or(0);
   // Only a listing shows the loaded files that are due for cleaning.
   return !events_ || needs_listing_ || generation_ != index_.generation() ||
-         age >= std::max(options_.backfill_micros.value_or(INT64_MAX), 50 * listing_micros_) ||
+         age >= std::max(options_.backfill_micros.value_or(kMicrosPerDay), 50 * listing_micros_) ||
          (options_.clean != CleanMode::kOff && age >= kCleanHorizonMicros);
 }
 

@@ -167,7 +167,6 @@ Status UseManagedEvents(const SqlSource& source, std::span<const SqlOption> give
                          excluded->key.text);
   }
   stream.is_notified = true;
-  stream.backfill_micros = kMicrosPerDay;
   return {};
 }
 
