@@ -5,6 +5,17 @@
 #include "plan/bind/frame.h"
 
 namespace lakeload {
+namespace {
+
+template <typename Bind>
+auto InNewFrame(const PlanContext& context, const SqlSource& source, Bind bind) {
+  NamedQueries named_queries;
+  auto bound = bind(Frame{context, source, named_queries});
+  if (bound) named_queries.InlineSingleUses();
+  return bound;
+}
+
+}  // namespace
 
 Result<Snapshot> PlanContext::LatestOf(const std::string& location) const {
   if (const auto known = shared->snapshots.find(location); known != shared->snapshots.end()) return known->second;
@@ -13,28 +24,33 @@ Result<Snapshot> PlanContext::LatestOf(const std::string& location) const {
 }
 
 Result<BoundQuery> Binder::BindQuery(const Query& query) const {
-  return lakeload::BindQuery({context_, source_}, query);
+  return InNewFrame(context_, source_, [&](const Frame& frame) { return lakeload::BindQuery(frame, query); });
 }
 
 Result<BoundQuery> Binder::BindRelation(const Relation& relation) const {
-  return lakeload::BindRelation({context_, source_}, relation);
+  return InNewFrame(context_, source_, [&](const Frame& frame) { return lakeload::BindRelation(frame, relation); });
 }
 
 Result<BoundQuery> Binder::BindSelectList(const std::vector<SelectItem>& items, BoundQuery input,
                                           const std::optional<Expr>& where) const {
-  return BindSelect({context_, source_}, {.items = items, .where = where}, std::move(input), {});
+  return InNewFrame(context_, source_, [&](const Frame& frame) {
+    return BindSelect(frame, {.items = items, .where = where}, std::move(input), {});
+  });
 }
 
 Result<TypedExpr> Binder::BindExpr(const Expr& expr, std::span<const BoundColumn> columns) const {
-  return BindRowExpr({context_, source_}, {.columns = columns}, expr);
+  return InNewFrame(context_, source_,
+                    [&](const Frame& frame) { return BindRowExpr(frame, {.columns = columns}, expr); });
 }
 
 Result<TypedExpr> Binder::BindCondition(const Expr& expr, std::span<const BoundColumn> columns) const {
-  return AsCondition({context_, source_}, expr.span, TRY(BindExpr(expr, columns)));
+  TypedExpr bound = TRY(BindExpr(expr, columns));
+  return InNewFrame(context_, source_,
+                    [&](const Frame& frame) { return AsCondition(frame, expr.span, std::move(bound)); });
 }
 
 Result<Value> Binder::BindConstant(const Expr& expr, const DataType& type) const {
-  return lakeload::BindConstant({context_, source_}, expr, type);
+  return InNewFrame(context_, source_, [&](const Frame& frame) { return lakeload::BindConstant(frame, expr, type); });
 }
 
 BoundQuery ScanOf(const PlanContext& context, std::shared_ptr<RowSource> source,

@@ -48,8 +48,9 @@ bool PassesThrough(const PlanNode& node, size_t input) {
          !std::holds_alternative<PlanNode::Combine>(node.step);
 }
 
-void RestrictScans(const PlanNode& node, const TypedExpr& condition) {
-  if (const auto* scan = std::get_if<PlanNode::Scan>(&node.step)) scan->source->Restrict(condition, scan->columns);
+void RestrictScans(PlanNode& node, const std::shared_ptr<const TypedExpr>& condition) {
+  if (const auto* scan = std::get_if<PlanNode::Scan>(&node.step)) scan->source->Restrict(*condition, scan->columns);
+  if (auto* reference = std::get_if<PlanNode::Reference>(&node.step)) reference->conditions.push_back(condition);
   for (size_t input = 0; input < node.inputs.size(); ++input) {
     if (PassesThrough(node, input)) RestrictScans(*node.inputs[input], condition);
   }
@@ -95,9 +96,22 @@ std::set<ColumnId> ColumnsOf(const PlanNode& node) {
   return ids;
 }
 
+size_t HeightOf(const PlanNode& node) {
+  const auto* reference = std::get_if<PlanNode::Reference>(&node.step);
+  size_t height = reference != nullptr ? reference->height : 0;
+  for (const PlanPtr& input : node.inputs) height = std::max(height, HeightOf(*input));
+  return height + 1;
+}
+
 PlanPtr FilterPlan(PlanPtr input, TypedExpr condition) {
-  RestrictScans(*input, condition);
+  RestrictScans(*input, std::make_shared<const TypedExpr>(condition));
   return MakePlan(PlanNode::Filter{std::move(condition)}, {std::move(input)});
+}
+
+void InlineReference(PlanNode& node) {
+  const PlanNode::Reference reference = std::get<PlanNode::Reference>(std::move(node.step));
+  node = *reference.rows->plan;
+  for (const std::shared_ptr<const TypedExpr>& condition : reference.conditions) RestrictScans(node, condition);
 }
 
 Schema BoundQuery::ToSchema() const {

@@ -52,6 +52,12 @@ struct OrderedColumn {
 /// ` DESC NULLS LAST` and the like, for a form.
 std::string OrderSuffix(bool descending, bool nulls_first);
 
+/// The rows of a view or a common table expression, which are computed once however often a statement uses them.
+struct CommonRows {
+  PlanPtr plan;
+  std::vector<ColumnId> columns;
+};
+
 /// One step of a query. Its expressions use the columns of its inputs and, in a subquery, those around it.
 struct PlanNode {
   struct Scan {
@@ -107,7 +113,17 @@ struct PlanNode {
     bool distinct = false;
   };
 
-  std::variant<Scan, Values, Filter, Extend, Aggregate, Join, Unnest, Combine, Sort, Keep> step;
+  /// One use of common rows, under column ids of its own. It has no input.
+  struct Reference {
+    std::shared_ptr<const CommonRows> rows;
+    std::vector<ColumnId> columns;
+    /// Of the filters above. They restrict the scans within if this turns out to be the only use.
+    std::vector<std::shared_ptr<const TypedExpr>> conditions;
+    /// Of the plan of `rows`.
+    size_t height = 0;
+  };
+
+  std::variant<Scan, Values, Filter, Extend, Aggregate, Join, Unnest, Combine, Sort, Keep, Reference> step;
   std::vector<PlanPtr> inputs;
 };
 
@@ -117,9 +133,12 @@ PlanPtr MakePlan(Step step, std::vector<PlanPtr> inputs = {}) {
 }
 
 std::set<ColumnId> ColumnsOf(const PlanNode& node);
+size_t HeightOf(const PlanNode& node);
 
 /// A Filter that also lets the scans below it skip files. Each scan must have only one place in a plan.
 PlanPtr FilterPlan(PlanPtr input, TypedExpr condition);
+/// Puts the plan of its rows in the place of a Reference that is their only use, and has their column ids.
+void InlineReference(PlanNode& node);
 
 /// A column as names can reach it.
 struct BoundColumn {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "plan/expr_walk.h"
 #include "query/conditions.h"
 #include "types/number_text.h"
 #include "types/text_cursor.h"
@@ -13,6 +14,14 @@ namespace lakeload {
 namespace {
 
 constexpr size_t kMostSqlBytes = size_t{128} << 20;
+// DuckDB cannot be interrupted while it plans, so these bound that time, and the memory that it takes.
+constexpr int64_t kMostOperations = 500'000;
+constexpr int64_t kMostJoinsAndSubqueries = 2000;
+constexpr int64_t kMostJoinsInOneTree = 256;
+// DuckDB's time grows with the square of the operands of one AND or OR.
+constexpr size_t kMostOperands = 128;
+// DuckDB puts a column's expression in its place when it moves a condition, which can double it with each step.
+constexpr int64_t kMostSubstitutedNodes = 2000;
 // Above the ids that a binder gives out.
 constexpr ColumnId kFirstMark = 1 << 29;
 
@@ -71,14 +80,29 @@ class SqlWriter {
     }));
     if (query.columns.empty()) out_ += "true";
     TRY(From(*query.plan));
-    return DuckDbSql{std::move(out_), std::move(leases_)};
+    return DuckDbSql{with_ + out_, std::move(leases_)};
   }
 
  private:
   Status Put(std::string_view text) {
     out_ += text;
-    if (out_.size() > kMostSqlBytes)
+    if (with_.size() + out_.size() > kMostSqlBytes)
       return Fail("STATEMENT_TOO_COMPLEX", "The statement is too complex to run. Split it into steps.");
+    return {};
+  }
+
+  static Status Count(int64_t& count, int64_t most, std::string_view what) {
+    if (++count <= most) return {};
+    return Fail("STATEMENT_TOO_COMPLEX", "The statement has over {} {}. Split it into steps.", most, what);
+  }
+
+  Status CountJoinOrSubquery() { return Count(joins_and_subqueries_, kMostJoinsAndSubqueries, "joins and subqueries"); }
+
+  // For a plan whose joins DuckDB orders apart from those around it.
+  Status FromApart(const PlanNode& node) {
+    const int64_t joins_around = std::exchange(joins_in_tree_, 0);
+    TRY(From(node));
+    joins_in_tree_ = joins_around;
     return {};
   }
 
@@ -111,6 +135,8 @@ class SqlWriter {
   }
 
   Status Write(const TypedExpr& expr) {
+    if (!expr.args.empty()) TRY(Count(operations_, kMostOperations, "operations"));
+    if (expr.kind == TypedKind::kSubquery) TRY(CountJoinOrSubquery());
     switch (expr.kind) {
       case TypedKind::kConstant: return WriteConstant(expr);
       case TypedKind::kColumn: return Put(Name(expr.column));
@@ -147,15 +173,14 @@ class SqlWriter {
     const auto operands = OperandsOf(junction);
     size_t last_guarded = operands.size() - 1;
     while (last_guarded > 0 && !MayFail(operands[last_guarded])) --last_guarded;
+    std::vector<const TypedExpr*> plain;
+    std::vector<const TypedExpr*> guarded;
+    for (size_t i = 0; i < operands.size(); ++i)
+      (i <= last_guarded && last_guarded > 0 && MayFail(operands[i]) ? guarded : plain).push_back(&operands[i].get());
     out_ += "(";
-    std::string_view separator;
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (i <= last_guarded && last_guarded > 0 && MayFail(operands[i])) continue;
-      out_ += std::exchange(separator, word);
-      TRY(write(operands[i]));
-    }
+    TRY(WriteOperands(plain, word, is_condition));
     if (last_guarded == 0) return Put(")");
-    out_.append(separator).append("CASE");
+    out_.append(plain.empty() ? "" : word).append("CASE");
     for (size_t i = 0; i < last_guarded; ++i) {
       out_ += " WHEN ";
       TRY(write(operands[i]));
@@ -163,13 +188,24 @@ class SqlWriter {
     }
     out_ += " ELSE ";
     // Where NULL differs from false, the earlier operands count again.
-    for (size_t i = 0; i < last_guarded && !is_condition; ++i) {
-      if (!MayFail(operands[i])) continue;
-      TRY(write(operands[i]));
-      out_ += word;
-    }
-    TRY(write(operands[last_guarded]));
+    TRY(WriteOperands(std::span(guarded).last(is_condition ? 1 : guarded.size()), word, is_condition));
     return Put(" END)");
+  }
+
+  // Many go into groups. `least` of one value is that value, and keeps DuckDB from joining the groups again.
+  Status WriteOperands(std::span<const TypedExpr* const> operands, std::string_view word, bool is_condition) {
+    const size_t group_size = (operands.size() + kMostOperands - 1) / kMostOperands;
+    for (size_t first = 0; first < operands.size(); first += group_size) {
+      if (first > 0) out_ += word;
+      if (group_size == 1) {
+        TRY(is_condition ? WriteCondition(*operands[first]) : Write(*operands[first]));
+        continue;
+      }
+      out_ += "least(";
+      TRY(WriteOperands(operands.subspan(first, std::min(group_size, operands.size() - first)), word, is_condition));
+      out_ += ")";
+    }
+    return {};
   }
 
   Status WriteForm(const TypedExpr& expr) {
@@ -283,7 +319,44 @@ class SqlWriter {
   Status WriteStep(const PlanNode::Extend& extend, Inputs inputs) {
     out_ += "SELECT *";
     TRY(MoreColumns(extend.columns));
-    return From(*inputs[0]);
+    TRY(From(*inputs[0]));
+    bool grows_too_large = false;
+    for (const NamedExpr& column : extend.columns) {
+      const int64_t nodes = substituted_nodes_[column.id] = SubstitutedNodes(column.expr);
+      grows_too_large |= nodes - CountNodes(column.expr) > kMostSubstitutedNodes;
+    }
+    if (!grows_too_large) return {};
+    // No condition moves past an OFFSET.
+    for (const ColumnId id : ColumnsOf(*inputs[0])) substituted_nodes_.erase(id);
+    for (const NamedExpr& column : extend.columns) substituted_nodes_.erase(column.id);
+    return Put(" OFFSET 0");
+  }
+
+  [[nodiscard]] int64_t SubstitutedNodes(const TypedExpr& expr) const {
+    const auto computed = substituted_nodes_.find(expr.column);
+    int64_t nodes = expr.kind == TypedKind::kColumn && computed != substituted_nodes_.end() ? computed->second : 1;
+    for (const TypedExpr& arg : expr.args) nodes += SubstitutedNodes(arg);
+    return nodes;
+  }
+
+  Status WriteStep(const PlanNode::Reference& reference, Inputs) {
+    const CommonRows& rows = *reference.rows;
+    if (!common_names_.contains(&rows)) TRY(Define(rows));
+    out_ += "SELECT " + Filler();
+    for (size_t i = 0; i < rows.columns.size(); ++i)
+      out_ += Format(", {} AS {}", Name(rows.columns[i]), Name(reference.columns[i]));
+    return Put(" FROM " + common_names_.at(&rows));
+  }
+
+  // Adds them to the WITH clause, after the common rows that they use.
+  Status Define(const CommonRows& rows) {
+    std::string around = std::exchange(out_, "SELECT " + Filler());
+    for (const ColumnId id : rows.columns) out_ += ", " + Name(id);
+    TRY(FromApart(*rows.plan));
+    const std::string& name = common_names_[&rows] = Format("common{}", ++fillers_);
+    with_ += Format("{} {} AS MATERIALIZED ({}) ", with_.empty() ? "WITH" : ",", name, out_);
+    out_ = std::move(around);
+    return {};
   }
 
   Status WriteStep(const PlanNode::Aggregate& aggregate, Inputs inputs) {
@@ -311,6 +384,8 @@ class SqlWriter {
 
   Status WriteJoin(const PlanNode::Join& join, const std::vector<PlanPtr>& inputs) {
     static constexpr std::array kKinds = {"INNER", "INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"};
+    TRY(CountJoinOrSubquery());
+    TRY(Count(joins_in_tree_, kMostJoinsInOneTree, "joins in one query, with those of its views and subqueries"));
     const bool always = (join.kind == JoinKind::kCross && !join.condition.type.Is(TypeKind::kBoolean)) ||
                         (join.condition.IsConstant() && join.condition.value == Value(true));
     ConditionParts parts = always ? ConditionParts() : SplitJoin(join.condition, *inputs[0], *inputs[1]);
@@ -351,7 +426,11 @@ class SqlWriter {
         out_ += Format("{} {} AS {}", i == 0 ? "SELECT" : ",", Name(combine.input_columns[input][i]),
                        Name(combine.columns[i]));
       }
-      TRY(From(*inputs[input]));
+      TRY(FromApart(*inputs[input]));
+      for (size_t i = 0; i < combine.columns.size(); ++i) {
+        int64_t& nodes = substituted_nodes_[combine.columns[i]];
+        nodes = std::max(nodes, SubstitutedNodes(ColumnRef(combine.input_columns[input][i], {})));
+      }
     }
     return {};
   }
@@ -374,7 +453,14 @@ class SqlWriter {
   }
 
   Callbacks& callbacks_;
+  std::string with_;
   std::string out_;
+  std::map<const CommonRows*, std::string> common_names_;
+  // For a computed column, the size of its expression with those of its columns written into it.
+  std::map<ColumnId, int64_t> substituted_nodes_;
+  int64_t operations_ = 0;
+  int64_t joins_and_subqueries_ = 0;
+  int64_t joins_in_tree_ = 0;
   std::vector<Callbacks::Lease> leases_;
   std::map<const ArrayFunction*, int64_t> native_numbers_;
   int fillers_ = 0;

@@ -10,8 +10,14 @@
 namespace lakeload {
 namespace {
 
-// Aliases of aliases can double an expression with each use.
+// Some functions repeat an argument, and struct(a, a) doubles a type, so both can double with each level.
 constexpr int64_t kMostExprNodes = 200'000;
+
+bool FitsIn(const DataType& type, int64_t& nodes_left) {
+  if (--nodes_left < 0) return false;
+  return !type.IsNested() ||
+         std::ranges::all_of(type.children(), [&](const Field& child) { return FitsIn(child.type, nodes_left); });
+}
 
 // What follows an aggregate's parentheses: a form whose `$#` stand for its arguments in turn.
 struct Suffix {
@@ -52,6 +58,7 @@ class CallBinder {
         call_{.name = expr.name, .session = frame.context.session} {}
 
   Result<TypedExpr> Bind() {
+    TRY(frame_.context.monitor.CheckCancelled());
     kind_ = TRY(frame_.At(expr_.span, KindOfFunction(expr_.name)));
     TRY(CheckClauses());
     if (kind_ == FunctionKind::kAggregate && !clauses_.over) scope_.aliases_first = false;
@@ -70,7 +77,7 @@ class CallBinder {
 
     Result<TypedExpr> result = BindFunction(std::move(call_));
     if (!result) return lambda_failed_ ? result : frame_.source.Locate(expr_.span, result.error());
-    if (CountNodes(*result) > kMostExprNodes) {
+    if (int64_t nodes_left = kMostExprNodes - CountNodes(*result); !FitsIn(result->type, nodes_left)) {
       return frame_.source.FailAt(expr_.span, "STATEMENT_TOO_COMPLEX",
                                   "The expression has over {} parts. Split it into steps.", kMostExprNodes);
     }

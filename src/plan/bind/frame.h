@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/bind/named_queries.h"
 #include "plan/binder.h"
 
 // What the files of the binder share.
@@ -33,12 +34,14 @@ struct Scope {
 struct CommonTableLink {
   const CommonTable* table = nullptr;
   const CommonTableLink* previous = nullptr;
+  NamedQueries::Entry* entry = nullptr;
 };
 
 /// Where in a statement the binder is. Cheap to copy.
 struct Frame {
   const PlanContext& context;
   const SqlSource& source;
+  NamedQueries& named_queries;
   const CommonTableLink* common_tables = nullptr;
   /// Of the queries around this one.
   const Scope* outer = nullptr;

@@ -53,6 +53,7 @@ MaybeMatch FindAlias(const Frame& frame, std::span<const SelectedExpr> aliases, 
     found = &alias;
   }
   if (found == nullptr) return std::nullopt;
+  TRY(frame.At(name.span, frame.named_queries.CountCopy(found->expr)));
   return Match{found->expr};
 }
 

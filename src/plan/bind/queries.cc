@@ -9,7 +9,7 @@
 namespace lakeload {
 namespace {
 
-// Each use of a view or common table is planned anew, so a short text can stand for a vast plan.
+// With `*`, a short text can stand for a vast plan.
 constexpr ColumnId kMostColumnIds = 1 << 20;
 
 Result<BoundQuery> BindValues(const Frame& frame, const ValuesBlock& block) {
@@ -115,6 +115,7 @@ Result<int64_t> BindCount(const Frame& frame, const Expr& expr) {
 
 Result<BoundQuery> BindQuery(const Frame& around, const Query& query, bool in_from) {
   Frame frame = around;
+  TRY(frame.context.monitor.CheckCancelled());
   if (++frame.depth > kMaxSqlNesting || frame.context.NewColumn() > kMostColumnIds) {
     return frame.source.FailAt(
         query.span, "STATEMENT_TOO_COMPLEX",
@@ -127,7 +128,7 @@ Result<BoundQuery> BindQuery(const Frame& around, const Query& query, bool in_fr
     if (!names.insert(ToLower(table.name.text)).second)
       return frame.source.FailAt(table.name.span, "DUPLICATED_CTE_NAMES", "WITH defines {} twice.",
                                  QuoteName(table.name.text));
-    frame.common_tables = &links.emplace_back(&table, frame.common_tables);
+    frame.common_tables = &links.emplace_back(&table, frame.common_tables, &frame.named_queries.NewEntry());
   }
   BoundQuery result = TRY(BindBody(frame, query, in_from));
   if (query.limit || query.offset) {

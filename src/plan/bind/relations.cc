@@ -21,7 +21,9 @@ void Qualify(BoundQuery& query, const std::vector<std::string>& qualifier) {
 Result<BoundQuery> BindCommonTable(const Frame& frame, const CommonTableLink& link) {
   Frame inner = frame;
   inner.common_tables = link.previous;
-  BoundQuery query = TRY(BindQuery(inner, *link.table->query));
+  const Query& body = *link.table->query;
+  BoundQuery query = TRY(frame.named_queries.Use(inner, *link.entry, body.span.end - body.span.begin,
+                                                 [&](const Frame& within) { return BindQuery(within, body); }));
   TRY(Rename(frame, link.table->column_aliases, query.columns));
   Qualify(query, {link.table->name.text});
   return query;
@@ -34,9 +36,12 @@ Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const
   const PlanContext& around = frame.context;
   const PlanContext context{around.env, resolver, around.monitor, around.session, around.run, around.shared};
   const SqlSource source(view.sql);
-  Result<BoundQuery> query = ParseQuery(source).and_then([&](const QueryPtr& parsed) {
-    return BindQuery({.context = context, .source = source, .depth = frame.depth}, *parsed);
-  });
+  NamedQueries& named = frame.named_queries;
+  const auto bind = [&](const Frame&) -> Result<BoundQuery> {
+    const QueryPtr parsed = TRY(ParseQuery(source));
+    return BindQuery({.context = context, .source = source, .named_queries = named, .depth = frame.depth}, *parsed);
+  };
+  Result<BoundQuery> query = named.Use(frame, named.EntryOfView(NameKey(view.name)), view.sql.size(), bind);
   if (!query && query.error().message.starts_with("In the view ")) return query;
   if (!query)
     return Fail(query.error().error_class, "In the view {}: {}", SpellName(name.parts), query.error().message);

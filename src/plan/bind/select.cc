@@ -11,10 +11,41 @@ namespace {
 // The code that walks a plan recurses.
 constexpr size_t kMostPlanHeight = 1000;
 
-size_t HeightOf(const PlanNode& node) {
-  size_t height = 0;
-  for (const PlanPtr& input : node.inputs) height = std::max(height, HeightOf(*input));
-  return height + 1;
+// An alias of a larger expression is computed once, rather than written out for each use.
+constexpr int64_t kMostCopiedAliasNodes = 32;
+
+// What a select block's text shows before it is bound.
+struct Outline {
+  // In lower case. Those in a subquery are left out.
+  std::set<std::string> used_names;
+  // Whether an aggregate or a generator makes other rows than those of the input.
+  bool changes_rows = false;
+
+  void Add(const Expr& expr) {
+    if (expr.kind == ExprKind::kColumn) used_names.insert(ToLower(expr.path[0]));
+    const bool has_window = expr.clauses && expr.clauses->over;
+    if (expr.kind == ExprKind::kCall && !has_window)
+      changes_rows |= IsGenerator(expr) || KindOfFunction(expr.name) == FunctionKind::kAggregate;
+    for (const Expr& child : expr.children) Add(child);
+    if (has_window) Add(*expr.clauses->over);
+  }
+
+  void Add(const WindowSpec& window) {
+    for (const Expr& key : window.partition_by) Add(key);
+    for (const SortKey& key : window.order_by) Add(key.expr);
+  }
+};
+
+Outline OutlineOf(const SelectBlock& select, std::span<const SortKey> order_by) {
+  Outline outline{.changes_rows = select.having || select.group_by_all || !select.group_by.empty()};
+  // A sort key that spells an item finds that item's result by itself.
+  for (const SortKey& key : order_by) outline.Add(key.expr);
+  outline.used_names.clear();
+  for (const SelectItem& item : select.items) outline.Add(item.expr);
+  for (const NamedWindow& named : select.windows) outline.Add(named.window);
+  if (select.having) outline.Add(*select.having);
+  if (select.qualify) outline.Add(*select.qualify);
+  return outline;
 }
 
 // DuckDB's planning slows down with a plan's height, so columns that need none of those just below join them.
@@ -34,6 +65,11 @@ PlanPtr Merged(PlanPtr plan) {
   return MakePlan(std::move(both), plan->inputs[0]->inputs);
 }
 
+void ReplaceAlike(TypedExpr& expr, const TypedExpr& column) {
+  if (expr.signature == column.signature && expr.type == column.type) expr = column;
+  for (TypedExpr& arg : expr.args) ReplaceAlike(arg, column);
+}
+
 // Everything is first bound over the input rows, and then moved above the groups and windows that it needs.
 class SelectBinder {
  public:
@@ -46,9 +82,18 @@ class SelectBinder {
     for (const LateralView& view : select_.lateral_views) TRY(AddLateralView(view));
     const bool has_steps = HasSteps();
     if (!has_steps) {
-      for (const SelectItem& item : select_.items) TRY(AddItem(item));
+      outline_ = OutlineOf(select_, order_by);
+      for (const SelectItem& item : select_.items) {
+        TRY(AddItem(item));
+        // `SELECT *, *` doubles them with each level. The room past a table's most is for its metadata and the like.
+        if (items_.size() > 2 * kMaxColumns) {
+          return frame_.source.FailAt(item.expr.span, "STATEMENT_TOO_COMPLEX", "The select list has over {} columns.",
+                                      2 * kMaxColumns);
+        }
+      }
     }
     if (select_.where) TRY(Filter(*select_.where));
+    TRY(AddComputedAliases());
     if (has_steps) TRY(TakeSteps(select_.items[0].expr));
     if (select_.having) having_ = TRY(BindCondition(*select_.having));
     if (select_.qualify) qualify_ = TRY(BindCondition(*select_.qualify));
@@ -56,6 +101,7 @@ class SelectBinder {
     TRY(Group());
     AddWindows();
     TRY(AddGenerated());
+    DrawAliasesOnce();
     BoundQuery result = TRY(Finish());
     if (in_from && !is_grouped_ && !select_.distinct) PassOn(result.columns, has_steps);
     return result;
@@ -174,9 +220,53 @@ class SelectBinder {
                                   "Only a function such as explode takes several aliases.");
     } else {
       TypedExpr bound = TRY(BindExpr(frame_, ScopeWithAliases(false), expr));
+      if (!item.aliases.empty() && IsComputedOnce(item.aliases[0].text, bound)) {
+        const BoundColumn column{.type = bound.type, .id = frame_.context.NewColumn()};
+        computed_aliases_.push_back({column.id, std::exchange(bound, SignedRef(column))});
+      }
       items_.push_back({item.aliases.empty() ? DefaultName(expr) : item.aliases[0].text, std::move(bound), expr.span});
     }
     return {};
+  }
+
+  // Written out for each use, rand() would give each another value, and aliases of aliases would double in size.
+  [[nodiscard]] bool IsComputedOnce(const std::string& alias, const TypedExpr& expr) const {
+    if (outline_.changes_rows || !outline_.used_names.contains(ToLower(alias))) return false;
+    if (expr.Contains(TypedKind::kWindow) || expr.Contains(TypedKind::kAggregate)) return false;
+    if (!IsVolatile(expr) && !expr.Contains(TypedKind::kSubquery) && CountNodes(expr) <= kMostCopiedAliasNodes)
+      return false;
+    // In the select list a column hides an alias, and in QUALIFY it is the other way round.
+    return select_.qualify ||
+           !std::ranges::any_of(input_, [&](const BoundColumn& column) { return IsNamed(column, {&alias, 1}); });
+  }
+
+  Status AddComputedAliases() {
+    if (computed_aliases_.empty()) return {};
+    size_t height = HeightOf(*plan_);
+    for (NamedExpr& alias : computed_aliases_) {
+      const PlanPtr below = plan_;
+      plan_ = Merged(MakePlan(PlanNode::Extend{{std::move(alias)}}, {below}));
+      if (plan_->inputs[0] == below && ++height > kMostPlanHeight) {
+        return frame_.source.FailAt(select_.items[0].expr.span, "STATEMENT_TOO_COMPLEX",
+                                    "The query has over {} steps, as its aliases build on each other.",
+                                    kMostPlanHeight);
+      }
+    }
+    return {};
+  }
+
+  // The same for a volatile alias that needs the groups, windows or generated rows, once those are in the plan. Its
+  // uses have been written out by then, and are found by its signature.
+  void DrawAliasesOnce() {
+    for (const SelectedExpr& item : items_) {
+      if (item.expr.signature == 0 || !IsVolatile(item.expr) || item.expr.Contains(TypedKind::kWindow) ||
+          !outline_.used_names.contains(ToLower(item.name)))
+        continue;
+      TypedExpr drawn = ColumnRef(frame_.context.NewColumn(), item.expr.type);
+      drawn.signature = item.expr.signature;
+      plan_ = Merged(MakePlan(PlanNode::Extend{{{drawn.column, item.expr}}}, {plan_}));
+      for (SelectedExpr* user : AllExprs()) ReplaceAlike(user->expr, drawn);
+    }
   }
 
   [[nodiscard]] Result<SelectedExpr> BindCondition(const Expr& expr) const {
@@ -218,6 +308,7 @@ class SelectBinder {
     Grouper grouper = TRY(Grouper::For(frame_, select_, ScopeWithAliases(false), items_));
     for (SelectedExpr* item : all) TRY(grouper.Rewrite(item->expr, item->span));
     plan_ = grouper.Plan(plan_);
+    if (generators_.empty()) DrawAliasesOnce();
     if (!having_) return {};
     if (having_->expr.Contains(TypedKind::kWindow)) {
       return frame_.source.FailAt(having_->span, "UNSUPPORTED_EXPR_FOR_OPERATOR",
@@ -244,6 +335,7 @@ class SelectBinder {
     PlanNode::Extend windows;
     for (SelectedExpr* item : AllExprs()) ExtractWindows(item->expr, windows);
     if (!windows.columns.empty()) plan_ = MakePlan(std::move(windows), {plan_});
+    if (generators_.empty()) DrawAliasesOnce();
     if (qualify_) plan_ = FilterPlan(plan_, qualify_->expr);
   }
 
@@ -304,6 +396,8 @@ class SelectBinder {
   PlanPtr plan_;
   std::vector<BoundColumn> input_;
   std::vector<SelectedExpr> items_;
+  Outline outline_;
+  std::vector<NamedExpr> computed_aliases_;
   std::vector<Generator> generators_;
   std::optional<SelectedExpr> having_;
   std::optional<SelectedExpr> qualify_;
