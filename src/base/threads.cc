@@ -1,6 +1,6 @@
 #include "base/threads.h"
 
-#include <sched.h>
+#include <uv.h>
 
 #include <algorithm>
 #include <atomic>
@@ -19,8 +19,9 @@ size_t WorkerCount() {
     std::from_chars(text.begin(), text.end(), count);
     if (count > 0) return count;
   }
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
+  // The cores of the affinity mask, or a cgroup's CPU quota if that is less.
+  static const size_t kCores = uv_available_parallelism();
+  return kCores;
 }
 
 void ParallelFor(size_t count, const std::function<void(size_t)>& body, size_t threads) {

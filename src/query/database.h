@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 
+#include "base/memory_budget.h"
 #include "query/sql_writer.h"
 
 namespace lakeload {
@@ -16,7 +18,18 @@ class DuckDatabase {
   [[nodiscard]] Result<DuckConnection> Connect() const;
   [[nodiscard]] Callbacks& callbacks() const { return *callbacks_; }
 
+  /// Takes a share of the process's memory, past which DuckDB spills. Queries that run at once use the same share.
+  /// With `all`, it waits for all that one query may have.
+  Result<MemoryBudget::Share> TakeMemory(const Monitor& monitor, bool all);
+  /// `LAKELOAD_QUERY_MEMORY`, or the whole budget.
+  [[nodiscard]] int64_t most_bytes() const { return most_bytes_; }
+
  private:
+  [[nodiscard]] Status Set(std::string_view setting, std::string_view value) const;
+
+  int64_t most_bytes_ = 0;
+  std::mutex memory_mutex_;
+  std::weak_ptr<const int64_t> memory_;
   DuckHandle<duckdb_database, &DuckDbLibrary::close> database_;
   DuckConnection callback_connection_;
   std::unique_ptr<Callbacks> callbacks_;
@@ -29,7 +42,8 @@ class PreparedQuery final : public BatchStream {
                                                         const Monitor& monitor);
   PreparedQuery(Callbacks& callbacks, const Monitor& monitor) : callbacks_(callbacks), monitor_(monitor) {}
 
-  Status Start();
+  /// It keeps `memory` until its last row.
+  Status Start(MemoryBudget::Share memory = nullptr);
   Result<BatchPtr> Next() override;
 
  private:
@@ -38,6 +52,7 @@ class PreparedQuery final : public BatchStream {
   Callbacks& callbacks_;
   const Monitor& monitor_;
   std::shared_ptr<arrow::Schema> schema_;
+  MemoryBudget::Share memory_;
   // The query ends with the connection, and only then are the leases returned.
   DuckDbSql sql_;
   DuckConnection connection_;

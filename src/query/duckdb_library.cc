@@ -63,7 +63,8 @@ Failure FromDuckDbMessage(std::string_view message) {
   }
   const std::string_view first_line = detail.substr(0, detail.find('\n'));
   if (kind == "Out of Memory")
-    return Fail("OUT_OF_MEMORY", "The query needs more memory than LAKELOAD_QUERY_MEMORY allows: {}", first_line);
+    return Fail("OUT_OF_MEMORY", "The query needs more memory than LAKELOAD_MEMORY and LAKELOAD_QUERY_MEMORY allow: {}",
+                first_line);
   if (kind == "IO") return Fail("IO_ERROR", "The query cannot spill to disk: {}", first_line);
   return Fail(kind == "Not implemented" ? "UNSUPPORTED_FEATURE" : "INTERNAL_ERROR",
               "The query engine cannot run this: {}", first_line);

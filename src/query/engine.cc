@@ -142,10 +142,19 @@ Engine::Engine(std::string spill_folder, Monitor& monitor, Cluster* cluster)
 Engine::~Engine() = default;
 
 Result<StreamPtr> Engine::Run(const BoundQuery& query) {
-  std::unique_ptr<PreparedQuery> prepared =
-      TRY(PreparedQuery::Prepare(*TRY(state_->Database()), query, state_->monitor));
-  TRY(prepared->Start());
-  return prepared;
+  DuckDatabase& database = *TRY(state_->Database());
+  bool had_all = false;
+  const auto start = [&](bool takes_all) -> Result<StreamPtr> {
+    MemoryBudget::Share memory = TRY(database.TakeMemory(state_->monitor, takes_all));
+    had_all = *memory == database.most_bytes();
+    std::unique_ptr<PreparedQuery> prepared = TRY(PreparedQuery::Prepare(database, query, state_->monitor));
+    TRY(prepared->Start(std::move(memory)));
+    return prepared;
+  };
+  Result<StreamPtr> rows = start(/*takes_all=*/false);
+  // Some steps, such as collect_list, cannot spill. No row has been given yet, so the query can start over.
+  if (!rows && rows.error().error_class == "OUT_OF_MEMORY" && !had_all) return start(/*takes_all=*/true);
+  return rows;
 }
 
 Result<std::unique_ptr<Projector>> Engine::NewProjector(const std::vector<BoundColumn>& inputs,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/memory_budget.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/threads.h"
@@ -28,6 +29,8 @@ int64_t MostHeldBytes() {
   constexpr int64_t kForAllThreads = 704 << 20;
   return std::clamp<int64_t>(kForAllThreads / static_cast<int64_t>(WorkerCount()), 112 << 20, kForAllThreads / 2);
 }
+
+constexpr int64_t kLeastHeldBytes = 16 << 20;
 
 // Takes a descriptor only once there is something to write, as most partitions' files are written in one go.
 class LazyFile final : public OutputFile {
@@ -89,11 +92,12 @@ Properties WithStoredStatsColumns(Properties properties, const Schema& stored) {
 class PartitionedWriter final : public TableWriter {
  public:
   PartitionedWriter(Env env, const TableTarget& target, const Schema& stored, const ParquetWriteOptions& options,
-                    RowChecker checker)
+                    RowChecker checker, MemoryBudget::Share memory)
       : env_(env),
         target_(target),
         properties_(WithStoredStatsColumns(target.properties, stored)),
         options_(options),
+        memory_(std::move(memory)),
         checker_(std::move(checker)),
         partitioner_(PartitionIndices(target, stored)) {
     const std::vector<int> partition_indices = PartitionIndices(target, stored);
@@ -262,7 +266,7 @@ class PartitionedWriter final : public TableWriter {
     numbers.resize(count);
     TRY(FinishFiles(numbers));
     // From now on freed buffers lie among the live ones, and take their share of the memory.
-    most_held_bytes_ = MostHeldBytes() / 8 * 7;
+    most_held_bytes_ = *memory_ / 8 * 7;
     malloc_trim(0);
     return {};
   }
@@ -273,7 +277,9 @@ class PartitionedWriter final : public TableWriter {
   Properties properties_;
   ParquetWriteOptions options_;
   int64_t file_bytes_ = TargetFileBytes(target_.properties);
-  int64_t most_held_bytes_ = MostHeldBytes();
+  // Null without partitions, as there is then only one open row group.
+  MemoryBudget::Share memory_;
+  int64_t most_held_bytes_ = memory_ ? *memory_ : 0;
   RowChecker checker_;
   Schema partition_schema_;
   Schema data_schema_;
@@ -293,7 +299,11 @@ class PartitionedWriter final : public TableWriter {
 Result<std::unique_ptr<TableWriter>> TableWriter::Open(Env env, const TableTarget& target) {
   const ParquetWriteOptions options = TRY(WriteOptionsOf(target.properties));
   const Schema stored = WithoutVoidFields(TRY(SchemaToWrite(target.schema, target.properties)));
-  return std::make_unique<PartitionedWriter>(env, target, stored, options, TRY(RowChecker::Open(target)));
+  MemoryBudget::Share memory;
+  if (!target.partition_columns.empty())
+    memory = TRY(MemoryBudget::OfProcess())->TakeWithoutWaiting(kLeastHeldBytes, MostHeldBytes());
+  return std::make_unique<PartitionedWriter>(env, target, stored, options, TRY(RowChecker::Open(target)),
+                                             std::move(memory));
 }
 
 void DeleteUncommitted(Storage& storage, const std::string& location, std::span<const AddFile> files) {
