@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include <absl/container/flat_hash_set.h>
+#include "base/memory_budget.h"
 #include "base/threads.h"
 #include "ingest/cluster.h"
 
@@ -99,8 +100,7 @@ Status Work::RunPending() {
   monitor_.bytes_done = 0;
   monitor_.bytes_total = bytes;
   if (shipped_) return RunOnCluster(pending);
-  RunOnThreads(pending);
-  return {};
+  return RunOnThreads(pending);
 }
 
 Status Work::RunOnCluster(std::span<Job* const> pending) {
@@ -112,10 +112,16 @@ Status Work::RunOnCluster(std::span<Job* const> pending) {
   return {};
 }
 
-void Work::RunOnThreads(std::span<Job* const> pending) {
+Status Work::RunOnThreads(std::span<Job* const> pending) {
+  if (pending.empty()) return {};
+  // For a task's buffers and its open row group. With a smaller share of the memory, fewer run at once.
+  constexpr int64_t kTaskBytes = 128 << 20;
+  const auto wanted = static_cast<int64_t>(std::min(pending.size(), WorkerCount()));
+  const MemoryBudget::Share memory =
+      TRY(TRY(MemoryBudget::OfProcess())->Take(kTaskBytes, wanted * kTaskBytes, monitor_));
   // Only later tasks stop for a failure, so that the fault reported is always the first.
   std::atomic<size_t> failed = SIZE_MAX;
-  ParallelFor(pending.size(), [&](size_t index) {
+  const auto run = [&](size_t index) {
     const auto advance = [&](int64_t read) {
       monitor_.bytes_done += read;
       return !monitor_.cancelled && index < failed;
@@ -124,7 +130,9 @@ void Work::RunOnThreads(std::span<Job* const> pending) {
     TaskResult result = RunTask(context_, pending[index]->task, advance);
     if (result.error && index < failed) failed = index;
     pending[index]->Finish(std::move(result));
-  });
+  };
+  ParallelFor(pending.size(), run, std::max<int64_t>(*memory / kTaskBytes, 1));
+  return {};
 }
 
 void Work::RemoveLeftOut(LeftOutFiles& left_out) {

@@ -88,7 +88,7 @@ class Work {
   void Discard(Job& job);
   void RemoveSources(const std::function<bool(const SourceFile*)>& is_unwanted);
   Status RunPending();
-  void RunOnThreads(std::span<Job* const> pending);
+  Status RunOnThreads(std::span<Job* const> pending);
   Status RunOnCluster(std::span<Job* const> pending);
   void RemoveLeftOut(LeftOutFiles& left_out);
   Status CheckResults();
