@@ -409,6 +409,7 @@ def test_a_catalog_of_version_1_opens_whole(lakeload):
         )
     assert lakeload.sql("SELECT * FROM v") == [{"n": 1}]
     assert lakeload.sql("SELECT DISTINCT table_owner FROM information_schema.tables") == [{"table_owner": "admin"}]
+    assert lakeload.sql("DROP TABLE t; UNDROP TABLE t; TABLE t") == [{"id": 1}]
 
 
 def test_a_copied_warehouse_has_its_own_tables(team, template):

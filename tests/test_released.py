@@ -85,3 +85,9 @@ def test_the_log_of_file_events_goes_on(old, moto):
     [(last,)] = event_log(old, "SELECT max(id) FROM events")
     released.pass_file_event(old, moto)
     assert event_log(old, "SELECT max(id) FROM events") == [(last + 1,)]
+
+
+def test_a_dropped_table_comes_back(old):
+    old.sql("DROP TABLE shop.raw.orders; UNDROP TABLE shop.raw.orders")
+    assert inserted(old, LOAD_ORDERS) == 0
+    assert column(old, "SELECT * FROM large", "--as", "ann") == [4, 5]

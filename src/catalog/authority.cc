@@ -82,6 +82,11 @@ std::function<Status()> Authority::Recheck() {
 Status Authority::Confirm(const Reliance& reliance) {
   rights_.clear();
   owners_.clear();
+  for (const auto& [folder, object] : reliance.managed) {
+    if (!TRY(catalog_.Holding(folder)).empty()) continue;
+    return Fail(object.kind == ObjectKind::kTable ? "TABLE_OR_VIEW_NOT_FOUND" : "UC_VOLUME_NOT_FOUND",
+                "The {} {} has been dropped.", KindName(object.kind), SpellName(object.name));
+  }
   for (const auto& [who, action] : reliance.administrators) TRY(RequireAdministrator(who, action));
   for (const auto& [who, kind, name, privilege] : reliance.privileges) {
     // What was to be created has been, and a name that is gone has no grants to compare.
@@ -173,6 +178,19 @@ Result<bool> Authority::Sees(const std::string& who, ObjectKind kind, const Full
   return false;
 }
 
+Result<bool> Authority::Manages(const std::string& who, const DroppedObject& dropped) {
+  if (TRY(IsAdministrator(who))) return true;
+  const std::set<std::string>& identities = TRY(RightsOf(who))->identities;
+  const auto is_own = [&](const std::string& principal) { return identities.contains(principal); };
+  if (is_own(dropped.object.owner) || std::ranges::any_of(dropped.managers, is_own)) return true;
+  for (const auto& [kind, name] : Lineup(ObjectKind::kSchema, {dropped.object.name[0], dropped.object.name[1]})) {
+    // Whoever creates a schema or catalog anew gains nothing over what an earlier one of that name held.
+    const std::optional<CatalogObject> parent = TRY(catalog_.Find(kind, name));
+    if (parent && parent->created_millis <= dropped.dropped_millis && TRY(Has(who, kind, name, kManage))) return true;
+  }
+  return false;
+}
+
 Result<std::optional<ExternalLocation>> Authority::LocationOf(const std::string& path) {
   for (const CatalogObject& object : TRY(catalog_.List(ObjectKind::kLocation, {}))) {
     if (!IsWithin(path, object.location)) continue;
@@ -208,6 +226,7 @@ Status Authority::Permit(const std::string& who, const CatalogObject& object, Us
     TRY(require(is_volume ? "READ VOLUME" : "SELECT"));
   }
   if (object.view) return {};
+  if (!object.external) reliance_.managed.emplace(object.location, object);
   if (use == Use::kRead) sources_.emplace(is_volume ? "VOLUME" : "TABLE", NameKey(object.name));
   if (Writes(use) && !is_volume) targets_.insert(NameKey(object.name));
   return Open(TRY(storage_.Canonical(object.location)), Writes(use));

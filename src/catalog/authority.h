@@ -42,7 +42,7 @@ class Authority {
   /// Between statements: forgets what was opened, and what is known of the grants.
   void Reset();
   /// For a statement that runs on, as a stream does. Each call of the result reads the grants again, and fails once a
-  /// privilege is gone that the statement has used up to now.
+  /// privilege, or a managed table or volume, is gone that the statement has used up to now.
   [[nodiscard]] std::function<Status()> Recheck();
 
   Result<const std::set<std::string>*> IdentitiesOf(const std::string& who);
@@ -57,6 +57,8 @@ class Authority {
   Result<bool> Has(const std::string& who, ObjectKind kind, const FullName& name, std::string_view privilege);
   /// Whether listings show the object.
   Result<bool> Sees(const std::string& who, ObjectKind kind, const FullName& name);
+  /// Whether listings show it, and it may be brought back.
+  Result<bool> Manages(const std::string& who, const DroppedObject& dropped);
 
   /// For a table, a view or a volume, whose folder it opens.
   Status Permit(const std::string& who, const CatalogObject& object, Use use);
@@ -87,6 +89,8 @@ class Authority {
     std::set<std::tuple<std::string, ObjectKind, FullName, std::string>> privileges;
     // Who, and what for.
     std::map<std::string, std::string> administrators;
+    // Managed tables and volumes, by their folders, which outlast a DROP.
+    std::map<std::string, CatalogObject> managed;
   };
 
   Status Confirm(const Reliance& reliance);

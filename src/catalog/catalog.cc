@@ -95,26 +95,29 @@ Catalog::Catalog(Env env, std::string warehouse, std::unique_ptr<Database> datab
 
 Catalog::~Catalog() = default;
 
+CatalogObject Catalog::ObjectOf(const Row& row) const {
+  CatalogObject object;
+  object.kind = KindNamed(row[0].text());
+  object.name = NameOfKey(row[1].text());
+  object.name.push_back(row[2].text());
+  if (!row[3].text().empty()) object.location = PathOf(row[3].text());
+  object.external = row[4].integer() != 0;
+  object.comment = row[5].text();
+  object.created_millis = row[6].integer();
+  if (!row[7].text().empty())
+    object.view = {object.name, row[7].text(), DecodeList(row[8].text()), DecodeList(row[9].text()),
+                   {},          row[10].text()};
+  object.owner = row[10].text();
+  object.credential = row[11].text();
+  object.queue = row[12].text();
+  return object;
+}
+
 Result<std::vector<CatalogObject>> Catalog::Select(std::string_view condition,
                                                    const std::vector<std::string>& arguments) {
   const std::string query = Format("SELECT * FROM objects WHERE {} ORDER BY parent, name", condition);
   std::vector<CatalogObject> objects;
-  for (const Row& row : TRY(database_->Run(query, arguments))) {
-    CatalogObject& object = objects.emplace_back();
-    object.kind = KindNamed(row[0].text());
-    object.name = NameOfKey(row[1].text());
-    object.name.push_back(row[2].text());
-    if (!row[3].text().empty()) object.location = PathOf(row[3].text());
-    object.external = row[4].integer() != 0;
-    object.comment = row[5].text();
-    object.created_millis = row[6].integer();
-    if (!row[7].text().empty())
-      object.view = {object.name, row[7].text(), DecodeList(row[8].text()), DecodeList(row[9].text()),
-                     {},          row[10].text()};
-    object.owner = row[10].text();
-    object.credential = row[11].text();
-    object.queue = row[12].text();
-  }
+  for (const Row& row : TRY(database_->Run(query, arguments))) objects.push_back(ObjectOf(row));
   return objects;
 }
 
@@ -269,7 +272,7 @@ Status Catalog::ForgetName(const CatalogObject& object) {
   return {};
 }
 
-Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade) {
+Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade, bool purges) {
   bool dropped = false;
   TRY(database_->Transact([&]() -> Status {
     const std::optional<CatalogObject> target = TRY(Find(kind, name));
@@ -294,8 +297,8 @@ Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade) 
     }
     objects.push_back(*target);
     for (const CatalogObject& object : objects) {
+      if (!object.external && !object.location.empty()) TRY(purges ? Trash(object.location) : KeepDropped(object));
       TRY(ForgetName(object));
-      if (!object.external && !object.location.empty()) TRY(Trash(object.location));
     }
     dropped = true;
     return {};
@@ -309,6 +312,7 @@ Status Catalog::Trash(const std::string& location) {
 }
 
 Status Catalog::EmptyTrash(const std::function<bool(const std::string&)>& is_being_filled) {
+  TRY(TrashExpired());
   Status outcome;
   std::vector<std::string> deleted;
   for (const Row& row : TRY(database_->Run("SELECT location FROM trash"))) {

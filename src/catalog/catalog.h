@@ -64,9 +64,23 @@ struct CatalogObject {
   std::string queue;
 };
 
+/// How long a dropped managed table or volume is kept.
+inline constexpr int64_t kDroppedRetentionDays = 7;
+
+/// A managed table or volume that UNDROP can bring back.
+struct DroppedObject {
+  CatalogObject object;
+  /// The name of its folder, a UUID.
+  std::string id;
+  int64_t dropped_millis = 0;
+  /// The principals that had MANAGE on it.
+  std::vector<std::string> managers;
+};
+
 Failure AlreadyExists(const CatalogObject& object);
 
 class Database;
+class Value;
 
 /// The names in a warehouse. Processes may share one warehouse, but threads may not share one Catalog.
 class Catalog {
@@ -93,11 +107,17 @@ class Catalog {
   [[nodiscard]] std::string NewManagedFolder(ObjectKind kind) const;
   /// Gives an object its new name, comment or view definition.
   Status Update(const FullName& name, const CatalogObject& changed);
-  /// Removes the object and, with `cascade`, all in it. False if there is none. Managed folders go to the trash.
-  Result<bool> Drop(ObjectKind kind, const FullName& name, bool cascade);
+  /// Removes the object and, with `cascade`, all in it. False if there is none. Managed tables and volumes are kept
+  /// for Undrop or, with `purges`, go to the trash.
+  Result<bool> Drop(ObjectKind kind, const FullName& name, bool cascade, bool purges = false);
+  /// Those that have not expired, the latest first.
+  Result<std::vector<DroppedObject>> Dropped(ObjectKind kind);
+  /// Gives it back its name, owner and grants. False if it is no longer kept.
+  Result<bool> Undrop(const DroppedObject& dropped);
   /// A new managed folder can lie in the trash until Create gives it a name, so that a kill does not strand it.
   Status Trash(const std::string& location);
-  /// Deletes the folders in the trash, also those that a killed process left there, but for those being filled.
+  /// Deletes the folders of expired objects and those in the trash, also those that a killed process left there, but
+  /// for those being filled.
   Status EmptyTrash(const std::function<bool(const std::string& location)>& is_being_filled = {});
 
   /// The tables and volumes whose folders their users chose.
@@ -114,6 +134,11 @@ class Catalog {
 
  private:
   Result<std::vector<CatalogObject>> Select(std::string_view condition, const std::vector<std::string>& arguments);
+  [[nodiscard]] CatalogObject ObjectOf(const std::vector<Value>& row) const;
+  Status KeepDropped(const CatalogObject& object);
+  Status ForgetDropped(const std::string& id);
+  Status TrashExpired();
+  [[nodiscard]] std::string ExpiryMillis() const;
   Result<std::vector<CatalogObject>> Contents(ObjectKind kind, const FullName& name);
   Status Insert(const CatalogObject& object);
   Status CheckContainer(const FullName& name);

@@ -8,7 +8,7 @@
 namespace lakeload {
 namespace {
 
-constexpr int64_t kFormatVersion = 2;
+constexpr int64_t kFormatVersion = 3;
 
 // `parent` is a full name with dots between its parts, which hold none. `location` is relative to the warehouse where
 // the folder is managed. The trash holds the managed folders of dropped objects until they are deleted, so that a kill
@@ -40,6 +40,17 @@ constexpr std::array kGovernance = {
     "CREATE TABLE lineage (target TEXT, source_type TEXT, source TEXT, last_micros INTEGER NOT NULL, "
     "PRIMARY KEY (target, source_type, source)) STRICT"};
 
+// From version 2 to 3. `dropped` has the columns of `objects`, and two more.
+constexpr std::array kUndrop = {
+    "CREATE TABLE dropped (kind TEXT NOT NULL, parent TEXT NOT NULL, name TEXT NOT NULL, location TEXT NOT NULL, "
+    "external INTEGER NOT NULL, comment TEXT NOT NULL, created_millis INTEGER NOT NULL, "
+    "view_sql TEXT NOT NULL, view_schema TEXT NOT NULL, view_columns TEXT NOT NULL, "
+    "owner TEXT NOT NULL, credential TEXT NOT NULL, queue TEXT NOT NULL, "
+    "id TEXT PRIMARY KEY, dropped_millis INTEGER NOT NULL) STRICT",
+    "CREATE INDEX dropped_by_time ON dropped (dropped_millis)",
+    "CREATE TABLE dropped_grants (id TEXT, principal TEXT, privilege TEXT, "
+    "PRIMARY KEY (id, principal, privilege)) STRICT"};
+
 }  // namespace
 
 Status Catalog::SetUp() {
@@ -52,7 +63,10 @@ Status Catalog::SetUp() {
       if (found == 0) {
         for (const std::string_view table : kTables) TRY(database_->Run(table));
       }
-      for (const std::string_view change : kGovernance) TRY(database_->Run(change));
+      if (found < 2) {
+        for (const std::string_view change : kGovernance) TRY(database_->Run(change));
+      }
+      for (const std::string_view change : kUndrop) TRY(database_->Run(change));
       TRY(database_->Run(Format("PRAGMA user_version = {}", kFormatVersion)));
       return found == 0 ? Insert({.kind = ObjectKind::kCatalog, .name = {"main"}}) : Status();
     }));

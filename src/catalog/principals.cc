@@ -63,9 +63,12 @@ Status Principals::Drop(const std::string& name) {
       return Fail("PRINCIPAL_OWNS_OBJECTS", "{} owns the {} {}. Give that another owner first.", QuoteName(name),
                   owned[0][0].text(), QuoteName(owned[0][1].text()));
     }
-    for (const char* rows : {"principals WHERE name = ?1", "members WHERE member = ?1 OR group_name = ?1",
-                             "grants WHERE principal = ?1", "tokens WHERE principal = ?1"})
+    for (const char* rows :
+         {"principals WHERE name = ?1", "members WHERE member = ?1 OR group_name = ?1", "grants WHERE principal = ?1",
+          "dropped_grants WHERE principal = ?1", "tokens WHERE principal = ?1"})
       TRY(database.Run(Format("DELETE FROM {}", rows), {name}));
+    // Or a later principal of that name would own them.
+    TRY(database.Run("UPDATE dropped SET owner = ? WHERE owner = ?", {std::string(kAdministrator), name}));
     return {};
   });
 }

@@ -9,11 +9,15 @@
 namespace lakeload {
 
 // objects.cc
-/// Deletes the folders of dropped objects, and of tables whose creation failed or was killed.
+/// Deletes the folders of purged and expired objects, and of tables whose creation failed or was killed.
 void EmptyTrash(const CommandContext& context);
 Result<CommandResult> Run(const CommandContext& context, const CreateStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const DropStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const UseStatement& statement);
+
+// undrop.cc
+Result<CommandResult> Run(const CommandContext& context, const UndropStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const ShowDroppedStatement& statement);
 
 // governance.cc
 Result<CommandResult> Run(const CommandContext& context, const GovernanceStatement& statement);

@@ -10,6 +10,7 @@
 #include "lakeload/quoting.h"
 #include "plan/table_rules.h"
 #include "sql/lexer.h"
+#include "sql/secret_text.h"
 
 namespace lakeload {
 namespace {
@@ -219,7 +220,8 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
   std::vector<std::string> elements = {PartOf(metadata, "columns")};
   std::vector<std::string> properties;
   for (const auto& [key, value] : metadata.configuration) {
-    if (!IsReservedProperty(key)) properties.push_back(QuoteString(key) + " = " + QuoteString(value));
+    if (!IsReservedProperty(key) && !IsSecretProperty(key, value))
+      properties.push_back(QuoteString(key) + " = " + QuoteString(value));
     for (size_t action = 0; action < kActions.size(); ++action) {
       const std::string_view prefix = kExpectationPrefixes.at(action);
       if (!key.starts_with(prefix)) continue;

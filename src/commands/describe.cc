@@ -1,4 +1,5 @@
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/text.h"
@@ -10,6 +11,7 @@
 #include "delta/history.h"
 #include "delta/schema_json.h"
 #include "sql/schedule.h"
+#include "sql/secret_text.h"
 #include "types/value_text.h"
 
 namespace lakeload {
@@ -77,6 +79,20 @@ Status AppendTableInformation(const OpenedTable& table, const TimeZone& zone, st
   return {};
 }
 
+// Another engine, or an earlier Lakeload, may have committed a credential among a table's properties.
+Properties RedactedParameters(Properties parameters) {
+  const auto text = parameters.find("properties");
+  if (text == parameters.end()) return parameters;
+  nlohmann::json properties = nlohmann::json::parse(text->second, nullptr, /*allow_exceptions=*/false);
+  if (!properties.is_object()) return parameters;
+  for (const auto& [key, value] : properties.items()) {
+    if (!value.is_string() || !IsSecretProperty(key, value.get_ref<const std::string&>())) continue;
+    value = kRedacted;
+    text->second = properties.dump();
+  }
+  return parameters;
+}
+
 }  // namespace
 
 Result<CommandResult> Run(const CommandContext& context, const DescribeObjectStatement& statement) {
@@ -139,7 +155,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeDetailSta
   add("partitionColumns", DataType::Array(kString), ArrayOf(metadata.partition_columns));
   add("numFiles", kLong, int64_t{std::ssize(files)});
   add("sizeInBytes", kLong, TotalBytes(files));
-  add("properties", DataType::Map(kString, kString), MapOf(metadata.configuration));
+  add("properties", DataType::Map(kString, kString), MapOf(Redacted(metadata.configuration)));
   add("minReaderVersion", kInt, protocol.min_reader_version);
   add("minWriterVersion", kInt, protocol.min_writer_version);
   add("tableFeatures", DataType::Array(kString), ArrayOf(TableFeatures(protocol)));
@@ -168,9 +184,9 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeHistorySt
   const int64_t limit = statement.limit.value_or(std::numeric_limits<int64_t>::max());
   for (const auto& [version, time, info] : TRY(ReadHistory(table.snapshot, limit))) {
     result.rows.push_back({version, time, OrNull(info.user_id), OrNull(info.user_name), info.operation,
-                           MapOf(info.parameters), Value(), Value(), Value(), OrNull(info.read_version),
-                           OrNull(info.isolation_level), OrNull(info.is_blind_append), MapOf(info.metrics),
-                           OrNull(info.user_metadata), OrNull(info.engine_info)});
+                           MapOf(RedactedParameters(info.parameters)), Value(), Value(), Value(),
+                           OrNull(info.read_version), OrNull(info.isolation_level), OrNull(info.is_blind_append),
+                           MapOf(info.metrics), OrNull(info.user_metadata), OrNull(info.engine_info)});
   }
   return result;
 }

@@ -79,7 +79,8 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
   TRY(context.source.At(span, context.resolver.GetManaged(statement.kind, statement.name)));
   if (object && statement.kind == ObjectKind::kTable) TRY(CheckDroppedKind(context, statement, *object));
   // Get gives the error, unless another process has just created the object.
-  while (!TRY(context.source.At(span, catalog.Drop(statement.kind, name, statement.cascade))) && !statement.if_exists) {
+  while (!TRY(context.source.At(span, catalog.Drop(statement.kind, name, statement.cascade, statement.purges))) &&
+         !statement.if_exists) {
     TRY(context.source.At(span, catalog.Get(statement.kind, name)));
   }
   if (object && (statement.kind == ObjectKind::kCredential || statement.kind == ObjectKind::kConnection))

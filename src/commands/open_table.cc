@@ -6,6 +6,7 @@
 #include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "lakeload/quoting.h"
+#include "sql/secret_text.h"
 
 namespace lakeload {
 namespace {
@@ -47,8 +48,15 @@ Result<std::optional<OpenedView>> OpenView(const CommandContext& context, const 
   return view;
 }
 
+Properties Redacted(Properties properties) {
+  for (auto& [key, value] : properties) {
+    if (IsSecretProperty(key, value)) value = kRedacted;
+  }
+  return properties;
+}
+
 Properties ShownProperties(const Snapshot& table) {
-  Properties properties = table.metadata().configuration;
+  Properties properties = Redacted(table.metadata().configuration);
   const Protocol& protocol = table.protocol();
   properties["delta.minReaderVersion"] = std::to_string(protocol.min_reader_version);
   properties["delta.minWriterVersion"] = std::to_string(protocol.min_writer_version);

@@ -26,6 +26,8 @@ Result<std::optional<OpenedView>> OpenView(const CommandContext& context, const 
 
 /// The table's properties, and those that stand for its protocol.
 Properties ShownProperties(const Snapshot& table);
+/// Hides the credentials that another engine, or an earlier Lakeload, may have stored.
+Properties Redacted(Properties properties);
 
 /// The type as it was declared, in lower case: `varchar(10)`, `array<int>`.
 std::string DeclaredType(const Field& column);

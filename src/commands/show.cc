@@ -5,6 +5,7 @@
 #include "commands/definition.h"
 #include "commands/open_table.h"
 #include "lakeload/quoting.h"
+#include "sql/secret_text.h"
 #include "storage/glob.h"
 
 namespace lakeload {
@@ -110,7 +111,7 @@ Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableSt
   std::ranges::transform(metadata.partition_columns, std::back_inserter(partitions), QuoteName);
   std::vector<std::string> properties;
   for (const auto& [key, value] : ShownProperties(table.snapshot)) {
-    properties.push_back(QuoteString(key) + " = " + QuoteString(value));
+    if (value != kRedacted) properties.push_back(QuoteString(key) + " = " + QuoteString(value));
   }
 
   std::string text = "CREATE TABLE " + table.shown;

@@ -234,6 +234,23 @@ struct DropStatement {
   bool is_view = false;
   /// If the statement names the kind.
   std::optional<RefreshedKind> refreshed;
+  /// Deletes managed files at once, so that UNDROP cannot bring them back.
+  bool purges = false;
+};
+
+/// Of a table or a volume.
+struct UndropStatement {
+  ObjectKind kind = ObjectKind::kTable;
+  QualifiedName name;
+  /// WITH ID, in place of the name.
+  std::optional<StringLiteral> id;
+};
+
+/// SHOW TABLES DROPPED or SHOW VOLUMES DROPPED.
+struct ShowDroppedStatement {
+  ObjectKind kind = ObjectKind::kTable;
+  std::optional<QualifiedName> schema;
+  std::optional<int64_t> limit;
 };
 
 struct UseStatement {
@@ -325,6 +342,6 @@ using Statement =
                  CreateViewStatement, AlterTableStatement, RenameStatement, CommentStatement, InsertStatement,
                  DeleteStatement, UpdateStatement, MergeStatement, RestoreStatement, OptimizeStatement, VacuumStatement,
                  SetStatement, CreateRefreshedStatement, RefreshStatement, AlterScheduleStatement, GovernanceStatement,
-                 QueryStatement>;
+                 UndropStatement, ShowDroppedStatement, QueryStatement>;
 
 }  // namespace lakeload

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sql/grammar.h"
+#include "sql/secret_text.h"
 #include "types/calendar.h"
 
 namespace lakeload {
@@ -67,7 +68,23 @@ Result<Statement> ParseDrop(TokenCursor& in) {
     drop.cascade = in.Accept("CASCADE");
     if (!drop.cascade) in.Accept("RESTRICT");
   }
+  drop.purges = drop.kind <= ObjectKind::kVolume && in.Accept("PURGE");
   return drop;
+}
+
+Result<Statement> ParseUndrop(TokenCursor& in) {
+  UndropStatement undrop;
+  if (in.Accept("VOLUME")) {
+    undrop.kind = ObjectKind::kVolume;
+  } else if (!AcceptRefreshedKind(in)) {
+    TRY(in.Expect("TABLE"));
+  }
+  if (in.Accept("WITH ID")) {
+    undrop.id = TRY(in.String());
+  } else {
+    undrop.name = TRY(in.DottedName());
+  }
+  return undrop;
 }
 
 Result<Statement> ParseUse(TokenCursor& in) {
@@ -86,6 +103,13 @@ Result<Statement> ParseShowObjects(TokenCursor& in, ObjectKind kind, bool only_v
   ShowObjectsStatement show{.kind = kind, .only_views = only_views};
   if (kind != ObjectKind::kCatalog && AcceptIn(in)) show.parent = TRY(in.DottedName());
   if (in.Accept("LIKE") || in.AtString()) show.pattern = TRY(in.String());
+  return show;
+}
+
+Result<Statement> ParseShowDropped(TokenCursor& in, ObjectKind kind) {
+  ShowDroppedStatement show{.kind = kind};
+  if (AcceptIn(in)) show.schema = TRY(in.DottedName());
+  show.limit = TRY(ParseLimit(in));
   return show;
 }
 
@@ -109,9 +133,11 @@ Result<Statement> ParseShowProperties(TokenCursor& in) {
 Result<Statement> ParseShow(TokenCursor& in) {
   if (in.Accept("CATALOGS")) return ParseShowObjects(in, ObjectKind::kCatalog);
   if (in.Accept("SCHEMAS") || in.AcceptUnlisted("DATABASES")) return ParseShowObjects(in, ObjectKind::kSchema);
-  if (in.Accept("TABLES")) return ParseShowObjects(in, ObjectKind::kTable);
+  if (in.Accept("TABLES"))
+    return in.Accept("DROPPED") ? ParseShowDropped(in, ObjectKind::kTable) : ParseShowObjects(in, ObjectKind::kTable);
   if (in.Accept("VIEWS")) return ParseShowObjects(in, ObjectKind::kTable, /*only_views=*/true);
-  if (in.Accept("VOLUMES")) return ParseShowObjects(in, ObjectKind::kVolume);
+  if (in.Accept("VOLUMES"))
+    return in.Accept("DROPPED") ? ParseShowDropped(in, ObjectKind::kVolume) : ParseShowObjects(in, ObjectKind::kVolume);
   if (in.Accept("COLUMNS")) return ParseShowColumns(in);
   if (in.Accept("TBLPROPERTIES")) return ParseShowProperties(in);
   TRY(in.Expect("CREATE TABLE"));
@@ -247,6 +273,7 @@ Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.Accept("OPTIMIZE")) return ParseOptimize(in);
   if (in.Accept("VACUUM")) return ParseVacuum(in);
   if (in.Accept("DROP")) return ParseDrop(in);
+  if (in.Accept("UNDROP")) return ParseUndrop(in);
   if (in.Accept("USE")) return ParseUse(in);
   if (in.Accept("SHOW")) return ParseShow(in);
   if (in.Accept("DESCRIBE") || in.AcceptUnlisted("DESC")) return ParseDescribe(in);
@@ -283,6 +310,12 @@ bool IsReservedProperty(std::string_view key) {
 Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in) {
   std::vector<SqlOption> properties = TRY(ParseSqlOptions(in));
   for (const SqlOption& property : properties) {
+    if (IsSecretProperty(property.key.text, property.value.text)) {
+      return in.source().FailAt(
+          property.key.span, "UNSUPPORTED_FEATURE.SECRET_IN_PROPERTY",
+          "This property seems to hold a credential, which the table's log would keep for all its "
+          "readers to see. Put keys in a STORAGE CREDENTIAL or a CONNECTION.");
+    }
     if (!IsReservedProperty(property.key.text)) continue;
     return in.source().FailAt(property.key.span, "DELTA_CANNOT_MODIFY_TABLE_PROPERTY",
                               "Only the definition of a streaming table or a materialized view sets this.");

@@ -106,7 +106,7 @@ async function loadFile({ path, reader, types, table, isNew, signal }) {
     return await sql(copy, { table, path, ...options }, { signal });
   } catch (error) {
     // So that the next try can have other types.
-    if (isNew && error instanceof StatementError) await sql("DROP TABLE IDENTIFIER(:table)", { table });
+    if (isNew && error instanceof StatementError) await sql("DROP TABLE IDENTIFIER(:table) PURGE", { table });
     throw error;
   } finally {
     announceChange();

@@ -63,7 +63,7 @@ TEST_F(CatalogTest, AnotherProcessFinishesAnInterruptedDrop) {
   const std::string external = CreateVolume("external", folder / "w/mine");
   std::filesystem::create_directory_symlink(external, managed + "/link");
   const std::string kept = folder.Write("w/mine/a.csv", "a");
-  EXPECT_TRUE(Must(catalog->Drop(ObjectKind::kCatalog, {"main"}, true)));
+  EXPECT_TRUE(Must(catalog->Drop(ObjectKind::kCatalog, {"main"}, true, /*purges=*/true)));
 
   Must(Must(Catalog::Open(LocalEnv(), folder / "w"))->EmptyTrash());
   EXPECT_FALSE(std::filesystem::exists(managed));
@@ -78,7 +78,7 @@ TEST_F(CatalogTest, ADropSparesNamesThatStartAlike) {
 }
 
 TEST_F(CatalogTest, RefusesAFileItCannotRead) {
-  Must(Must(Database::Open(folder / "w/catalog.sqlite"))->Run("PRAGMA user_version = 3"));
+  Must(Must(Database::Open(folder / "w/catalog.sqlite"))->Run("PRAGMA user_version = 4"));
   EXPECT_TRUE(Contains(ErrorOf(Catalog::Open(LocalEnv(), folder / "w")), "[UNSUPPORTED_CATALOG_VERSION]"));
   folder.Write("bad/catalog.sqlite", std::string(4096, 'x'));
   EXPECT_TRUE(Contains(ErrorOf(Catalog::Open(LocalEnv(), folder / "bad")), "[CATALOG_CORRUPT]"));
