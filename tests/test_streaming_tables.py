@@ -242,3 +242,49 @@ def test_a_full_refresh_keeps_a_schedule_that_is_added_meanwhile(lakeload):
         assert refresh.wait(timeout=60) == 0, refresh.stderr.read()
     assert "lakeload.definition.schedule" in DeltaTable(location).metadata().configuration
     assert lakeload.sql("SELECT count(*) AS n FROM t") == [{"n": 900_000}]
+
+
+def pause_while_writing(process, folder):
+    """Stops a refresh once it has begun a data file."""
+    known = set(folder.glob("*.parquet"))
+    while not set(folder.glob("*.parquet")) - known:
+        assert process.poll() is None, process.stderr.read()
+    process.send_signal(signal.SIGSTOP)
+
+
+def test_a_refresh_goes_on_after_a_full_refresh_that_overtook_it(lakeload):
+    lakeload.write("in/0.csv", "a\n1\n")
+    lakeload.sql("CREATE STREAMING TABLE s AS SELECT * FROM STREAM read_files('in', format => 'csv', header => true)")
+    folder = lakeload.location("s")
+    lakeload.write("in/1.csv", "a\n" + "1\n" * 8_000_000)
+    process = start(lakeload, "sql", "REFRESH STREAMING TABLE s")
+    pause_while_writing(process, folder)
+    lakeload.sql("REFRESH STREAMING TABLE s FULL")
+    process.send_signal(signal.SIGCONT)
+    assert (process.communicate()[1], process.returncode) == ("", 0)
+    assert lakeload.sql("SELECT count(*) AS n FROM s") == [{"n": 8_000_001}]
+    assert len(list(folder.glob("_streams/*"))) == 1
+
+
+@pytest.mark.parametrize("location", ["", "LOCATION 'lake/m'"])
+def test_a_failed_first_refresh_leaves_the_table_to_a_second_run(lakeload, location):
+    create = f"CREATE OR REFRESH MATERIALIZED VIEW m {location} AS SELECT sum(id % 2) AS n FROM range({{}})".format
+
+    def writers():
+        return {path.name for path in lakeload.folder.rglob("_writing-*")}
+
+    first = start(lakeload, "sql", create(10**13))
+    eventually(writers)
+    time.sleep(0.2)
+    first.send_signal(signal.SIGSTOP)
+    known = writers()
+    second = start(lakeload, "sql", create(10**7))
+    while not writers() - known:
+        assert second.poll() is None, second.stderr.read()
+    second.send_signal(signal.SIGSTOP)
+    first.send_signal(signal.SIGTERM)
+    first.send_signal(signal.SIGCONT)
+    assert "[CANCELLED]" in first.communicate()[1]
+    second.send_signal(signal.SIGCONT)
+    assert (second.communicate()[1], second.returncode) == ("", 0)
+    assert lakeload.sql("TABLE m") == [{"n": 5 * 10**6}]

@@ -6,6 +6,7 @@
 #include "commands/refresher.h"
 #include "delta/features.h"
 #include "delta/log_segment.h"
+#include "delta/presence.h"
 #include "delta/properties.h"
 #include "delta/schema_json.h"
 #include "delta/validation.h"
@@ -28,8 +29,24 @@ class Definer {
     for (const Field& column : declared_.columns) {
       if (DefaultTextOf(column)) TRY(CheckDefault(context_.planning, column));
     }
-    const bool adopts = TRY(CreateIfMissing());
-    const OpenedTable table = TRY(OpenTable(context_, declared_.name, Use::kOwn));
+    // Another run, whose first refresh has failed, may be removing the table.
+    constexpr int kMostAttempts = 100;
+    constexpr int64_t kPauseMicros = 50'000;
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      const bool adopts = TRY(CreateIfMissing());
+      Result<std::optional<TableInUse>> opened = OpenForRefresh(context_, declared_.name, Use::kOwn);
+      if (opened && *opened) return Define(**opened, adopts);
+      if (!opened && opened.error().error_class != "TABLE_OR_VIEW_NOT_FOUND") return Failure(opened.error());
+      TRY(context_.monitor.CheckCancelled());
+      context_.env.clock.SleepMicros(kPauseMicros);
+    }
+    return context_.source.FailAt(declared_.name.span, "CONCURRENT_QUERY",
+                                  "Another statement is removing this table, as its first refresh failed. Try again.");
+  }
+
+ private:
+  Status Define(TableInUse& opened, bool adopts) const {
+    const OpenedTable& table = opened.table;
     const Metadata& held = table.snapshot.metadata();
     const Refresher refresher(context_, table);
     const bool is_new = StreamIdOf(held) == properties_.at(std::string(kStreamIdProperty));
@@ -53,12 +70,12 @@ class Definer {
     } else {
       status = RedefineAndContinue(table.snapshot, refresher);
     }
+    opened.presence = nullptr;
     if (!status && is_new && status.error().error_class != kCommitOutcomeUnknown) std::ignore = DiscardIfEmpty(table);
     refresher.ReportViolations();
     return Explained(std::move(status));
   }
 
- private:
   // The table has its name before it has rows, so that what a first refresh commits outlasts its failure. True if the
   // name goes to a table that is in the LOCATION already.
   [[nodiscard]] Result<bool> CreateIfMissing() const {
@@ -81,8 +98,16 @@ class Definer {
   }
 
   Status DiscardIfEmpty(const OpenedTable& table) const {
+    const std::unique_ptr<OutputFile> presence =
+        TRY(AnnouncePresence(context_.env.storage, table.location, kRemoverPresence));
+    if (TRY(EarliestPresence(context_.env, table.location, kWriterPresence))) return {};
     if (TRY(table.snapshot.Refresh()).version() > 0) return {};
-    if (table.object) TRY(context_.resolver.catalog().Drop(ObjectKind::kTable, table.object->name, /*cascade=*/false));
+    if (table.object) {
+      Catalog& catalog = context_.resolver.catalog();
+      // The name may have gone to another table since.
+      if (TRY(catalog.Get(ObjectKind::kTable, table.object->name)).location != table.object->location) return {};
+      TRY(catalog.Drop(ObjectKind::kTable, table.object->name, /*cascade=*/false, /*purges=*/true));
+    }
     EmptyTrash(context_);
     for (const std::string_view folder : {kStreamsFolder, kLedgerFolder, kLogFolder})
       TRY(context_.env.storage.DeleteTree(JoinPath(table.location, folder)));

@@ -8,7 +8,12 @@
 namespace lakeload {
 
 Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement) {
-  const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kRefresh));
+  const std::optional<TableInUse> opened = TRY(OpenForRefresh(context, statement.table, Use::kRefresh));
+  if (!opened) {
+    return context.source.FailAt(statement.table.span, "TABLE_OR_VIEW_NOT_FOUND",
+                                 "The statement that created this table has failed, and has removed it again.");
+  }
+  const OpenedTable& table = opened->table;
   Metadata metadata = table.snapshot.metadata();
   const std::optional<RefreshedKind> kind = RefreshedKindOf(metadata);
   // In Spark this empties a cache, and there is none.

@@ -6,6 +6,7 @@
 #include "commands/commands.h"
 #include "delta/features.h"
 #include "delta/history.h"
+#include "delta/presence.h"
 #include "delta/properties.h"
 #include "delta/table_changes.h"
 #include "delta/validation.h"
@@ -61,6 +62,34 @@ Result<Metadata> WithColumns(Metadata metadata, const Schema& columns, const Cre
   metadata.schema_json = made.schema_json;
   metadata.partition_columns = made.partition_columns;
   return metadata;
+}
+
+Result<std::optional<TableInUse>> OpenForRefresh(const CommandContext& context, const QualifiedName& name, Use use) {
+  TableInUse opened{TRY(OpenTable(context, name, use))};
+  if (opened.table.snapshot.version() > 0) return opened;
+  const std::string& location = opened.table.location;
+  opened.presence = TRY(AnnouncePresence(context.env.storage, location, kWriterPresence));
+  if (TRY(EarliestPresence(context.env, location, kRemoverPresence))) return std::nullopt;
+  // A removal may have ended before the announcement.
+  const Result<ResolvedTable> named = context.ResolveTable(name, use);
+  const std::optional<Snapshot> latest = TRY(Snapshot::Find(context.env, location));
+  if (!named || named->location != location || !latest || latest->metadata().id != opened.table.snapshot.metadata().id)
+    return std::nullopt;
+  return opened;
+}
+
+Status Refresher::Continue(Snapshot table) const {
+  while (true) {
+    const std::string stream = StreamIdOf(table.metadata());
+    Status status = Stream(table, table.metadata(), /*starts_over=*/false);
+    if (status || context_.monitor.cancelled) return status;
+    const Result<Snapshot> latest = table.Refresh();
+    if (!latest || latest->metadata().id != table.metadata().id || StreamIdOf(latest->metadata()) == stream ||
+        RefreshedKindOf(latest->metadata()) != RefreshedKind::kStreamingTable)
+      return status;
+    std::ignore = context_.env.storage.DeleteTree(TRY(CheckpointOf(stream)));
+    table = *latest;
+  }
 }
 
 Status Refresher::StartOver(const Metadata& metadata) const {
