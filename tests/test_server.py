@@ -231,6 +231,17 @@ def test_types_parameters_and_the_current_schema(sdk):
     assert (columns[1].type_precision, columns[1].type_scale) == (5, 2)
 
 
+def test_cells_are_spelled_for_programs(server):
+    query = """SET TIME ZONE '+02:00'; SELECT TIMESTAMP'2030-01-31 12:00:00', TIMESTAMP_NTZ'1969-12-31 23:59:59.000001',
+        X'FF00', named_struct('a', array('x, y', NULL), 'm', map(X'FF', TIMESTAMP'2030-01-31 12:00:00.5'))"""
+    nested = '{"a":["x, y",null],"m":{"/w==":"2030-01-31T10:00:00.500Z"}}'
+    expected = ["2030-01-31T10:00:00.000Z", "1969-12-31T23:59:59.000001", "/wA=", nested]
+    assert server.execute(query)["result"]["data_array"] == [expected]
+    reply = server.execute("SELECT NULL AS a, '' AS b, 'null' AS c", format="CSV", disposition="EXTERNAL_LINKS")
+    link = reply["result"]["external_links"][0]["external_link"]
+    assert requests.get(link, timeout=30).text == 'a,b,c\nnull,"","null"\n'
+
+
 def test_a_failure_and_a_notice_are_in_the_reply(server, sdk):
     status = sdk.statement_execution.execute_statement("SELECT * FROM absent", "lakeload").status
     assert (status.state, status.error.error_code.value) == (StatementState.FAILED, "BAD_REQUEST")

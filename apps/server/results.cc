@@ -13,10 +13,11 @@ constexpr int64_t kMostLinkedBytes = 128 << 20;
 constexpr size_t kLinkedChunkBytes = 8 << 20;
 
 void AppendCell(const std::optional<std::string>& text, ResultFormat format, std::string& out) {
-  if (format == ResultFormat::kCsv) {
-    out += CsvField(text);
-  } else if (!text) {
+  if (!text) {
     out += "null";
+  } else if (format == ResultFormat::kCsv) {
+    // The quotes tell the word from NULL.
+    out += text == "null" ? R"("null")" : CsvField(text);
   } else if (std::ranges::all_of(*text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
     out.append("\"").append(*text) += '"';
   } else {
@@ -48,7 +49,7 @@ Result<EncodedResult> EncodeResult(ResultSet& rows, const ResultRequest& request
     const Result<bool> has_row = rows.Next();
     if (!has_row) return std::unexpected(has_row.error());
     if (!*has_row) break;
-    const std::string line = Line(width, request.format, [&](size_t i) { return rows.Text(i); });
+    const std::string line = Line(width, request.format, [&](size_t i) { return rows.ExchangeText(i); });
     const int64_t byte_count = result.byte_count + std::ssize(line) + (is_json ? 1 : 0);
     result.is_truncated = result.row_count == request.row_limit || byte_count > request.byte_limit;
     if (result.is_truncated) break;

@@ -31,6 +31,9 @@ class ResultSet {
   virtual Result<bool> Next() = 0;
   /// A cell of that row as Spark casts it to a string. Nothing for NULL.
   [[nodiscard]] virtual std::optional<std::string> Text(size_t column) const = 0;
+  /// The same for programs to read: a timestamp as ISO 8601, in UTC with `Z` unless it has no zone; BINARY as Base64;
+  /// an ARRAY, MAP or STRUCT as JSON.
+  [[nodiscard]] virtual std::optional<std::string> ExchangeText(size_t column) const = 0;
   /// That row as a JSON object on one line, with exact digits for decimals.
   [[nodiscard]] virtual std::string Json() const = 0;
   /// In place of Next: all the rows, to keep. See lakeload/rows.h.

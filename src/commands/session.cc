@@ -9,6 +9,7 @@
 #include "catalog/principals.h"
 #include "commands/commands.h"
 #include "commands/copy_into.h"
+#include "commands/exchange_text.h"
 #include "commands/rows.h"
 #include "commands/streams.h"
 #include "ingest/cluster.h"
@@ -58,6 +59,12 @@ class ResultRows final : public ResultSet {
     const Value& value = row().at(column);
     if (value.is_null()) return std::nullopt;
     return ValueToText(value, result_.schema[column].type, zone_);
+  }
+
+  [[nodiscard]] std::optional<std::string> ExchangeText(size_t column) const override {
+    const Value& value = row().at(column);
+    if (value.is_null()) return std::nullopt;
+    return ToExchangeText(value, result_.schema[column].type);
   }
 
   [[nodiscard]] std::string Json() const override {
