@@ -144,14 +144,18 @@ void DefineRows(nb::module_& module) {
       .def_prop_ro("relation", &Rows::Relation)
       .def("__len__", &Rows::size)
       .def("to_arrow", ToArrowStream)
-      .def("cells", [](const Rows& rows) {
+      .def("cells", [](const Rows& rows, int64_t first, int64_t count) {
         nb::list all;
-        rows.ForEach([&](std::span<const Cell> row) {
-          if (PyErr_CheckSignals() != 0) nb::raise_python_error();
-          all.append(ToTuple(row));
-        });
+        rows.ForEach(
+            [&](std::span<const Cell> row) {
+              if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+              all.append(ToTuple(row));
+            },
+            first, count);
         return all;
       });
+  // An atexit function cannot change the status. This runs after all of those, once Python's files are flushed.
+  module.def("fail_at_exit", [] { Py_AtExit([] { std::exit(EXIT_FAILURE); }); });
   module.def("parse_columns", [](std::string_view text) { return OrRaise(ParseColumns(text)); });
 }
 

@@ -197,6 +197,77 @@ except KeyboardInterrupt:
     assert "which stops the stream" in err
 
 
+def test_a_result_is_indexed_like_a_list(db):
+    result, expected = db.sql("SELECT id FROM range(5000) ORDER BY id"), [(n,) for n in range(5000)]
+    for index in (0, 1, 4999, -1, -5000, 2048, 2047, slice(2040, 2060), slice(None, None, -7), slice(4990, 9999)):
+        assert result[index] == expected[index]
+    assert list(result) == list(reversed(result))[::-1] == result.rows == expected
+    for index in (5000, -5001):
+        with pytest.raises(IndexError):
+            result[index]
+
+
+def test_one_row_of_a_result_needs_no_other(db):
+    # The second row has no value in Python.
+    result = db.sql("SELECT date_add(DATE'9999-12-31', int(id)) FROM range(2) ORDER BY id")
+    assert result[0] == (dt.date.max,)
+    with pytest.raises(OverflowError):
+        result[1]
+
+
+ONE_SHOT = """
+import time
+from lakeload.spark import spark
+def slow(batch, _):
+    time.sleep(0.5)
+    batch.write.mode("append").saveAsTable("t")
+writer = spark.readStream.schema("a INT").json("in").writeStream.option("checkpointLocation", "c")
+"""
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "writer.trigger(availableNow=True).toTable('t')",
+        "writer.trigger(once=True).foreachBatch(slow).start()",
+        "writer.trigger(availableNow=True).foreachBatch(slow).start(); spark.stop()",
+    ],
+)
+def test_the_program_waits_for_a_one_shot_stream(lakeload, ending):
+    lakeload.write("in/a.json", '{"a": 1}\n')
+    assert finish(start(lakeload.folder, ONE_SHOT + ending)) == ("", "")
+    assert connect(lakeload.folder / "lakeload-warehouse").sql("TABLE t").rows == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("", 1),
+        ("spark.stop()", 1),
+        ("while query.exception() is None: time.sleep(0.01)", 0),
+        ("try: query.awaitTermination()\nexcept lakeload.Error: pass", 0),
+        ("try: spark.streams.awaitAnyTermination()\nexcept lakeload.Error: pass", 0),
+    ],
+)
+def test_a_failure_that_the_program_has_not_seen_fails_it(lakeload, ending, status):
+    lakeload.write("in/a.json", '{"a": 1}\n')
+    script = ONE_SHOT + "query = writer.trigger(availableNow=True).foreachBatch(lambda *_: 1 / 0).start()\n"
+    process = start(lakeload.folder, script + ending)
+    _, err = process.communicate(timeout=60)
+    assert (process.returncode, "ZeroDivisionError" in err) == (status, True)
+
+
+def test_ctrl_c_ends_the_wait_at_the_exit(lakeload):
+    lakeload.write("in/a.json", '{"a": 1}\n')
+    endless = f"lambda batch, _: print('running') or batch.sparkSession.sql({ENDLESS!r}).collect()"
+    process = start(lakeload.folder, f"{ONE_SHOT}writer.trigger(once=True).foreachBatch({endless}).start()")
+    assert process.stdout.readline() == "running\n"
+    time.sleep(0.3)
+    process.send_signal(signal.SIGINT)
+    _, err = process.communicate(timeout=60)
+    assert process.returncode != 0 and "which stops the stream" in err
+
+
 def test_the_examples_of_the_page(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.MULTILINE | re.DOTALL)

@@ -50,7 +50,9 @@ class Rows {
   /// What a FROM clause in this process calls these rows, for as long as a copy of this lives.
   [[nodiscard]] std::string Relation() const;
 
-  void ForEach(const std::function<void(std::span<const Cell> row)>& take) const;
+  /// Gives up to `count` rows, from the one with the index `first` on.
+  void ForEach(const std::function<void(std::span<const Cell> row)>& take, int64_t first = 0,
+               int64_t count = INT64_MAX) const;
   /// The stream shares the rows' memory, and may outlive this.
   Status ToArrow(ArrowArrayStream* stream) const;
 

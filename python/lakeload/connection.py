@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, overload
 
 from lakeload import _native, _sql, _values
 from lakeload.errors import Error, PySparkTypeError
@@ -15,12 +15,18 @@ from lakeload.row import Row
 
 Arguments: TypeAlias = Mapping[str, object] | Sequence[object] | None
 
+# Rows become Python's objects this many at a time.
+_BLOCK_ROWS = 1024
+
 
 class Result:
     """The rows of a statement, in memory. They can be read any number of times, also through Arrow."""
 
     def __init__(self, rows: _native.Rows | None) -> None:
         self._rows = rows
+        self._length = 0 if rows is None else len(rows)
+        # The block that was indexed last, after the index of its first row.
+        self._block: tuple[int, list[Row]] = (0, [])
 
     @property
     def columns(self) -> list[str]:
@@ -33,22 +39,43 @@ class Result:
 
     @cached_property
     def rows(self) -> list[Row]:
-        if self._rows is None:
-            return []
-        return list(map(_values.row_reader(self._columns, _values.moment_at), self._rows.cells()))
+        return self._read(0, len(self))
+
+    @cached_property
+    def _reader(self) -> _values.Convert:
+        return _values.row_reader(self._columns, _values.moment_at)
+
+    def _read(self, first: int, count: int) -> list[Row]:
+        return [] if self._rows is None else list(map(self._reader, self._rows.cells(first, count)))
 
     @property
     def _columns(self) -> list[_native.Column]:
         return [] if self._rows is None else self._rows.columns
 
     def __len__(self) -> int:
-        return 0 if self._rows is None else len(self._rows)
+        return self._length
 
     def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
+        for first in range(0, len(self), _BLOCK_ROWS):
+            yield from self._read(first, _BLOCK_ROWS)
 
-    def __getitem__(self, index: int) -> Row:
-        return self.rows[index]
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        positions = range(self._length)
+        if isinstance(index, slice):
+            return [self[position] for position in positions[index]]
+        position = positions[index]
+        first, block = self._block
+        if not first <= position < first + len(block):
+            # A walk in either direction reads blocks, and a jump reads one row.
+            is_near = bool(block) and abs(position - first) <= len(block)
+            first = position - position % _BLOCK_ROWS if is_near else position
+            block = self._read(first, _BLOCK_ROWS if is_near else 1)
+            self._block = first, block
+        return block[position - first]
 
     def __repr__(self) -> str:
         return f"<Result of {len(self)} rows: {', '.join(self.columns)}>"

@@ -212,11 +212,14 @@ int64_t Rows::size() const {
 
 std::string Rows::Relation() const { return Format("held_rows('{}')", held_->key); }
 
-void Rows::ForEach(const std::function<void(std::span<const Cell>)>& take) const {
+void Rows::ForEach(const std::function<void(std::span<const Cell>)>& take, int64_t first, int64_t count) const {
   std::vector<Cell> cells(held_->schema.size());
   for (const BatchPtr& batch : held_->batches) {
-    const std::vector<ArrayPtr>& columns = batch->columns();
-    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+    const int64_t skipped = std::min(first, batch->num_rows());
+    first -= skipped;
+    for (int64_t row = skipped; row < batch->num_rows(); ++row) {
+      if (count-- <= 0) return;
+      const std::vector<ArrayPtr>& columns = batch->columns();
       for (size_t i = 0; i < cells.size(); ++i) cells[i] = ToCell(ValueAt(*columns[i], row), held_->schema[i].type);
       take(cells);
     }

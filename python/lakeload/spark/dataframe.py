@@ -261,7 +261,7 @@ class DataFrame:
         has_moments = any("TIMESTAMP" in column.type for column in rows.columns)
         zone = self.sparkSession._zone() if has_moments else None
         read = _values.row_reader(rows.columns, lambda at: _values.moment_at(at).astimezone(zone).replace(tzinfo=None))
-        return list(map(read, rows.cells()))
+        return list(map(read, rows.cells(0, len(rows))))
 
     def toLocalIterator(self) -> Iterator[Row]:
         return iter(self.collect())

@@ -238,6 +238,14 @@ class SparkSession(PartOfPySpark):
         return frame if frame.schema._sql() == struct._sql() else self.createDataFrame(frame.collect(), struct)
 
     def stop(self) -> None:
+        """Waits for one-shot streams, and stops the others."""
+        try:
+            for query in self.streams.active:
+                query._finish()
+        finally:
+            self._stop_now()
+
+    def _stop_now(self) -> None:
         for query in self.streams.active:
             query.stop()
         self._connection.close()
@@ -247,8 +255,11 @@ class SparkSession(PartOfPySpark):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.stop()
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        if kind is None:
+            self.stop()
+        else:
+            self._stop_now()
 
     def _fork(self) -> "SparkSession":
         fork = SparkSession(self._connection.fork())

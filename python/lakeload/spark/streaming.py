@@ -4,6 +4,7 @@ import atexit
 import collections
 import logging
 import re
+import sys
 import threading
 import uuid
 from collections.abc import Callable
@@ -162,12 +163,12 @@ class StreamingQuery(PartOfPySpark):
         return {"message": message, "isDataAvailable": is_busy, "isTriggerActive": is_busy}
 
     def exception(self) -> StreamingQueryException | None:
-        return self._failure
+        return _seen(self._failure)
 
     def awaitTermination(self, timeout: float | None = None) -> bool | None:
         has_ended = self._ended.wait(timeout)
-        if self._failure is not None:
-            raise self._failure
+        if failure := _seen(self._failure):
+            raise failure
         return None if timeout is None else has_ended
 
     def processAllAvailable(self) -> None:
@@ -194,6 +195,20 @@ class StreamingQuery(PartOfPySpark):
             raise
         if not self.id and self._cause is not None:
             raise self._cause
+        if self._ends:
+            threading.Thread(target=self._hold_exit, name=f"wait for {self.runId}", daemon=False).start()
+
+    def _hold_exit(self) -> None:
+        """Python waits for this thread before its atexit functions run, which may delete what the stream reads."""
+        while not self._ended.wait(0.1):
+            was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+            if was_interrupted and not threading.main_thread().is_alive():
+                return
+
+    def _finish(self) -> None:
+        """Waits for a stream that ends by itself."""
+        if self._ends and self._thread is not threading.current_thread():
+            self._ended.wait()
 
     def _run(self, job: _native.StreamJob) -> None:
         connection = self._session._connection
@@ -219,6 +234,7 @@ class StreamingQuery(PartOfPySpark):
         else:
             failure = StreamingQueryException("FOREACH_BATCH_USER_FUNCTION_ERROR", f"{type(cause).__name__}: {cause}")
         failure.__cause__ = cause
+        _unseen.add(failure)
         self._failure = failure
         log.error("The stream %s has failed: %s", self.name or self.id, failure)
 
@@ -292,8 +308,8 @@ class StreamingQueryManager(PartOfPySpark):
     def awaitAnyTermination(self, timeout: float | None = None) -> bool | None:
         with self._changed:
             has_ended = self._changed.wait_for(lambda: self._has_ended, timeout)
-            if self._failure is not None:
-                raise self._failure
+            if failure := _seen(self._failure):
+                raise failure
         return None if timeout is None else has_ended
 
     def resetTerminated(self) -> None:
@@ -316,10 +332,24 @@ class StreamingQueryManager(PartOfPySpark):
 
 _OUTSIDE_BATCH = "A batch's DataFrame and session can be used only while foreachBatch runs."
 _running: set[StreamingQuery] = set()
+# Failures that the program has neither asked for nor had raised.
+_unseen: set[StreamingQueryException] = set()
+
+
+def _seen(failure: StreamingQueryException | None) -> StreamingQueryException | None:
+    if failure is not None:
+        _unseen.discard(failure)
+    return failure
 
 
 @atexit.register
 def _stop_streams() -> None:
+    # Only Ctrl-C gets here before a one-shot stream has ended.
+    is_cut_short = any(query._ends and query.isActive for query in list(_running))
     for query in list(_running):
         log.warning("The program has ended, which stops the stream %s. awaitTermination waits.", query.name or query.id)
         query.stop()
+    for failure in list(_unseen):
+        log.error("The program fails, as it has not handled a stream's failure: %s", failure)
+    if _unseen or is_cut_short:
+        _native.fail_at_exit()
