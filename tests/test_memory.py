@@ -81,7 +81,8 @@ def test_the_limits_of_a_cgroup_hold(lakeload, monkeypatch, version):
     for name, text in CGROUPS[version].items():
         lakeload.write(f"cgroup/{name}", text)
     shown = 'mount --bind cgroup /sys/fs/cgroup && mount --bind cgroup/self /proc/$$/cgroup && exec "$@"'
-    fill = "CREATE TABLE {0} (a STRING); COPY INTO {0} FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS ('header' = 'true');".format
+    source = "FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS ('header' = 'true')"
+    fill = f"CREATE TABLE {{0}} (a STRING); COPY INTO {{0}} {source};".format
     lakeload.write("in/a.csv", "a\n" + ("x" * 99 + "\n") * 400_000)
     command = [*private, "sh", "-c", shown, "sh", *lakeload.command(fill("limited") + COLLECT)]
     done = subprocess.run(command, cwd=lakeload.folder, capture_output=True, text=True, timeout=120, check=False)
