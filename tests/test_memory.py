@@ -54,19 +54,19 @@ for name in "abc":
 
 
 CGROUPS = {
+    # As in a container, which sees its own group at the top.
     "v1": {
-        "self": "4:memory:/\n3:cpu,cpuacct:/\n2:cpu:/\n",
+        "self": "4:memory:/docker/1\n3:cpu,cpuacct:/docker/1\n0::/\n",
         "memory/memory.limit_in_bytes": "200000000\n",
-        "memory/memory.soft_limit_in_bytes": "9223372036854771712\n",
         "cpu/cpu.cfs_quota_us": "100000\n",
         "cpu/cpu.cfs_period_us": "100000\n",
     },
     "v2": {
-        "self": "0::/job\n",
-        "job/cgroup.controllers": "cpu memory\n",
-        "job/memory.max": "200000000\n",
-        "job/memory.high": "max\n",
-        "job/cpu.max": "100000 100000\n",
+        "self": "0::/team/job\n",
+        "team/memory.max": "200000000\n",
+        "team/cpu.max": "max 100000\n",
+        "team/job/memory.max": "max\n",
+        "team/job/cpu.max": "50000 100000\n",
     },
 }
 

@@ -1,5 +1,4 @@
 lakeload_layer(base LIBRARIES Threads::Threads ICU::uc simdjson::simdjson hwy::hwy)
-target_link_libraries(lakeload_base PRIVATE ${uv_LIBRARY})
 # The error type is the one public header that every layer shares.
 target_include_directories(lakeload_base PUBLIC ${PROJECT_SOURCE_DIR}/include)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -1,6 +1,6 @@
 #include "base/memory_budget.h"
 
-#include <uv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/cgroup.h"
 #include "base/text.h"
 
 namespace lakeload {
@@ -30,9 +31,8 @@ std::optional<int64_t> ParseMemory(std::string_view text) {
 
 // The rest is for what no share covers, such as the program itself, plans and results.
 int64_t DefaultBudget() {
-  const uint64_t machine = uv_get_total_memory();
-  const uint64_t limit = uv_get_constrained_memory();
-  return static_cast<int64_t>((limit == 0 ? machine : std::min(limit, machine)) / 5 * 4);
+  const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(machine, CgroupMemoryBytes().value_or(machine)) / 5 * 4;
 }
 
 }  // namespace

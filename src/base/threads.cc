@@ -1,6 +1,6 @@
 #include "base/threads.h"
 
-#include <uv.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,6 +9,8 @@
 #include <future>
 #include <string_view>
 #include <vector>
+
+#include "base/cgroup.h"
 
 namespace lakeload {
 
@@ -19,9 +21,10 @@ size_t WorkerCount() {
     std::from_chars(text.begin(), text.end(), count);
     if (count > 0) return count;
   }
-  // The cores of the affinity mask, or a cgroup's CPU quota if that is less.
-  static const size_t kCores = uv_available_parallelism();
-  return kCores;
+  static const int64_t kQuota = CgroupCores().value_or(CPU_SETSIZE);
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
+  return static_cast<size_t>(std::min<int64_t>(CPU_COUNT(&cores), kQuota));
 }
 
 void ParallelFor(size_t count, const std::function<void(size_t)>& body, size_t threads) {
