@@ -94,6 +94,13 @@ def test_a_log_that_grows_and_rotates_between_runs(lakeload):
     assert ids(lakeload) == [1, 2, 3, 4, 5]
 
 
+def test_a_rotated_log_has_the_format_of_its_name(lakeload):
+    for row, name in enumerate(["app.jsonl", "app.jsonl.1", "app.jsonl.2026-10-24"]):
+        lakeload.write(f"in/{name}", f'{{"id": {row}}}\n')
+    lakeload.load("t", "in")
+    assert ids(lakeload) == [0, 1, 2]
+
+
 def test_a_bad_record_has_its_line_in_the_whole_file_and_restore_takes_an_append_back(lakeload):
     path = lakeload.write("in/a.csv", "id\n1\n")
     lakeload.load("t", "in")

@@ -9,6 +9,9 @@ namespace lakeload {
 std::string EndingOf(std::string_view path) {
   std::string_view name = FileName(path);
   if (CompressionOfFileName(name)) name = name.substr(0, name.rfind('.'));
+  // Rotation adds a number or a date, as in `app.jsonl.1`.
+  if (const size_t dot = name.rfind('.'); name.find_first_not_of("0123456789-_", dot + 1) == std::string_view::npos)
+    name = name.substr(0, dot);
   return name.contains('.') ? ToLower(name.substr(name.rfind('.') + 1)) : "";
 }
 
