@@ -61,7 +61,7 @@ bool IsCurrency(std::string_view text) {
   if (letters.size() == text.size()) return false;
   auto end = static_cast<int32_t>(letters.size());
   UChar32 symbol = 0;
-  U8_NEXT(text.begin(), end, std::ssize(text), symbol);
+  U8_NEXT(text.begin(), end, std::ssize(text), symbol);  // NOLINT(bugprone-inc-dec-in-conditions): ICU's macro.
   // Cents are no unit of their own: 50¢ beside $2 is not 50.
   return end == std::ssize(text) && u_charType(symbol) == U_CURRENCY_SYMBOL && symbol != U'¢';
 }
