@@ -53,7 +53,8 @@ def test_harmless_text_is_kept(lakeload, server):
 def test_one_that_another_writer_stored_is_not_shown(lakeload, kind):
     lakeload.sql(f"CREATE {kind} t TBLPROPERTIES ('note' = 'SEKRET', 'team' = 'sales') AS SELECT 1 AS a")
     for commit in lakeload.location("t").glob("_delta_log/*.json"):
-        commit.write_text(commit.read_text().replace("note", "fs.s3a.secret.key"))
+        # Other writers' commits have no checksum.
+        commit.write_text(commit.read_text().replace("note", "fs.s3a.secret.key").replace("lakeloadChecksum", "other"))
     for show in ("SHOW CREATE TABLE", "SHOW TBLPROPERTIES", "DESCRIBE EXTENDED", "DESCRIBE DETAIL", "DESCRIBE HISTORY"):
         shown = str(lakeload.sql(f"REFRESH TABLE t; {show} t"))
         assert "sales" in shown and "SEKRET" not in shown, show
