@@ -15,8 +15,8 @@ namespace {
 class LoadTest : public TableFixture {
  protected:
   Result<LoadResult> Copy(Env env) {
-    const auto same = [](std::string_view text) { return std::string(text); };
-    const LoadRequest request{.selection = {.root = folder / "in", .shown_root = "in"}, .keys = {same, same}};
+    const FileKeys paths = {std::identity(), [](std::string_view key) { return std::string(key); }};
+    const LoadRequest request{.selection = {.root = folder / "in", .shown_root = "in"}, .keys = paths};
     Monitor monitor;
     const auto catalog = Must(Catalog::Open(LocalEnv(), folder / "warehouse"));
     const Resolver resolver(*catalog);
