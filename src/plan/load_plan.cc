@@ -98,6 +98,7 @@ class Planner {
   // A stream's query has only its own schema to go by, so its columns meet the table's names here.
   void MatchNamesLoosely(std::vector<SelectedColumn>& selected) {
     std::vector<std::string> names;
+    names.reserve(selected.size());
     for (const SelectedColumn& item : selected) names.push_back(item.name);
     for (const auto& [own, slot] : MatchLoosely(names, FieldNames(plan_.schema))) {
       if (!selected[own].is_untouched) continue;
