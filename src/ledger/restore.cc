@@ -185,6 +185,11 @@ class Follower {
 Result<std::optional<Txn>> RestoreLedger(const Snapshot& table, const Snapshot& target) {
   if (!CurrentManifestId(table)) return std::nullopt;
   RestoredManifest restored = TRY(FollowRestores(target));
+  if (restored.has_gap) {
+    // Only the later manifests tell of a RESTORE among the commits that have left the log.
+    const auto unseen = TRY(Follower(table).At(target.version(), CurrentManifestId(table))).unclear_restore;
+    if (unseen && *unseen <= target.version()) restored.unclear_restore = unseen;
+  }
   // Without a manifest of its own, this RESTORE is followed like another engine's, and the doubt comes back with it.
   if (restored.unclear_restore) return std::nullopt;
   Manifest& manifest = restored.manifest;
