@@ -101,6 +101,13 @@ def test_storage_contract(bucket):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_an_object_that_is_written_again_with_more_lines_gives_only_those(lakeload, store, bucket):
+    for count in (10, 20_000, 20_000, 20_001):
+        store.put(f"{bucket}/in/a.csv", rows(0, count))
+        assert "changed" not in lakeload.load("t", f"{bucket}/in")
+        assert_ids(lakeload, count)
+
+
 def test_source_table_and_volume(lakeload, store, bucket):
     store.put(f"{bucket}/in/day=1/a b+c.csv", rows(0, 10))
     store.put(f"{bucket}/in/day=2/b.csv", rows(10, 10))
