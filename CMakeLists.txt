@@ -18,7 +18,6 @@ if(CCACHE)
 endif()
 
 include(cmake/dependencies.cmake)
-include(cmake/bundle.cmake)
 include(cmake/plugins.cmake)
 include(cmake/duckdb_header.cmake)
 include(cmake/layers.cmake)

@@ -1,4 +1,4 @@
-# What `./dev package` needs besides: the headers of the oldest Python that the wheel serves, and the tool that packs it.
+# What `./dev package` needs besides: the headers of the oldest Python that the wheel serves, and the tools that pack it.
 channels:
   - conda-forge
   - nodefaults
@@ -6,3 +6,4 @@ dependencies:
   - python=3.11
   - pip
   - wheel
+  - patchelf=0.19

@@ -1,5 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(Python 3.12 REQUIRED COMPONENTS Interpreter)
+cmake_path(GET Python_EXECUTABLE PARENT_PATH TOOLCHAIN_DIR)
+cmake_path(GET TOOLCHAIN_DIR PARENT_PATH TOOLCHAIN_DIR)
 find_package(CURL REQUIRED)
 find_package(Arrow REQUIRED)
 find_package(Parquet REQUIRED)
@@ -27,3 +29,15 @@ find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 foreach(name isal zstd bz2 lzma snappy orc rdkafka)
   find_library(${name}_LIBRARY ${name} REQUIRED)
 endforeach()
+
+# conda-forge's RE2 crashes a process that also has PyPI's pyarrow, so the build links a copy. tools/elf.py says why.
+get_target_property(re2_original re2::re2 LOCATION)
+get_target_property(re2_name re2::re2 IMPORTED_SONAME_RELEASE)
+set(RE2_DIR ${PROJECT_BINARY_DIR}/re2)
+set(re2_copy ${RE2_DIR}/${re2_name})
+if(${re2_original} IS_NEWER_THAN ${re2_copy})
+  file(MAKE_DIRECTORY ${RE2_DIR})
+  execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/elf.py ${re2_original} ${re2_copy}
+                  COMMAND_ERROR_IS_FATAL ANY)
+endif()
+set_target_properties(re2::re2 PROPERTIES IMPORTED_LOCATION_RELEASE ${re2_copy})

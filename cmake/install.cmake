@@ -1,16 +1,22 @@
+# `cmake --install` leaves a tree that uses the toolchain's libraries. tools/package.py then adds copies of those.
 # The component `runtime` is what the archive and the wheel share. python/ adds the component `python`.
 include(CMakePackageConfigHelpers)
 
+# The build tree has the same layout and search paths. Paths that CMake changes on installing would have an empty
+# entry until then, which makes the loader search the working folder.
+set_target_properties(lakeload lakeload_library PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(lakeload PROPERTIES INSTALL_RPATH $ORIGIN/../lib/lakeload)
+set_target_properties(lakeload_library PROPERTIES INSTALL_RPATH "${RE2_DIR};$ORIGIN"
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lakeload)
+
 install(TARGETS lakeload COMPONENT runtime)
-install(TARGETS lakeload_library EXPORT lakeload LIBRARY DESTINATION ${BUNDLE_DIR} COMPONENT runtime
+install(TARGETS lakeload_library EXPORT lakeload LIBRARY DESTINATION lib/lakeload COMPONENT runtime
         INCLUDES DESTINATION include)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/${BUNDLE_DIR}/ DESTINATION ${BUNDLE_DIR} COMPONENT runtime
-        FILES_MATCHING PATTERN ll_*)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/share DESTINATION lib COMPONENT runtime)
-install(CODE "execute_process(COMMAND \"${Python_EXECUTABLE}\" \"${PROJECT_SOURCE_DIR}/tools/licenses.py\"
-                                      \"${TOOLCHAIN_DIR}\" \"${PLUGIN_DIR}/wheels\" \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\"
-                              COMMAND_ERROR_IS_FATAL ANY)"
-        COMPONENT runtime)
+foreach(plugin ${PLUGINS})
+  cmake_path(GET plugin FILENAME name)
+  file(REAL_PATH ${plugin} plugin)
+  install(FILES ${plugin} DESTINATION lib/lakeload RENAME ${name} COMPONENT runtime)
+endforeach()
 
 write_basic_package_version_file(lakeloadConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(DIRECTORY include/lakeload DESTINATION include COMPONENT development)

@@ -1,6 +1,9 @@
 # Sets PLUGINS, the libraries that are opened on first use, and PLUGIN_DIR, which has them under private names.
 set(adbc_version 1.13.0)
-set(PLUGIN_DIR ${PROJECT_BINARY_DIR}/plugins-${adbc_version})
+set(PLUGIN_DIR ${PROJECT_BINARY_DIR}/plugins)
+if(NOT EXISTS ${PLUGIN_DIR}/wheels/adbc_driver_sqlite-${adbc_version}.dist-info)
+  file(REMOVE_RECURSE ${PLUGIN_DIR})
+endif()
 file(MAKE_DIRECTORY ${PLUGIN_DIR})
 
 find_library(duckdb_LIBRARY duckdb REQUIRED)

@@ -1,12 +1,11 @@
 find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
 find_package(nanobind CONFIG REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
 
-# For Python 3.12 and later. It lies beside the package's sources, with a link to the libraries, so that this folder is
-# all that Python needs on its path.
+# For Python 3.12 and later. It lies beside the package's sources, so that this folder is all that Python needs on its
+# path.
 nanobind_add_module(lakeload_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE native.cc)
 set_target_properties(lakeload_python PROPERTIES SUFFIX .${Python_SOABI}.so
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/lakeload)
-file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${CMAKE_CURRENT_SOURCE_DIR}/lakeload/lib SYMBOLIC)
 
 # For Python 3.11, whose stable ABI is too small for nanobind. `./dev package` installs its headers.
 set(nanobind_root ${Python_SITELIB}/nanobind)
@@ -18,16 +17,15 @@ target_include_directories(lakeload_python311 SYSTEM PRIVATE ${TOOLCHAIN_DIR}/..
                            ${nanobind_root}/include ${nanobind_root}/ext/robin_map/include)
 
 foreach(module lakeload_python lakeload_python311)
-  set_target_properties(${module} PROPERTIES OUTPUT_NAME _native)
+  set_target_properties(${module} PROPERTIES OUTPUT_NAME _native BUILD_WITH_INSTALL_RPATH ON
+                        INSTALL_RPATH ${PROJECT_BINARY_DIR}/lib/lakeload)
   target_link_libraries(${module} PRIVATE lakeload_library)
-  lakeload_bundle(${module} $ORIGIN/${BUNDLE_DIR})
 endforeach()
 
 add_executable(lakeload_launcher EXCLUDE_FROM_ALL launcher.cc)
 target_compile_definitions(lakeload_launcher PRIVATE LAKELOAD_VERSION="${PROJECT_VERSION}")
 target_compile_options(lakeload_launcher PRIVATE -fno-exceptions)
 set_target_properties(lakeload_launcher PROPERTIES OUTPUT_NAME lakeload)
-lakeload_bundle(lakeload_launcher $ORIGIN)
 
 set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY lakeload/ DESTINATION . ${in_wheel}

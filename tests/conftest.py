@@ -3,7 +3,7 @@
 import json
 import os
 
-# Before another package brings the system's C++ library, which is too old for this module of conda-forge's Python.
+# This brings the toolchain's C++ library before another package brings the system's, which is too old for Lakeload.
 import sqlite3  # noqa: F401
 import subprocess
 from decimal import Decimal

@@ -77,6 +77,8 @@ class Cluster:
         self.cleanup.callback(self.spark.stop)
         self.spark.sparkContext.setLogLevel("OFF")
         self.spark.sparkContext.environment["PYTHONPATH"] = str(Path(__file__).resolve().parents[1] / "python")
+        # A worker may import pyarrow first, and so get the system's C++ library, which is too old for this build.
+        self.spark.sparkContext.environment["LD_PRELOAD"] = str(servers.CACHE / "build/lib/libstdc++.so.6")
         deadline = time.monotonic() + 120
         # The driver counts as one.
         while len(self.spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) <= len(HOSTS):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -121,6 +122,13 @@ def test_the_wheel_shares_a_process_with_other_engines(home, tmp_path, order):
     assert Path(output.strip()).is_relative_to(home)
 
 
+@pytest.mark.parametrize("order", ["lakeload pyarrow", "pyarrow.compute polars deltalake duckdb lakeload"])
+def test_the_development_build_shares_a_process_too(tmp_path, order):
+    variables = {"PYTHONPATH": ROOT / "python", "LD_PRELOAD": CACHE / "build/lib/libstdc++.so.6"}
+    output = run(sys.executable, "-c", PEERS, *order.split(), cwd=tmp_path, **variables)
+    assert Path(output.strip()).is_relative_to(ROOT)
+
+
 def test_tls_trusts_the_machines_certificates(home, hidden, tmp_path):
     with servers.minio(tmp_path / "minio", tls=True) as s3:
         bucket = s3.new_bucket()
@@ -138,6 +146,16 @@ def test_tls_trusts_the_machines_certificates(home, hidden, tmp_path):
         assert column(run(*hidden, *as_suse, *query, **options), "id") == [7]
         assert column(run(*hidden, *query, SSL_CERT_FILE=certificate, **options), "id") == [7]
         assert "certificate" in run(*hidden, *query, status=1, **options)
+
+
+@pytest.mark.parametrize("library", ["libcrypto.so.3", "libssl.so.3", "libstdc++.so.6"])
+def test_a_host_program_may_have_the_machines_libraries(home, tmp_path, library):
+    [machines] = re.findall(rf"{re.escape(library)} .*x86-64.* => (.+)", run("/sbin/ldconfig", "-p"))[:1]
+    with servers.minio(tmp_path / "minio", tls=True) as s3:
+        bucket = s3.new_bucket()
+        s3.put(f"{bucket}/a.csv", b"id\n7\n")
+        query = [home / "archive/bin/lakeload", "sql", "--format", "jsonl", f"SELECT id FROM read_files('{bucket}')"]
+        assert column(run(*query, cwd=tmp_path, LD_PRELOAD=machines, **s3.env), "id") == [7]
 
 
 def test_no_file_names_a_folder_of_the_build(home):

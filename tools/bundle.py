@@ -1,18 +1,19 @@
-"""Makes a binary use private copies of the toolchain's libraries, which it puts in one folder. The build runs it.
+"""Gives an installed tree private copies of the toolchain's libraries, in its lib/lakeload.
 
 A copy shares no name with the libraries of other packages in the process, and holds no path of the toolchain.
+auditwheel cannot do this: it never copies the C++ library, and ours is newer than that of most distributions.
 """
 
-import argparse
-import hashlib
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
-from elf import FUNCTION, NEEDED, OBJECT, RPATH, RUNPATH, SONAME, Elf
+import elf
 
 PRIVATE = "ll_"
+OPENSSL = {"libcrypto.so.3", "libssl.so.3"}
 NOWHERE = b"/nonexistent"
 # What the libraries find on the machine that runs them. Their other paths, to settings and plug-ins, lead nowhere.
 MACHINE_PATHS = {
@@ -23,93 +24,88 @@ MACHINE_PATHS = {
 }
 
 
-def private_version(name: str) -> str:
-    """Keeps a C++ library or OpenSSL that the whole process sees from standing in for parts of ours."""
-    return "LL" + name[2:] if name.startswith(("GLIBCXX_", "CXXABI_", "OPENSSL_")) else name
+def run(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def needs_no_search(kind: int, name: str) -> bool:
-    """Any copy of a function or of a class's tables will do, unless a program has replaced new and delete."""
-    return not name.startswith(("_Zn", "_Zd")) if kind == FUNCTION else kind == OBJECT and name.startswith("_ZT")
+def binaries_in(folder: Path) -> list[Path]:
+    def is_binary(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(4) == b"\x7fELF"
+
+    return [path for path in sorted(folder.rglob("*")) if path.is_file() and is_binary(path)]
 
 
-def relocate(data: bytearray, toolchain: bytes) -> None:
+def needed_versions(binary: Path) -> list[str]:
+    """The versions of other libraries' symbols that it needs, such as GLIBC_2.17."""
+    return re.findall(r"Name: (\S+) +Flags", run("x86_64-conda-linux-gnu-readelf", "--version-info", binary))
+
+
+def relocate(data: bytes, toolchain: bytes) -> bytes:
+    """Replaces the toolchain's paths. The size stays the same, as the rest of a binary must not move."""
     for tail, path in MACHINE_PATHS.items():
         # Conda leaves zeros after a path that it has filled in.
         room = max(len(toolchain + tail), len(path)) + 1
-        data[:] = data.replace((toolchain + tail).ljust(room, b"\0"), path.ljust(room, b"\0"))
+        data = data.replace((toolchain + tail).ljust(room, b"\0"), path.ljust(room, b"\0"))
         if toolchain + tail + b"\0" in data:
             raise ValueError(f"no room for {path.decode()}")
-    data[:] = data.replace(toolchain, NOWHERE.ljust(len(toolchain), b"/"))
+    nowhere = NOWHERE.ljust(len(toolchain), b"/")[: len(toolchain)]
+    # A short path, such as /env, may also be the start of another name.
+    return re.sub(re.escape(toolchain) + rb"(?![\w.-])", nowhere, data)
 
 
 class Bundle:
-    def __init__(self, toolchain: Path, folder: Path) -> None:
+    def __init__(self, toolchain: Path, prefix: Path) -> None:
         self.toolchain = toolchain
-        self.folder = folder
+        self.prefix = prefix
+        self.folder = prefix / "lib/lakeload"
+        self.openssl_names = prefix / "openssl-names"
 
-    def drop_stale_copies(self) -> None:
-        """They are stale once the toolchain's packages or these tools have changed."""
-        packages = sorted(path.name for path in self.toolchain.glob("conda-meta/*.json"))
-        tools = [Path(__file__).with_name(name).read_text() for name in ("bundle.py", "elf.py")]
-        stamp = self.folder.parent / hashlib.sha256(repr((packages, tools)).encode()).hexdigest()
-        if not stamp.with_suffix(".stamp").exists():
-            for stale in (*self.folder.glob(f"{PRIVATE}*"), *self.folder.parent.glob("*.stamp")):
-                stale.unlink()
-            stamp.with_suffix(".stamp").touch()
+    def fill(self) -> None:
+        # Without new names, a host program's OpenSSL would stand in for some of our functions and not for others.
+        libraries = [self.toolchain / "lib" / name for name in OPENSSL]
+        functions = re.findall(r" T (\w+)", run("x86_64-conda-linux-gnu-nm", "--dynamic", *libraries))
+        self.openssl_names.write_text("".join(f"{name} {PRIVATE}{name}\n" for name in functions))
+        for binary in binaries_in(self.prefix):
+            self._adopt(binary)
+        self.openssl_names.unlink()
+        # The C++ library looks for the rules of time zones there. Those built into it are older.
+        zones = self.prefix / "lib/share/zoneinfo"
+        zones.mkdir(parents=True)
+        for name in ("tzdata.zi", "leapseconds"):
+            shutil.copy(self.toolchain / "share/zoneinfo" / name, zones)
 
-    def add(self, source: Path, name: str) -> None:
-        target = self.folder / name
-        if not target.exists():
-            draft = self.folder.parent / f"{name}.{os.getpid()}"
-            subprocess.run([self.toolchain / "bin/x86_64-conda-linux-gnu-strip", "-o", draft, source], check=True)
-            library = Elf(draft)
-            library.rename(lambda soname: PRIVATE + soname.removeprefix("lib"), SONAME)
-            library.rename(lambda _: "$ORIGIN", RPATH, RUNPATH)
-            # Searching 150 libraries for these would be a third of the program's start.
-            library.bind_own_symbols(needs_no_search)
-            self._write(library, draft)
-            draft.replace(target)
-
-    def adopt(self, path: Path) -> None:
-        binary = Elf(path)
-        binary.rename(lambda paths: ":".join(re.findall(r"\$ORIGIN[^:]*", paths)[:1]), RPATH, RUNPATH)
-        self._write(binary, path)
-
-    def _write(self, binary: Elf, path: Path) -> None:
-        # A process must have one unwinder, the machine's. Ours only adds the arithmetic that an old one lacks.
-        old_libgcc_will_do = not any(re.fullmatch(r"GCC_\d\d\..*", version) for version in binary.versions())
-
-        def private_name(name: str) -> str:
-            source = self.toolchain / "lib" / name
-            if not source.exists() or (name == "libgcc_s.so.1" and old_libgcc_will_do):
-                return name
-            self.add(source, PRIVATE + name.removeprefix("lib"))
-            return PRIVATE + name.removeprefix("lib")
-
-        binary.rename(private_name, NEEDED)
-        binary.rename_versions(private_version)
-        # The loader binds a unique symbol to the first library that has it, however that was opened. The RE2 inside
-        # PyPI's pyarrow has one with the name of ours and other contents.
-        binary.weaken_unique_symbols()
+    def _adopt(self, binary: Path) -> None:
+        """Makes it use private copies, and adds those that are missing."""
+        run("x86_64-conda-linux-gnu-strip", binary)
+        needed = run("patchelf", "--print-needed", binary).split()
+        if OPENSSL & {*needed, binary.name.replace(PRIVATE, "lib", 1)}:
+            run("patchelf", "--rename-dynamic-symbols", self.openssl_names, binary)
+        changes = ["--set-soname", binary.name] if binary.name.startswith(PRIVATE) else []
+        for name in needed:
+            if self._needs_copy(binary, name):
+                changes += ["--replace-needed", name, self._copy(name)]
+        if changes:
+            run("patchelf", *changes, binary)
+        # Unlike RUNPATH, an RPATH comes before the user's LD_LIBRARY_PATH.
+        run(
+            "patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{os.path.relpath(self.folder, binary.parent)}", binary
+        )
+        data = bytearray(binary.read_bytes())
+        elf.weaken_unique_symbols(data)
         for spelling in {self.toolchain, self.toolchain.resolve()}:
-            relocate(binary.data, bytes(spelling))
-        path.write_bytes(binary.data)
+            data[:] = relocate(bytes(data), bytes(spelling))
+        binary.write_bytes(data)
 
+    def _needs_copy(self, binary: Path, name: str) -> bool:
+        # A process must have one unwinder, the machine's. Ours only adds the arithmetic that an old one lacks.
+        if name == "libgcc_s.so.1":
+            return any(re.fullmatch(r"GCC_\d\d\..*", version) for version in needed_versions(binary))
+        return (self.toolchain / "lib" / name).exists()
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("toolchain", type=Path)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("plugins", type=Path, nargs="*", help="libraries that it opens at run time")
-    args = parser.parse_args()
-    bundle = Bundle(args.toolchain, args.folder)
-    bundle.drop_stale_copies()
-    bundle.adopt(args.binary)
-    for plugin in args.plugins:
-        bundle.add(plugin, plugin.name)
-
-
-if __name__ == "__main__":
-    main()
+    def _copy(self, name: str) -> str:
+        copy = self.folder / (PRIVATE + name.removeprefix("lib"))
+        if not copy.exists():
+            shutil.copyfile(self.toolchain / "lib" / name, copy)
+            self._adopt(copy)
+        return copy.name

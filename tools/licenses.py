@@ -1,4 +1,4 @@
-"""Copies the licences of all that an installed tree holds into its share/licenses: TOOLCHAIN WHEELS PREFIX."""
+"""Copies the licences of all that an installed tree holds into its share/licenses."""
 
 import json
 import shutil
@@ -26,9 +26,8 @@ def copy_texts(package: dict[str, Any], toolchain: Path, target: Path) -> None:
         shutil.copytree(texts, target)
 
 
-def main(toolchain: Path, wheels: Path, prefix: Path) -> None:
+def collect(toolchain: Path, wheels: Path, prefix: Path) -> None:
     folder = prefix / "share/licenses/lakeload"
-    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     shutil.copy(Path(__file__).parents[1] / "LICENSE", folder)
     unclaimed = {"lib/lib" + path.name.removeprefix(PRIVATE) for path in prefix.glob(f"lib/lakeload/{PRIVATE}*")}
@@ -49,7 +48,3 @@ def main(toolchain: Path, wheels: Path, prefix: Path) -> None:
     if unclaimed:
         sys.exit(f"No licence is known for {', '.join(sorted(unclaimed))}.")
     (folder / "BUNDLED").write_text("\n".join(index) + "\n")
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))

@@ -1,7 +1,6 @@
 # liblakeload.so: all the layers, behind the public headers. The program, the Python module and users' C++ link it.
 add_library(lakeload_library SHARED trust_store.cc)
 set_target_properties(lakeload_library PROPERTIES OUTPUT_NAME lakeload EXPORT_NAME lakeload
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${BUNDLE_DIR}
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(lakeload_library PUBLIC cxx_std_23)
 target_include_directories(lakeload_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -10,4 +9,3 @@ target_link_libraries(lakeload_library PRIVATE "$<LINK_ONLY:$<LINK_LIBRARY:WHOLE
 set_target_properties(lakeload_library PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE;${layers}")
 target_link_options(lakeload_library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                              LINKER:-Bsymbolic)
-lakeload_bundle(lakeload_library $ORIGIN ${PLUGINS})
