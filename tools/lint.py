@@ -17,8 +17,8 @@ INCLUDE_FOLDERS = (ROOT / "src", ROOT / "include", ROOT / "tests/unit")
 TIDY_SETTINGS = (".clang-tidy", "environment.yml", "environment-lint.yml", "tools/lint.py")
 TARGET = "x86_64-conda-linux-gnu"
 PRIVATE_API = re.compile(r"\b\w*_internal::|::_?(?:internal|detail)\b|::\w+_internal\b|#include <.*/internal/")
-# No public API does the job of these files. The build checks the version of the library that each one uses.
-MAY_USE_PRIVATE_API = ("src/cloud/azure_queue.cc", "src/formats/parquet/source_reader.cc")
+# Each of these uses one library's private API, for want of a public one. The build checks that library's version.
+MAY_USE_PRIVATE_API = ("apps/server/http.cc", "src/cloud/azure_queue.cc", "src/formats/parquet/source_reader.cc")
 
 
 @functools.cache
