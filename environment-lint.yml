@@ -9,4 +9,3 @@ dependencies:
   - compiler-rt=22
   - ruff=0.16
   - mypy=2.3
-  - biome=2.4

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <expected>
 #include <string>
 
 namespace lakeload {
+
+enum class ErrorKind : uint8_t;
 
 /// Why an operation failed.
 struct Error {
@@ -11,6 +14,8 @@ struct Error {
   std::string error_class;
   /// For people: what happened, where, and what would help.
   std::string message;
+  /// For the library's own use.
+  ErrorKind kind{};
 
   /// `[ERROR_CLASS] message`.
   [[nodiscard]] std::string ToString() const { return "[" + error_class + "] " + message; }

@@ -2,8 +2,8 @@
 
 namespace lakeload {
 
-Failure FailWith(std::string_view error_class, std::string_view format, std::format_args args) {
-  return Failure(Error{std::string(error_class), FormatWith(format, args)});
+Failure FailWith(ErrorClass error_class, std::string_view format, std::format_args args) {
+  return Failure(Error{std::string(error_class.name), FormatWith(format, args), error_class.kind});
 }
 
 }  // namespace lakeload

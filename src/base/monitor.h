@@ -24,7 +24,8 @@ struct Monitor {
   }
 
   [[nodiscard]] Status CheckCancelled() const {
-    if (cancelled) return Fail("CANCELLED", "The statement was cancelled, and changed nothing.");
+    if (cancelled)
+      return Fail({"CANCELLED", ErrorKind::kCancelled}, "The statement was cancelled, and changed nothing.");
     return {};
   }
 };

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "catalog/database.h"
 #include "catalog/principals.h"
 #include "catalog/secrets.h"
+#include "catalog/sqlite_file.h"
 #include "storage/glob.h"
 #include "storage/path.h"
 
@@ -84,7 +84,7 @@ Status Authority::Confirm(const Reliance& reliance) {
   owners_.clear();
   for (const auto& [folder, object] : reliance.managed) {
     if (!TRY(catalog_.Holding(folder)).empty()) continue;
-    return Fail(object.kind == ObjectKind::kTable ? "TABLE_OR_VIEW_NOT_FOUND" : "UC_VOLUME_NOT_FOUND",
+    return Fail(object.kind == ObjectKind::kTable ? kTableNotFound : "UC_VOLUME_NOT_FOUND",
                 "The {} {} has been dropped.", KindName(object.kind), SpellName(object.name));
   }
   for (const auto& [who, action] : reliance.administrators) TRY(RequireAdministrator(who, action));
@@ -315,7 +315,7 @@ Status Authority::PermitConnection(const std::string& who, const FullName& name)
 Status Authority::RecordLineage(int64_t now_micros) {
   // Most statements repeat what is known, and then write nothing.
   constexpr int64_t kPrecisionMicros = 60'000'000;
-  Database& database = catalog_.database();
+  SqliteFile& database = catalog_.database();
   for (const std::string& target : targets_) {
     for (const auto& [type, source] : sources_) {
       if (type == "TABLE" && source == target) continue;

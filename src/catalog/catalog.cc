@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "catalog/database.h"
+#include "catalog/sqlite_file.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -30,7 +30,7 @@ std::vector<std::string> DecodeList(std::string_view text) {
 
 struct KindFacts {
   std::string_view name;
-  std::string_view not_found;
+  ErrorClass not_found = "";
   /// Where the managed ones lie in the warehouse.
   std::string_view folder;
 };
@@ -38,7 +38,7 @@ struct KindFacts {
 // In the order of ObjectKind.
 constexpr auto kKinds = std::to_array<KindFacts>({{"catalog", "NO_SUCH_CATALOG_EXCEPTION"},
                                                   {"schema", "SCHEMA_NOT_FOUND"},
-                                                  {"table", "TABLE_OR_VIEW_NOT_FOUND", "tables"},
+                                                  {"table", kTableNotFound, "tables"},
                                                   {"volume", "UC_VOLUME_NOT_FOUND", "volumes"},
                                                   {"external location", "EXTERNAL_LOCATION_DOES_NOT_EXIST"},
                                                   {"storage credential", "STORAGE_CREDENTIAL_DOES_NOT_EXIST"},
@@ -72,7 +72,7 @@ ObjectKind KindNamed(std::string_view name) {
 
 Failure AlreadyExists(const CatalogObject& object) {
   const std::string_view kind = KindName(object.kind);
-  return Fail(ReplaceAll(ToUpper(kind), " ", "_") + "_ALREADY_EXISTS",
+  return Fail(Format("{}_ALREADY_EXISTS", ReplaceAll(ToUpper(kind), " ", "_")).c_str(),
               "The {} {} already exists. Add IF NOT EXISTS to accept that.", kind, SpellName(object.name));
 }
 
@@ -84,13 +84,13 @@ Result<std::unique_ptr<Catalog>> Catalog::Open(Env env, std::string_view warehou
   }
   std::string folder = TRY(env.storage.Canonical(warehouse));
   TRY(env.storage.CreateFolder(folder));
-  std::unique_ptr<Database> database = TRY(Database::Open(JoinPath(folder, "catalog.sqlite")));
+  std::unique_ptr<SqliteFile> database = TRY(SqliteFile::Open(JoinPath(folder, "catalog.sqlite")));
   auto catalog = std::make_unique<Catalog>(env, std::move(folder), std::move(database));
   TRY(catalog->SetUp());
   return catalog;
 }
 
-Catalog::Catalog(Env env, std::string warehouse, std::unique_ptr<Database> database)
+Catalog::Catalog(Env env, std::string warehouse, std::unique_ptr<SqliteFile> database)
     : env_(env), warehouse_(std::move(warehouse)), database_(std::move(database)) {}
 
 Catalog::~Catalog() = default;
@@ -220,7 +220,7 @@ Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(co
   if (object.location.empty() && !object.view && !FactsOf(object.kind).folder.empty())
     object.location = NewManagedFolder(object.kind);
   bool created = false;
-  TRY(database_->Transact([&]() -> Status {
+  TRY(database_->CommitAttempt([&]() -> Status {
     TRY(CheckContainer(ParentOf(object.name)));
     if (TRY(Find(object.kind, object.name))) return {};
     if (object.external)
@@ -238,7 +238,7 @@ std::string Catalog::NewManagedFolder(ObjectKind kind) const {
 }
 
 Status Catalog::Update(const FullName& name, const CatalogObject& changed) {
-  return database_->Transact([&]() -> Status {
+  return database_->CommitAttempt([&]() -> Status {
     if (TRY(Get(changed.kind, name)).location != changed.location) {
       return Fail("CONCURRENT_QUERY", "Another process has just replaced {}. Try again.", SpellName(name));
     }
@@ -274,7 +274,7 @@ Status Catalog::ForgetName(const CatalogObject& object) {
 
 Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade, bool purges) {
   bool dropped = false;
-  TRY(database_->Transact([&]() -> Status {
+  TRY(database_->CommitAttempt([&]() -> Status {
     const std::optional<CatalogObject> target = TRY(Find(kind, name));
     if (!target) return {};
     std::vector<CatalogObject> objects = TRY(Contents(kind, name));
@@ -282,8 +282,9 @@ Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade, 
       return object.kind != ObjectKind::kSchema || object.name.back() != "default";
     });
     if (!cascade && held != objects.end()) {
-      return Fail(ToUpper(KindName(kind)) + "_NOT_EMPTY", "The {} {} holds the {} {}. Add CASCADE to drop all in it.",
-                  KindName(kind), SpellName(name), KindName(held->kind), SpellName(held->name));
+      return Fail(Format("{}_NOT_EMPTY", ToUpper(KindName(kind))).c_str(),
+                  "The {} {} holds the {} {}. Add CASCADE to drop all in it.", KindName(kind), SpellName(name),
+                  KindName(held->kind), SpellName(held->name));
     }
     // Without it, what depends on it would be reached with the server's own credentials.
     std::vector<CatalogObject> users;
@@ -326,7 +327,7 @@ Status Catalog::EmptyTrash(const std::function<bool(const std::string&)>& is_bei
     }
   }
   if (deleted.empty()) return outcome;
-  TRY(database_->Transact([&]() -> Status {
+  TRY(database_->CommitAttempt([&]() -> Status {
     for (const std::string& key : deleted) TRY(database_->Run(kDeleteTrash, {key}));
     return {};
   }));

@@ -79,7 +79,7 @@ struct DroppedObject {
 
 Failure AlreadyExists(const CatalogObject& object);
 
-class Database;
+class SqliteFile;
 class Value;
 
 /// The names in a warehouse. Processes may share one warehouse, but threads may not share one Catalog.
@@ -87,11 +87,11 @@ class Catalog {
  public:
   /// Creates the warehouse, with `main.default`, if need be.
   static Result<std::unique_ptr<Catalog>> Open(Env env, std::string_view warehouse);
-  Catalog(Env env, std::string warehouse, std::unique_ptr<Database> database);
+  Catalog(Env env, std::string warehouse, std::unique_ptr<SqliteFile> database);
   ~Catalog();
 
   [[nodiscard]] Storage& storage() const { return env_.storage; }
-  [[nodiscard]] Database& database() const { return *database_; }
+  [[nodiscard]] SqliteFile& database() const { return *database_; }
   [[nodiscard]] const std::string& warehouse() const { return warehouse_; }
 
   Result<std::optional<CatalogObject>> Find(ObjectKind kind, const FullName& name);
@@ -148,7 +148,7 @@ class Catalog {
 
   Env env_;
   std::string warehouse_;
-  std::unique_ptr<Database> database_;
+  std::unique_ptr<SqliteFile> database_;
 };
 
 }  // namespace lakeload

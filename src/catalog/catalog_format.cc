@@ -3,7 +3,7 @@
 #include <array>
 
 #include "catalog/catalog.h"
-#include "catalog/database.h"
+#include "catalog/sqlite_file.h"
 
 namespace lakeload {
 namespace {
@@ -56,7 +56,7 @@ constexpr std::array kUndrop = {
 Status Catalog::SetUp() {
   const auto version = [&]() -> Result<int64_t> { return TRY(database_->Run("PRAGMA user_version"))[0][0].integer(); };
   if (TRY(version()) < kFormatVersion) {
-    TRY(database_->Transact([&]() -> Status {
+    TRY(database_->CommitAttempt([&]() -> Status {
       // Another process may have been first.
       const int64_t found = TRY(version());
       if (found >= kFormatVersion) return {};

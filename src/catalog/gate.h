@@ -8,7 +8,7 @@
 
 namespace lakeload {
 
-inline constexpr std::string_view kPermissionDenied = "PERMISSION_DENIED";
+inline constexpr ErrorClass kPermissionDenied{"PERMISSION_DENIED", ErrorKind::kPermissionDenied};
 
 /// Storage for a principal who is no administrator. It refuses every path but those in the folders that the running
 /// statement has been allowed, wherever a link, a `..` or a table's log may point.

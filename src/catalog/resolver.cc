@@ -123,7 +123,7 @@ Result<CatalogObject> Resolver::Lookup(ObjectKind kind, const FullName& name) co
   Result<CatalogObject> found = catalog_.Get(kind, name);
   if (found || authority_ == nullptr || TRY(authority_->IsAdministrator(principal_))) return found;
   TRY(authority_->RequireParents(principal_, name));
-  return Fail(found.error().error_class, "The {} {} cannot be found.", KindName(kind), SpellName(name));
+  return Fail(found.error(), "The {} {} cannot be found.", KindName(kind), SpellName(name));
 }
 
 Result<CatalogObject> Resolver::Get(ObjectKind kind, const QualifiedName& name) const {

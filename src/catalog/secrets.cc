@@ -4,18 +4,18 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "catalog/database.h"
+#include "catalog/sqlite_file.h"
 #include "storage/path.h"
 
 namespace lakeload {
 namespace {
 
-Result<std::unique_ptr<Database>> OpenSecrets(const std::string& warehouse) {
+Result<std::unique_ptr<SqliteFile>> OpenSecrets(const std::string& warehouse) {
   // SQLite gives its journal the file's permissions, and reports a file that cannot be opened. Closing a descriptor
   // of one that exists would drop the locks of this process's other sessions.
   const std::string path = JoinPath(warehouse, "secrets.sqlite");
   if (const int created = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600); created >= 0) close(created);
-  std::unique_ptr<Database> database = TRY(Database::Open(path));
+  std::unique_ptr<SqliteFile> database = TRY(SqliteFile::Open(path));
   TRY(database->Run("PRAGMA secure_delete = ON"));
   TRY(database->Run(
       "CREATE TABLE IF NOT EXISTS keys_v1 (id TEXT PRIMARY KEY, aws_access_key TEXT, aws_secret_key TEXT, "
@@ -73,7 +73,7 @@ Result<Connection> ReadConnection(const std::string& warehouse, const CatalogObj
 }
 
 Status DeleteSecret(const std::string& warehouse, const std::string& id) {
-  const std::unique_ptr<Database> database = TRY(OpenSecrets(warehouse));
+  const std::unique_ptr<SqliteFile> database = TRY(OpenSecrets(warehouse));
   TRY(database->Run("DELETE FROM keys_v1 WHERE id = ?", {id}));
   TRY(database->Run("DELETE FROM connections_v1 WHERE id = ?", {id}));
   return {};

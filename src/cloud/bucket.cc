@@ -8,21 +8,19 @@
 namespace lakeload {
 namespace {
 
-std::string_view RemedyFor(std::string_view error_class) {
-  if (error_class == kAccessDenied) return " Check the credentials, and what they may do there.";
-  if (error_class == kNoSuchBucket) return " Check the bucket's name.";
-  if (error_class == kArchived)
-    return " Restore it from the archive, or leave it out with PATTERN, pathGlobFilter or modifiedAfter.";
-  return error_class == kUnavailable ? " It was tried several times. Check the network and the endpoint, and run again."
-                                     : "";
+std::string_view RemedyFor(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kAccessDenied: return " Check the credentials, and what they may do there.";
+    case ErrorKind::kNoSuchBucket: return " Check the bucket's name.";
+    case ErrorKind::kArchived:
+      return " Restore it from the archive, or leave it out with PATTERN, pathGlobFilter or modifiedAfter.";
+    case ErrorKind::kUnavailable:
+      return " It was tried several times. Check the network and the endpoint, and run again.";
+    default: return "";
+  }
 }
 
 std::string PrefixOf(const std::string& key) { return key.empty() ? key : key + '/'; }
-
-template <typename T>
-bool FailedWith(const Result<T>& result, std::string_view error_class) {
-  return !result && result.error().error_class == error_class;
-}
 
 }  // namespace
 
@@ -35,7 +33,7 @@ auto Bucket::Call(std::string_view action, const std::string& path, Send send) {
   Error& error = result.error();
   std::string why = access_.Scrubbed(error.message);
   if (why.ends_with('.')) why.pop_back();
-  error.message = Format("Cannot {} {}: {}.{}", action, path, why, RemedyFor(error.error_class));
+  error.message = Format("Cannot {} {}: {}.{}", action, path, why, RemedyFor(error.kind));
   return result;
 }
 
@@ -49,7 +47,7 @@ Result<std::optional<FileInfo>> Bucket::Stat(const std::string& path) {
   const bool is_root = CloudUrl::Of(path).key.empty();
   const Result<FileInfo> object = is_root ? Fail(kPathNotFound, "") : Head(path);
   // Some tools leave an empty object with a folder's name.
-  if (object ? object->size > 0 || object->is_folder : FailedWith(object, kUnavailable)) return object;
+  if (object ? object->size > 0 || object->is_folder : FailedWith(object, ErrorKind::kUnavailable)) return object;
   // Keys that reach only below the path are refused the path itself. A listing also says more about a refusal.
   ListRequest request{.limit = 1};
   Result<ObjectPage> page;
@@ -63,7 +61,7 @@ Result<std::optional<FileInfo>> Bucket::Stat(const std::string& path) {
   if (page && (is_root || !page->entries.empty())) return FileInfo{.path = path, .is_folder = true};
   if (object) return object;
   if (!page) return Failure(page.error());
-  if (FailedWith(object, kPathNotFound)) return std::nullopt;
+  if (FailedWith(object, ErrorKind::kPathNotFound)) return std::nullopt;
   return object;
 }
 
@@ -123,7 +121,7 @@ Status Bucket::PutProbe(const std::string& path) {
         "other's commits. It can be a source, but cannot hold a table or a checkpoint.",
         CloudUrl::Of(path).bucket_url);
   }
-  if (!FailedWith(outcome, kConditionFailed)) return outcome;
+  if (!FailedWith(outcome, ErrorKind::kConditionFailed)) return outcome;
   honours_conditions_ = true;
   return {};
 }
@@ -137,11 +135,11 @@ Result<PutOutcome> Bucket::PutIfAbsent(const std::string& path, std::string_view
   bool may_have_landed = false;
   const Status put = Call("create", path, [&](const std::string& key) {
     Status sent = store_->Put(key, bytes, true);
-    may_have_landed |= FailedWith(sent, kUnavailable);
+    may_have_landed |= FailedWith(sent, ErrorKind::kUnavailable);
     return sent;
   });
   if (put) return PutOutcome::kCreated;
-  if (FailedWith(put, kConditionFailed)) return PutOutcome::kAlreadyExists;
+  if (FailedWith(put, ErrorKind::kConditionFailed)) return PutOutcome::kAlreadyExists;
   if (may_have_landed) return PutOutcome::kUnknown;
   return Failure(put.error());
 }
@@ -152,31 +150,31 @@ Status Bucket::Replace(const std::string& path, std::string_view bytes) {
 
 Status Bucket::Delete(const std::string& path) {
   const Status deleted = Call("delete", path, [&](const std::string& key) { return store_->Delete(key, ""); });
-  return FailedWith(deleted, kPathNotFound) ? Status() : deleted;
+  return FailedWith(deleted, ErrorKind::kPathNotFound) ? Status() : deleted;
 }
 
 Result<bool> Bucket::DeleteVersion(const FileInfo& file) {
   bool may_have_landed = false;
   const Status deleted = Call("delete", file.path, [&](const std::string& key) {
     Status sent = store_->Delete(key, file.version);
-    if (FailedWith(sent, kNotImplemented)) sent = store_->Delete(key, "");
-    may_have_landed |= FailedWith(sent, kUnavailable);
+    if (FailedWith(sent, ErrorKind::kUnsupportedRequest)) sent = store_->Delete(key, "");
+    may_have_landed |= FailedWith(sent, ErrorKind::kUnavailable);
     return sent;
   });
-  if (FailedWith(deleted, kConditionFailed)) return false;
-  if (FailedWith(deleted, kPathNotFound)) return may_have_landed;
+  if (FailedWith(deleted, ErrorKind::kConditionFailed)) return false;
+  if (FailedWith(deleted, ErrorKind::kPathNotFound)) return may_have_landed;
   return deleted.transform([] { return true; });
 }
 
 Status Bucket::PutFolderMarker(const std::string& folder) {
   const Status put = Call("create", folder, [&](const std::string& key) { return store_->PutFolderMarker(key); });
-  return FailedWith(put, kConditionFailed) ? Status() : put;
+  return FailedWith(put, ErrorKind::kConditionFailed) ? Status() : put;
 }
 
 Status Bucket::DeleteFolderMarker(const std::string& folder) {
   const Status deleted =
       Call("delete", folder, [&](const std::string& key) { return store_->DeleteFolderMarker(key); });
-  return FailedWith(deleted, kPathNotFound) ? Status() : deleted;
+  return FailedWith(deleted, ErrorKind::kPathNotFound) ? Status() : deleted;
 }
 
 Status Bucket::Write(const std::string& path, std::optional<int64_t> size,
@@ -184,12 +182,14 @@ Status Bucket::Write(const std::string& path, std::optional<int64_t> size,
   bool may_have_landed = false;
   Status written = Call("write", path, [&](const std::string& key) {
     Status sent = step(*store_, key);
-    may_have_landed |= FailedWith(sent, kUnavailable);
+    may_have_landed |= FailedWith(sent, ErrorKind::kUnavailable);
     return sent;
   });
-  if (!size || (!FailedWith(written, kConditionFailed) && !FailedWith(written, kPathNotFound))) return written;
+  if (!size || (!FailedWith(written, ErrorKind::kConditionFailed) && !FailedWith(written, ErrorKind::kPathNotFound)))
+    return written;
   if (may_have_landed && Head(path).transform([](const FileInfo& file) { return file.size; }) == *size) return {};
-  if (FailedWith(written, kConditionFailed)) return Fail("PATH_ALREADY_EXISTS", "Cannot create {}: it exists.", path);
+  if (FailedWith(written, ErrorKind::kConditionFailed))
+    return Fail("PATH_ALREADY_EXISTS", "Cannot create {}: it exists.", path);
   return written;
 }
 

@@ -54,7 +54,7 @@ Result<std::shared_ptr<Bucket>> CloudStorage::BucketOf(const std::string& path) 
   Result<std::unique_ptr<ObjectStore>> store =
       Catching("INVALID_CLOUD_SETTINGS", "Cannot set up the client for " + bucket_url,
                [&]() -> Result<std::unique_ptr<ObjectStore>> { return open(url, access); });
-  if (!store) return Fail(store.error().error_class, "{}", access.Scrubbed(store.error().message));
+  if (!store) return Fail(store.error(), "{}", access.Scrubbed(store.error().message));
   return bucket = std::make_shared<Bucket>(*std::move(store), access, clock_);
 }
 
@@ -134,7 +134,7 @@ Result<bool> CloudStorage::DeleteIfUnchanged(const FileInfo& file) {
 Status CloudStorage::DeleteTree(const std::string& path) {
   if (!IsUrl(path)) return local_.DeleteTree(path);
   const Result<std::vector<FileInfo>> entries = List(path);
-  if (!entries && entries.error().error_class != kPathNotFound) return Failure(entries.error());
+  if (!entries && entries.error().kind != ErrorKind::kPathNotFound) return Failure(entries.error());
   for (const FileInfo& entry : entries.value_or({})) TRY(entry.is_folder ? DeleteTree(entry.path) : Delete(entry.path));
   if (CloudUrl::Of(path).key.empty()) return {};
   TRY(TRY(BucketOf(path))->DeleteFolderMarker(path));

@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "cloud/google.h"
 #include "cloud/object_store.h"
 
 namespace lakeload {
@@ -70,7 +69,7 @@ class ResumableUpload final : public Upload {
   static Status Outcome(const google::cloud::Status& status) {
     if (status.ok()) return {};
     Failure failure = GoogleFailure(status);
-    if (failure.error().error_class == kUnavailable) failure.error().error_class = "IO_ERROR";
+    if (failure.error().kind == ErrorKind::kUnavailable) failure.error() = {"IO_ERROR", failure.error().message};
     return failure;
   }
 
@@ -151,14 +150,15 @@ class GcsStore final : public ObjectStore {
   }
 
   static google::cloud::Options OptionsFor(const CloudAccess& access) {
-    auto options = GoogleOptions()
+    auto options = google::cloud::Options()
                        .set<gcs::RetryPolicyOption>(gcs::LimitedErrorCountRetryPolicy(0).clone())
                        .set<gcs::ConnectionPoolSizeOption>(64);
     if (const std::string emulator = Emulator(); !emulator.empty()) {
       options.set<gcs::RestEndpointOption>(emulator);
       options.set<google::cloud::UnifiedCredentialsOption>(google::cloud::MakeInsecureCredentials());
-    } else {
-      options.set<google::cloud::UnifiedCredentialsOption>(GoogleCredentials(access.gcp_key));
+    } else if (!access.gcp_key.empty()) {
+      options.set<google::cloud::UnifiedCredentialsOption>(
+          google::cloud::MakeServiceAccountCredentials(access.gcp_key));
     }
     return options;
   }

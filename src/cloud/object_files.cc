@@ -62,7 +62,7 @@ class ObjectInput final : public InputFile {
   using Parts = std::map<int64_t, Part>;
 
   Failure Failed(const Error& error) {
-    if (error.error_class != kConditionFailed && error.error_class != kPathNotFound) return Failure(error);
+    if (error.kind != ErrorKind::kConditionFailed && error.kind != ErrorKind::kPathNotFound) return Failure(error);
     has_changed_ = true;
     return Fail("FAILED_READ_FILE.FILE_CHANGED", "{} was replaced or deleted while it was read.", info_.path);
   }

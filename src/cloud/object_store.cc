@@ -8,7 +8,7 @@
 namespace lakeload {
 namespace {
 
-std::string_view ClassOf(int status, std::string_view code) {
+ErrorClass ClassOf(int status, std::string_view code) {
   if (code == "NoSuchBucket" || code == "ContainerNotFound") return kNoSuchBucket;
   if (code == "BlobAlreadyExists" || status == 412) return kConditionFailed;
   if (code == "InvalidObjectState" || code == "BlobArchived" || code == "BlobBeingRehydrated") return kArchived;

@@ -13,14 +13,14 @@
 namespace lakeload {
 
 /// The class of the error for a request that may succeed if it is sent again, and may have had its effect.
-inline constexpr std::string_view kUnavailable = "CLOUD_STORAGE_UNAVAILABLE";
-inline constexpr std::string_view kAccessDenied = "CLOUD_ACCESS_DENIED";
-inline constexpr std::string_view kNoSuchBucket = "CLOUD_BUCKET_NOT_FOUND";
+inline constexpr ErrorClass kUnavailable{"CLOUD_STORAGE_UNAVAILABLE", ErrorKind::kUnavailable};
+inline constexpr ErrorClass kAccessDenied{"CLOUD_ACCESS_DENIED", ErrorKind::kAccessDenied};
+inline constexpr ErrorClass kNoSuchBucket{"CLOUD_BUCKET_NOT_FOUND", ErrorKind::kNoSuchBucket};
 /// The object exists although it should not, or is another version.
-inline constexpr std::string_view kConditionFailed = "CLOUD_CONDITION_FAILED";
+inline constexpr ErrorClass kConditionFailed{"CLOUD_CONDITION_FAILED", ErrorKind::kConditionFailed};
 /// The object lies in a storage class that cannot be read until it is restored.
-inline constexpr std::string_view kArchived = "CLOUD_OBJECT_ARCHIVED";
-inline constexpr std::string_view kNotImplemented = "CLOUD_REQUEST_UNSUPPORTED";
+inline constexpr ErrorClass kArchived{"CLOUD_OBJECT_ARCHIVED", ErrorKind::kArchived};
+inline constexpr ErrorClass kNotImplemented{"CLOUD_REQUEST_UNSUPPORTED", ErrorKind::kUnsupportedRequest};
 
 /// For a reply with this HTTP status, or with 0 for none. `code` is the vendor's name for the error.
 Failure ServiceFailure(int status, std::string_view code, std::string_view message);
@@ -33,7 +33,7 @@ template <typename Send>
 auto WithRetries(Clock& clock, Send&& send) -> decltype(send()) {
   for (int attempts = 1;; ++attempts) {
     auto result = send();
-    if (result || result.error().error_class != kUnavailable || !PauseForRetry(clock, attempts)) return result;
+    if (result || result.error().kind != ErrorKind::kUnavailable || !PauseForRetry(clock, attempts)) return result;
   }
 }
 

@@ -74,7 +74,7 @@ class QueueEvents final : public FileEvents {
       TRY(monitor_.CheckCancelled());
       return Catching("IO_ERROR", "its library failed", send);
     });
-    if (result || result.error().error_class == "CANCELLED") return result;
+    if (result || result.error().kind == ErrorKind::kCancelled) return result;
     std::string message = Format("Cannot {} the queue {}{}{}: {}", action, settings_.queue_url, settings_.queue_name,
                                  settings_.subscription, result.error().message);
     for (const std::string* secret : {&settings_.aws_access_key, &settings_.aws_secret_key, &settings_.role_external_id,
@@ -82,8 +82,8 @@ class QueueEvents final : public FileEvents {
                                       &settings_.aws_session_token, &settings_.azure_sas_token, &settings_.gcp_key}) {
       if (!secret->empty()) message = ReplaceAll(message, *secret, "***");
     }
-    const std::string_view name = result.error().error_class;
-    return Fail(name == kPathNotFound ? "CLOUD_QUEUE_NOT_FOUND" : name, "{}", CloudAccess().Scrubbed(message));
+    return Fail(FailedWith(result, ErrorKind::kPathNotFound) ? "CLOUD_QUEUE_NOT_FOUND" : ErrorClass(result.error()),
+                "{}", CloudAccess().Scrubbed(message));
   }
 
   // Whether any message was new.

@@ -1,2 +1,2 @@
-lakeload_layer(commands USES ingest cloud)
+lakeload_layer(commands USES sources)
 target_compile_definitions(lakeload_commands PRIVATE LAKELOAD_VERSION="${PROJECT_VERSION}")

@@ -34,7 +34,7 @@ struct Metadata {
   std::optional<std::string> name;
   std::optional<std::string> description;
   DataFormat format;
-  /// See delta/schema_json.h.
+  /// See delta/schema/schema_json.h.
   std::string schema_json;
   std::vector<std::string> partition_columns;
   Properties configuration;
@@ -121,6 +121,8 @@ struct CommitInfo {
   std::optional<std::string> user_metadata;
   std::optional<std::string> engine_info;
   std::optional<std::string> txn_id;
+  /// Our own, for a commit that also changes rows: how many of its first `add` actions hold only new ones.
+  std::optional<int64_t> appended_files;
 };
 
 /// The content of a commit or a checkpoint.

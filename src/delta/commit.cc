@@ -4,14 +4,14 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "delta/checkpoint.h"
-#include "delta/commit_check.h"
 #include "delta/feature_upkeep.h"
 #include "delta/features.h"
-#include "delta/log_segment.h"
+#include "delta/log/checkpoint.h"
+#include "delta/log/commit_check.h"
+#include "delta/log/log_segment.h"
 #include "delta/properties.h"
-#include "delta/schema_json.h"
-#include "delta/validation.h"
+#include "delta/schema/schema_json.h"
+#include "delta/schema/validation.h"
 
 namespace lakeload {
 namespace {
@@ -76,6 +76,7 @@ Result<std::string> EncodeCommit(const Changes& changes, const Snapshot* base, C
       .metrics = changes.metrics,
       .engine_info = "Lakeload",
       .txn_id = NewUuid(),
+      .appended_files = changes.appended_files,
   };
   if (changes.metadata) TRY(SetMetadata(*changes.metadata, base, changes.operation == "RESTORE", actions));
   const CommitMarks marks = TRY(StampCommit(base, actions));

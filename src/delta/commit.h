@@ -25,6 +25,8 @@ struct Changes {
   std::vector<Txn> txns;
   /// The changes depend on the table's rows, so that even adding files is no blind append.
   bool reads_rows = false;
+  /// As in CommitInfo.
+  std::optional<int64_t> appended_files;
 };
 
 enum class CommitOutcome : uint8_t {
@@ -46,7 +48,7 @@ Result<CommitOutcome> TryCommit(const Snapshot& base, const Changes& changes, co
 Result<CommitOutcome> TryFirstCommit(Env env, const std::string& location, const Changes& changes);
 
 /// The class of the error that stands for CommitOutcome::kUnknown. After any other error nothing was committed.
-inline constexpr std::string_view kCommitOutcomeUnknown = "DELTA_COMMIT_OUTCOME_UNKNOWN";
+inline constexpr ErrorClass kCommitOutcomeUnknown{"DELTA_COMMIT_OUTCOME_UNKNOWN", ErrorKind::kCommitOutcomeUnknown};
 Failure UnknownOutcomeFailure(const std::string& location, int64_t version);
 
 /// Gives the changes to commit on top of a snapshot, or nothing if none are left to make.

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "delta/data_files.h"
-#include "delta/history.h"
-#include "delta/log_segment.h"
+#include "delta/log/history.h"
+#include "delta/log/log_segment.h"
 #include "delta/properties.h"
 
 namespace lakeload {

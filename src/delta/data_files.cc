@@ -1,12 +1,12 @@
 #include "delta/data_files.h"
 
 #include "base/text.h"
-#include "delta/column_mapping.h"
-#include "delta/iso_time.h"
-#include "delta/statistics.h"
+#include "delta/log/iso_time.h"
+#include "delta/schema/column_mapping.h"
+#include "delta/statistics/statistics.h"
 #include "storage/path.h"
 #include "types/cast.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -44,7 +44,7 @@ uint32_t BigEndianWord(std::string_view bytes) {
 Result<std::string> ReadFramed(Storage& storage, const std::string& path, const DeletionVector& vector) {
   const std::unique_ptr<InputFile> file = TRY(IfFound(storage.Open(path))).value_or(nullptr);
   if (!file) {
-    return Fail("FAILED_READ_FILE.FILE_NOT_EXIST",
+    return Fail({"FAILED_READ_FILE.FILE_NOT_EXIST", ErrorKind::kDataFileMissing},
                 "The deletion vector {} is gone. VACUUM deletes the files of old versions.", path);
   }
   const int64_t offset = vector.offset.value_or(1);

@@ -4,14 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/random.h"
-#include "delta/column_mapping.h"
-#include "delta/column_metadata.h"
 #include "delta/features.h"
-#include "delta/file_statistics.h"
-#include "delta/history.h"
-#include "delta/log_segment.h"
+#include "delta/log/history.h"
+#include "delta/log/log_segment.h"
 #include "delta/properties.h"
-#include "delta/schema_json.h"
+#include "delta/schema/column_mapping.h"
+#include "delta/schema/column_metadata.h"
+#include "delta/schema/schema_json.h"
+#include "delta/statistics/file_statistics.h"
 
 namespace lakeload {
 namespace {

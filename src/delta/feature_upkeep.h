@@ -1,6 +1,6 @@
 #pragma once
 
-#include "delta/action_codec.h"
+#include "delta/log/action_codec.h"
 #include "delta/snapshot.h"
 
 // What table features ask of each commit. `base` is null for the first one.

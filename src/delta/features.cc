@@ -7,10 +7,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "delta/column_mapping.h"
 #include "delta/properties.h"
-#include "delta/schema_json.h"
-#include "delta/validation.h"
+#include "delta/schema/column_mapping.h"
+#include "delta/schema/schema_json.h"
+#include "delta/schema/validation.h"
 
 namespace lakeload {
 namespace {
@@ -160,7 +160,7 @@ Status CheckWritable(const Snapshot& table) {
     return ValidateSchema(table.schema(), table.metadata().partition_columns);
   }();
   if (status) return {};
-  return Fail(status.error().error_class, "{} The table at {} is unchanged.", status.error().message, table.location());
+  return Fail(status.error(), "{} The table at {} is unchanged.", status.error().message, table.location());
 }
 
 Status CheckFeaturesInUse(const Properties& properties) {

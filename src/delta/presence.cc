@@ -17,7 +17,7 @@ bool IsPresent(Env env, const FileInfo& file) {
   // Where the store cannot tell whether a file is open.
   constexpr int64_t kLongestRunMicros = 7 * kMicrosPerDay;
   const Result<std::unique_ptr<InputFile>> opened = env.storage.Open(file.path);
-  if (!opened && opened.error().error_class == kPathNotFound) return false;
+  if (FailedWith(opened, ErrorKind::kPathNotFound)) return false;
   const std::optional<bool> is_open = opened ? (*opened)->IsOpenForWriting() : std::nullopt;
   return is_open.value_or(env.clock.NowMicros() - file.modified_micros < kLongestRunMicros);
 }

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "types/calendar.h"
-#include "types/quantity_text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {

@@ -4,18 +4,18 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "delta/checkpoint.h"
-#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
-#include "delta/log_segment.h"
-#include "delta/schema_json.h"
+#include "delta/log/checkpoint.h"
+#include "delta/log/log_segment.h"
+#include "delta/schema/column_mapping.h"
+#include "delta/schema/schema_json.h"
 
 namespace lakeload {
 namespace {
 
-constexpr std::string_view kTruncatedLog = "DELTA_TRUNCATED_TRANSACTION_LOG";
-constexpr std::string_view kGapInLog = "DELTA_VERSIONS_NOT_CONTIGUOUS";
+constexpr ErrorClass kTruncatedLog{"DELTA_TRUNCATED_TRANSACTION_LOG", ErrorKind::kLogMissing};
+constexpr ErrorClass kGapInLog{"DELTA_VERSIONS_NOT_CONTIGUOUS", ErrorKind::kLogMissing};
 
 // Keeps the newest action for each key, in the order in which they came.
 template <typename Action>
@@ -68,7 +68,7 @@ class Notices {
   std::function<void(const std::string&)> listener_;
 };
 
-bool IsLogMissing(const Error& error) { return error.error_class == kTruncatedLog || error.error_class == kGapInLog; }
+bool IsLogMissing(const Error& error) { return error.kind == ErrorKind::kLogMissing; }
 
 Failure NotATable(const std::string& location) {
   return Fail(kNotADeltaTable, "There is no Delta table at {}.", location);
@@ -97,7 +97,7 @@ struct Snapshot::State {
                               const Apply& apply) const {
     if (known < files.checkpoint_version) {
       Result<Actions> checkpoint = ReadCheckpoint(env.storage, location, files.checkpoint_names, scope, stored);
-      if (!checkpoint && checkpoint.error().error_class == kCorruptCheckpoint)
+      if (FailedWith(checkpoint, ErrorKind::kCorruptFile))
         return ReplayWithoutCheckpoint(files, checkpoint.error(), scope, stored, apply);
       apply(TRY(std::move(checkpoint)));
       known = files.checkpoint_version;
@@ -160,7 +160,7 @@ struct Snapshot::State {
     TRY(CheckLogReadable(*protocol, location));
     Result<Schema> parsed = SchemaFromJson(metadata->schema_json);
     if (!parsed) {
-      return Fail(parsed.error().error_class, "Cannot open the table at {}. {}", location, parsed.error().message);
+      return Fail(parsed.error(), "Cannot open the table at {}. {}", location, parsed.error().message);
     }
     schema = *std::move(parsed);
     return Snapshot(std::make_shared<const State>(std::move(*this)));
@@ -169,7 +169,7 @@ struct Snapshot::State {
 
 Result<std::optional<Snapshot>> Snapshot::Find(Env env, const std::string& location) {
   Result<Snapshot> table = Open(env, location);
-  if (!table && table.error().error_class == kNotADeltaTable) return std::nullopt;
+  if (FailedWith(table, ErrorKind::kNotADeltaTable)) return std::nullopt;
   return table;
 }
 

@@ -17,7 +17,7 @@
 namespace lakeload {
 
 /// The class of the error for a location that holds no Delta table.
-inline constexpr std::string_view kNotADeltaTable = "DELTA_MISSING_DELTA_TABLE";
+inline constexpr ErrorClass kNotADeltaTable{"DELTA_MISSING_DELTA_TABLE", ErrorKind::kNotADeltaTable};
 
 /// A table at one version. Immutable, thread-safe and cheap to copy. A `location` is a canonical path.
 ///

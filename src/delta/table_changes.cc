@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/random.h"
-#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
 #include "delta/properties.h"
-#include "delta/schema_json.h"
-#include "delta/validation.h"
+#include "delta/schema/column_mapping.h"
+#include "delta/schema/schema_json.h"
+#include "delta/schema/validation.h"
 
 namespace lakeload {
 namespace {

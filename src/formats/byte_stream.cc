@@ -107,7 +107,7 @@ Result<std::unique_ptr<ByteStream>> OpenText(InputFile& file, const std::optiona
   if (ucnv_compareNames(name.c_str(), "UTF-8") == 0) return bytes;
   Converter converter = OpenConverter(name);
   if (!converter)
-    return Fail("INVALID_ENCODING", "Cannot read {}: the encoding {} is unknown.", file.info().path, Quoted(name));
+    return Fail(kInvalidEncoding, "Cannot read {}: the encoding {} is unknown.", file.info().path, Quoted(name));
   return std::make_unique<DecodingStream>(std::move(bytes), std::move(converter));
 }
 

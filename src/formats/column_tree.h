@@ -14,7 +14,7 @@
 
 #include "base/byte_buffer.h"
 #include "formats/file_reader.h"
-#include "types/text_column.h"
+#include "types/text/text_column.h"
 
 // For formats whose records name their fields: gathers each leaf's texts, and converts them a column at a time.
 

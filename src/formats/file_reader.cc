@@ -12,8 +12,8 @@
 #include "formats/text/reader.h"
 #include "formats/typed/binary_file.h"
 #include "formats/xml/reader.h"
-#include "types/inference.h"
 #include "types/merge.h"
+#include "types/text/inference.h"
 
 namespace lakeload {
 

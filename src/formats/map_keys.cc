@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 

@@ -6,7 +6,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "types/quantity_text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {

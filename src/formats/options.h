@@ -8,7 +8,7 @@
 
 #include "base/monitor.h"
 #include "formats/file_format.h"
-#include "types/text_rules.h"
+#include "types/text/text_rules.h"
 
 namespace lakeload {
 

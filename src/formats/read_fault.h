@@ -8,25 +8,25 @@
 #include <optional>
 #include "base/error.h"
 #include "types/data_type.h"
-#include "types/number_text.h"
+#include "types/text/number_text.h"
 
 namespace lakeload {
 
 /// The class of the error for a file that shows a column, or a value of an inferred column, that the request lacks.
-inline constexpr std::string_view kSchemaDrift = "UNKNOWN_FIELD_EXCEPTION.NEW_FIELDS_IN_FILE";
+inline constexpr ErrorClass kSchemaDrift{"UNKNOWN_FIELD_EXCEPTION.NEW_FIELDS_IN_FILE", ErrorKind::kSchemaDrift};
 inline constexpr std::string_view kMalformedRecord = "MALFORMED_RECORD_IN_PARSING";
 /// The class of the error for a record whose end cannot be found, so that no mode can pass over it.
-inline constexpr std::string_view kUnfinishedRecord = "MALFORMED_RECORD_IN_PARSING.UNFINISHED";
+inline constexpr ErrorClass kUnfinishedRecord{"MALFORMED_RECORD_IN_PARSING.UNFINISHED", ErrorKind::kCorruptFile};
 /// The class of the error for a file that is damaged, or not of its format.
-inline constexpr std::string_view kDamagedFile = "FAILED_READ_FILE";
+inline constexpr ErrorClass kDamagedFile{"FAILED_READ_FILE", ErrorKind::kCorruptFile};
 
 /// Whether a reader's error is one that ignoreCorruptFiles passes over: the file's bytes cause it, whatever is read.
 inline bool IsCorruptFile(const Error& error) {
-  return error.error_class == kDamagedFile || error.error_class == "INVALID_ENCODING" ||
-         error.error_class == kUnfinishedRecord;
+  return error.kind == ErrorKind::kCorruptFile || error.kind == ErrorKind::kInvalidEncoding;
 }
 
-/// Something in a record that has no place in the columns. Readers only report it: the Sieve decides what follows.
+/// Something in a record that has no place in the columns. Readers only report it: the BadRecordHandler decides what
+/// follows.
 struct ReadFault {
   enum class Kind : uint8_t {
     /// The record cannot be parsed, or lacks fields.

@@ -9,7 +9,7 @@
 #include <functional>
 #include "formats/options.h"
 #include "types/data_type.h"
-#include "types/inference.h"
+#include "types/text/inference.h"
 
 namespace lakeload {
 

@@ -98,7 +98,7 @@ Result<int64_t> TextWindow::LineAt(int64_t offset) {
   return lines_.line;
 }
 
-Failure TextWindow::FailAt(int64_t offset, std::string_view error_class, std::string_view detail) {
+Failure TextWindow::FailAt(int64_t offset, ErrorClass error_class, std::string_view detail) {
   const int64_t line = TRY(LineAt(offset));
   return Fail(error_class, "{}, line {}{}", file_->info().path, line, detail);
 }
@@ -107,7 +107,7 @@ Status TextWindow::CheckEncoding(size_t size) {
   const std::optional<size_t> invalid = FindInvalidUtf8(text().substr(0, size));
   if (!invalid) return {};
   return FailAt(
-      offset() + static_cast<int64_t>(*invalid), "INVALID_ENCODING",
+      offset() + static_cast<int64_t>(*invalid), kInvalidEncoding,
       Format(
           ": the bytes are not valid {}. Set encoding to the one that the file was saved in, such as 'windows-1252'.",
           options_->encoding.value_or("UTF-8")));

@@ -49,7 +49,7 @@ class TextWindow {
   /// Of a part of text().
   Result<int64_t> LineOf(std::string_view part) { return LineAt(offset() + (part.begin() - text().begin())); }
   /// An error about the text at `offset`, with the file's name and the line's number.
-  Failure FailAt(int64_t offset, std::string_view error_class, std::string_view detail);
+  Failure FailAt(int64_t offset, ErrorClass error_class, std::string_view detail);
   /// Fails if the first `size` bytes of text() are not UTF-8.
   Status CheckEncoding(size_t size);
 

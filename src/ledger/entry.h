@@ -31,7 +31,7 @@ struct LedgerEntry {
   uint64_t inode = 0;
   /// Where the file was found, as users see it, if that is not `file_path`.
   std::string listed_path;
-  /// If the file has given no row: the Viewpoint::reading that got none out of it. Otherwise 0.
+  /// If the file has given no row: the LoaderInfo::reading that got none out of it. Otherwise 0.
   uint64_t empty_reading = 0;
   /// A repeat that says that the file has left this key.
   bool is_vacated = false;

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <absl/container/flat_hash_set.h>
-#include "delta/log_segment.h"
+#include "delta/log/log_segment.h"
 #include "ledger/load_index.h"
 #include "ledger/rejects.h"
 #include "ledger/restore.h"
@@ -102,11 +102,11 @@ bool Ledger::Continues(const Ledger& earlier) const {
 }
 
 Result<std::vector<std::shared_ptr<const LedgerEntry>>> Ledger::Find(std::span<const std::string_view> keys,
-                                                                     const Viewpoint& viewpoint,
+                                                                     const LoaderInfo& loader,
                                                                      const LoadIndex* index) const {
   std::vector<std::shared_ptr<const LedgerEntry>> found(keys.size());
   const auto rank = [&](const LedgerEntry& entry) {
-    return std::pair(viewpoint.Of(entry.source, entry.marked), entry.version);
+    return std::pair(loader.Of(entry.source, entry.marked), entry.version);
   };
   for (const Segment& segment : manifest_.segments) {
     auto key = std::ranges::lower_bound(keys, segment.min_key);
@@ -122,7 +122,7 @@ Result<std::vector<std::shared_ptr<const LedgerEntry>>> Ledger::Find(std::span<c
       for (auto same = key; same != end && *same == cursor.key(); ++same) {
         std::shared_ptr<const LedgerEntry>& newest = found[same - keys.begin()];
         LedgerEntry entry = cursor.entry();
-        if (rank(entry).first != Standing::kHidden && (!newest || rank(entry) > rank(*newest)))
+        if (rank(entry).first != Ownership::kHidden && (!newest || rank(entry) > rank(*newest)))
           newest = std::make_shared<const LedgerEntry>(std::move(entry));
       }
       TRY(cursor.Advance());

@@ -27,7 +27,7 @@ inline constexpr std::string_view kStreamSourcePrefix = "lakeload.stream.";
 inline std::string StreamSourceName(std::string_view id) { return std::string(kStreamSourcePrefix).append(id); }
 
 /// What an entry means to whoever asks.
-enum class Standing : uint8_t {
+enum class Ownership : uint8_t {
   kHidden,
   /// Another source loaded the file, and the user has not said what follows.
   kForeign,
@@ -35,10 +35,10 @@ enum class Standing : uint8_t {
 };
 
 /// Who asks the ledger.
-struct Viewpoint {
+struct LoaderInfo {
   std::string source{kCopySource};
   /// Of the loads of other sources.
-  Standing others = Standing::kOwn;
+  Ownership others = Ownership::kOwn;
   /// The options that choose among the members and sheets of a file, as in LoadedParts.
   std::string selection;
   /// A hash of the format and its options.
@@ -48,9 +48,9 @@ struct Viewpoint {
   [[nodiscard]] bool Trusts(uint64_t empty_reading) const { return empty_reading == 0 || empty_reading == reading; }
 
   /// A user's marks hold for all. A stream's only tell which files it passes over itself.
-  [[nodiscard]] Standing Of(std::string_view loader, bool marked) const {
-    if (loader == source) return Standing::kOwn;
-    if (marked) return loader.starts_with(kStreamSourcePrefix) ? Standing::kHidden : Standing::kOwn;
+  [[nodiscard]] Ownership Of(std::string_view loaded_by, bool marked) const {
+    if (loaded_by == source) return Ownership::kOwn;
+    if (marked) return loaded_by.starts_with(kStreamSourcePrefix) ? Ownership::kHidden : Ownership::kOwn;
     return others;
   }
 };
@@ -89,7 +89,7 @@ class Ledger {
 
   /// For each key, the newest entry of the best standing. The keys must be sorted by their bytes.
   [[nodiscard]] Result<std::vector<std::shared_ptr<const LedgerEntry>>> Find(std::span<const std::string_view> keys,
-                                                                             const Viewpoint& viewpoint = {},
+                                                                             const LoaderInfo& loader = {},
                                                                              const LoadIndex* index = nullptr) const;
   /// The sorted keys of the entries that share a trait with any of the files.
   [[nodiscard]] Result<std::vector<std::string>> KeysOfLookalikes(std::span<const FileTraits> files,

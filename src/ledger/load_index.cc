@@ -37,7 +37,7 @@ struct LoadIndex::Digests {
   // Of archives and workbooks, whose newest entry says what is loaded.
   struct PartsLoad {
     int64_t version = -1;
-    // Nothing if the viewpoint may select other parts.
+    // Nothing if the loader may select other parts.
     std::optional<int64_t> time;
   };
   absl::flat_hash_map<Digest, PartsLoad> parts_loads;
@@ -47,8 +47,8 @@ struct LoadIndex::Digests {
   absl::flat_hash_set<uint64_t> hashes;
 };
 
-LoadIndex::LoadIndex(Viewpoint viewpoint, std::string key_prefix)
-    : viewpoint_(std::move(viewpoint)), key_prefix_(std::move(key_prefix)), digests_(std::make_unique<Digests>()) {}
+LoadIndex::LoadIndex(LoaderInfo loader, std::string key_prefix)
+    : loader_(std::move(loader)), key_prefix_(std::move(key_prefix)), digests_(std::make_unique<Digests>()) {}
 
 LoadIndex::~LoadIndex() = default;
 
@@ -65,14 +65,14 @@ Status LoadIndex::Read(const Snapshot& table, const Segment& segment) {
     add(HashOf(file.key));
     add(cursor.content_hash());
     for (const Trait trait : kTraits) add(file.HashOf(trait));
-    if (viewpoint_.Of(cursor.source(), segment.marked) == Standing::kOwn && viewpoint_.Trusts(cursor.empty_reading())) {
-      const bool was_read = cursor.source() == viewpoint_.source && !segment.marked;
+    if (loader_.Of(cursor.source(), segment.marked) == Ownership::kOwn && loader_.Trusts(cursor.empty_reading())) {
+      const bool was_read = cursor.source() == loader_.source && !segment.marked;
       const Digest digest = DigestOf(file.key, file.size, file.modified_micros, cursor.stamp());
       if (cursor.stamp() == 0) digests_->unstamped[digest] = cursor.loaded_micros();
       const int64_t time = was_read ? cursor.loaded_micros() : INT64_MAX;
       if (cursor.has_parts()) {
         const LedgerEntry entry = cursor.entry();
-        const bool covers = LoadedParts::Covers(entry.parts, viewpoint_.selection);
+        const bool covers = LoadedParts::Covers(entry.parts, loader_.selection);
         Digests::PartsLoad& newest = digests_->parts_loads[digest];
         if (entry.version > newest.version) newest = {entry.version, covers ? std::optional(time) : std::nullopt};
       } else {

@@ -15,13 +15,13 @@ namespace lakeload {
 class LoadIndex {
  public:
   /// Only segments that may hold keys with this prefix are read.
-  LoadIndex(Viewpoint viewpoint, std::string key_prefix);
+  LoadIndex(LoaderInfo loader, std::string key_prefix);
   ~LoadIndex();
 
   /// Reads the segments that it has not seen. Starts again after a RESTORE or REPLACE.
   Status CatchUp(const Ledger& ledger);
 
-  /// Nothing unless the file is loaded as it is now. The time is INT64_MAX if the viewpoint's source did not itself
+  /// Nothing unless the file is loaded as it is now. The time is INT64_MAX if the loader's source did not itself
   /// load it.
   [[nodiscard]] std::optional<int64_t> LoadedAt(std::string_view key, const auto& file) const {
     return LoadedAt(key, file.size, file.modified_micros, StampOf(file), file.inode);
@@ -41,7 +41,7 @@ class LoadIndex {
                                                 uint64_t stamp, const Inode& inode) const;
   Status Read(const Snapshot& table, const Segment& segment);
 
-  Viewpoint viewpoint_;
+  LoaderInfo loader_;
   std::string key_prefix_;
   std::optional<Ledger> ledger_;
   std::unique_ptr<Digests> digests_;

@@ -8,12 +8,12 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "delta/checksums.h"
-#include "delta/validation.h"
+#include "delta/log/checksums.h"
+#include "delta/schema/validation.h"
 #include "ledger/segment.h"
 #include "storage/path.h"
 #include "types/calendar.h"
-#include "types/quantity_text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "formats/parquet/writer.h"
-#include "formats/source/sieve.h"
+#include "formats/source/bad_record_handler.h"
 #include "ledger/manifest.h"
 #include "types/batch_stream.h"
 

@@ -7,7 +7,7 @@
 
 namespace lakeload {
 
-inline constexpr std::string_view kTableMovedOn = "DELTA_CONCURRENT_WRITE";
+inline constexpr ErrorClass kTableMovedOn{"DELTA_CONCURRENT_WRITE", ErrorKind::kConcurrentChange};
 
 /// CREATE OR REPLACE TABLE, whether or not a table is there. The load history starts empty if the new table has no
 /// files, and is kept otherwise. If the files were computed from the table itself, `read_version` says from which

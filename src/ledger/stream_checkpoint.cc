@@ -4,9 +4,9 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "delta/schema_json.h"
+#include "delta/schema/schema_json.h"
 #include "storage/path.h"
-#include "types/quantity_text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -23,7 +23,7 @@ std::string SchemaPath(const std::string& location, int64_t version) {
 
 }  // namespace
 
-Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const std::string& folder) {
+Result<std::optional<StreamCheckpoint>> ReadStreamCheckpoint(Storage& storage, const std::string& folder) {
   const std::string path = JoinPath(folder, "metadata");
   const std::optional<std::string> text = TRY(IfFound(ReadWholeFile(storage, path)));
   if (!text) return std::nullopt;
@@ -43,18 +43,18 @@ Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const s
   });
 }
 
-Result<std::string> ClaimCheckpoint(Storage& storage, const std::string& folder) {
-  std::optional<StreamCheckpoint> checkpoint = TRY(ReadCheckpoint(storage, folder));
+Result<std::string> ClaimStreamCheckpoint(Storage& storage, const std::string& folder) {
+  std::optional<StreamCheckpoint> checkpoint = TRY(ReadStreamCheckpoint(storage, folder));
   if (checkpoint) return checkpoint->id;
   const Json json = {{"formatVersion", kFormatVersion}, {"id", NewUuid()}};
   const PutOutcome outcome = TRY(storage.PutIfAbsent(JoinPath(folder, "metadata"), json.dump()));
-  checkpoint = TRY(ReadCheckpoint(storage, folder));
+  checkpoint = TRY(ReadStreamCheckpoint(storage, folder));
   if (!checkpoint || outcome == PutOutcome::kUnknown)
     return Fail("IO_ERROR", "Cannot be sure that the checkpoint {} was written. Start the stream again.", folder);
   return checkpoint->id;
 }
 
-Status NoteTableInCheckpoint(Storage& storage, const std::string& folder, const std::string& table) {
+Status NoteTableInStreamCheckpoint(Storage& storage, const std::string& folder, const std::string& table) {
   const std::string path = JoinPath(folder, "table");
   return TRY(IfFound(ReadWholeFile(storage, path))) == table ? Status() : storage.Replace(path, table);
 }

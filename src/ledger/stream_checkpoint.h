@@ -18,10 +18,10 @@ struct StreamCheckpoint {
 };
 
 /// Nothing if no stream has used the folder.
-Result<std::optional<StreamCheckpoint>> ReadCheckpoint(Storage& storage, const std::string& folder);
+Result<std::optional<StreamCheckpoint>> ReadStreamCheckpoint(Storage& storage, const std::string& folder);
 /// The id of the folder's stream, which is new if the folder is.
-Result<std::string> ClaimCheckpoint(Storage& storage, const std::string& folder);
-Status NoteTableInCheckpoint(Storage& storage, const std::string& folder, const std::string& table);
+Result<std::string> ClaimStreamCheckpoint(Storage& storage, const std::string& folder);
+Status NoteTableInStreamCheckpoint(Storage& storage, const std::string& folder, const std::string& table);
 
 /// One version in a schemaLocation.
 struct StoredSchema {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "delta/checkpoint.h"
-#include "delta/log_segment.h"
+#include "delta/log/checkpoint.h"
+#include "delta/log/log_segment.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "ledger/ledger.h"
@@ -55,7 +55,7 @@ Result<int64_t> NewStart(const Snapshot& table, int64_t first, int64_t version) 
     const std::optional<int64_t> id = CurrentManifestId(TRY(Snapshot::Open(table.env(), table.location(), start)));
     const Result<Actions> whole =
         ReadCheckpoint(table.env().storage, table.location(), segment->checkpoint_names, ActionScope::kAllState, {});
-    if (!whole && whole.error().error_class != kCorruptCheckpoint) return Failure(whole.error());
+    if (!whole && whole.error().kind != ErrorKind::kCorruptFile) return Failure(whole.error());
     if (whole && (!id || VersionOfManifest(*id) >= start)) return start;
     version = start - 1;
   }

@@ -16,12 +16,16 @@
 
 namespace lakeload {
 
+struct SourceKind;
+
 /// What planning one statement needs. The references outlive the statement.
 struct PlanContext {
   Env env;
   const Resolver& resolver;
   Monitor& monitor;
   SessionFacts session;
+  /// The kinds of source that a query can read.
+  std::span<const SourceKind* const> sources;
   /// Runs a plan, for arguments that must be constant but need the engine, as in `LIMIT 5 * 2`.
   std::function<Result<std::vector<Row>>(const BoundQuery&)> run;
   /// What copies of the context share.
@@ -29,11 +33,19 @@ struct PlanContext {
     ColumnId last_column = 0;
     std::map<std::string, Snapshot> snapshots;
     /// Set by a running stream: what its STREAM relation gives.
-    std::function<Result<BoundQuery>(const PlanContext&, const SqlSource&, const Relation&)> bind_stream;
+    std::optional<BoundQuery> stream_rows;
     /// Whether a STREAM relation was bound.
     bool has_stream = false;
   };
   std::shared_ptr<Shared> shared = std::make_shared<Shared>();
+
+  /// The same context with other names, as in a view, or with another monitor. The argument must outlive the result.
+  [[nodiscard]] PlanContext With(const Resolver& other) const {
+    return {env, other, monitor, session, sources, run, shared};
+  }
+  [[nodiscard]] PlanContext With(Monitor& other) const { return {env, resolver, other, session, sources, run, shared}; }
+  /// For planning anew: it has seen no table yet.
+  [[nodiscard]] PlanContext Fresh() const { return {env, resolver, monitor, session, sources, run}; }
 
   [[nodiscard]] ColumnId NewColumn() const { return ++shared->last_column; }
   /// The same version each time, so that a statement that reads a table twice sees one state of it.

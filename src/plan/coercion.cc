@@ -97,10 +97,12 @@ Result<TypedExpr> Cast(TypedExpr expr, const DataType& to, const TimeZone& zone,
     const bool has_function =
         (from.Is(TypeKind::kDate) && to.IsNumeric()) || (from.IsNumeric() && to.Is(TypeKind::kDate));
     if (has_function) {
-      return Fail("DATATYPE_MISMATCH.CAST_WITH_FUNC_SUGGESTION", "{} cannot be cast to {}. Use {}.", from.ToSql(),
-                  to.ToSql(), from.IsNumeric() ? "date_from_unix_date" : "unix_date");
+      return Fail({"DATATYPE_MISMATCH.CAST_WITH_FUNC_SUGGESTION", ErrorKind::kTypeMismatch},
+                  "{} cannot be cast to {}. Use {}.", from.ToSql(), to.ToSql(),
+                  from.IsNumeric() ? "date_from_unix_date" : "unix_date");
     }
-    return Fail("DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", "{} cannot be cast to {}.", from.ToSql(), to.ToSql());
+    return Fail({"DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", ErrorKind::kTypeMismatch}, "{} cannot be cast to {}.",
+                from.ToSql(), to.ToSql());
   }
   if (!expr.IsConstant() && DuckDbCasts(from, to)) return Form(to, "$0", {std::move(expr)}, "cast");
   TypedExpr cast = RowByRow(to, {std::move(expr)}, zone, {}, CastFunction(from, to, is_try));

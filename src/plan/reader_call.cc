@@ -2,11 +2,6 @@
 
 namespace lakeload {
 
-const Expr* CallOf(const Relation& relation, std::string_view function) {
-  const auto* form = std::get_if<Relation::Function>(&relation.form);
-  return form != nullptr && form->call.name == function ? &form->call : nullptr;
-}
-
 Failure ReaderSignature::Misused(const SqlSource& source, SourceSpan span) const {
   return source.FailAt(span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "Write {}, with no NULL.", usage);
 }

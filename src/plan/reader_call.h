@@ -10,8 +10,8 @@
 
 namespace lakeload {
 
-/// Null for any other relation than a call of this function.
-const Expr* CallOf(const Relation& relation, std::string_view function);
+/// Of a relation that is a table function.
+inline const Expr& CallOf(const Relation& relation) { return std::get<Relation::Function>(relation.form).call; }
 
 struct ReaderArguments {
   /// The first, which has no name.

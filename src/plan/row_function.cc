@@ -3,12 +3,11 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
+#include <arrow/util/bitmap_builders.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-
-#include "formats/typed/stored_array.h"
 
 namespace lakeload {
 namespace {
@@ -21,12 +20,8 @@ Result<std::shared_ptr<arrow::Buffer>> ToBuffer(const ByteBuffer& bytes) {
   return buffer;
 }
 
-bool IsAboutAValue(const Error& error) {
-  static constexpr auto kOthers =
-      std::to_array<std::string_view>({"INVALID_DATETIME_PATTERN", "INCONSISTENT_BEHAVIOR", "INVALID_FORMAT.",
-                                       "INVALID_INDEX_OF_ZERO", "RESULT_TOO_LARGE"});
-  return error.error_class == "INVALID_FORMAT.MISMATCH_INPUT" ||
-         std::ranges::none_of(kOthers, [&](std::string_view start) { return error.error_class.starts_with(start); });
+Result<std::shared_ptr<arrow::Buffer>> ToBitmap(const ByteBuffer& bytes) {
+  return FromArrow(arrow::internal::BytesToBits({bytes.As<uint8_t>().data(), bytes.size()}));
 }
 
 }  // namespace
@@ -79,7 +74,8 @@ bool ColumnWriter::Put(double value) {
 
 bool ColumnWriter::Put(std::string_view text) {
   if (bytes_.size() + text.size() > INT32_MAX)
-    return Refuse({"RESULT_TOO_LARGE", "A function gave more than 2 GB of text for one batch of rows."});
+    return Refuse(
+        {"RESULT_TOO_LARGE", "A function gave more than 2 GB of text for one batch of rows.", ErrorKind::kMisuse});
   bytes_.Append(text);
   *values_.Extend<int32_t>(1) = static_cast<int32_t>(bytes_.size());
   *valid_.Extend(1) = 1;
@@ -91,7 +87,8 @@ bool ColumnWriter::Put(Value value) {
     nested_items_ += value.is_null() ? 0 : value.items().size();
     if (std::cmp_greater(nested_items_, 4 * kMostBuiltElements))
       return Refuse({"RESULT_TOO_LARGE",
-                     Format("A function gave more than {} elements for one batch of rows.", 4 * kMostBuiltElements)});
+                     Format("A function gave more than {} elements for one batch of rows.", 4 * kMostBuiltElements),
+                     ErrorKind::kMisuse});
     nested_.push_back(std::move(value));
     return true;
   }
@@ -117,8 +114,8 @@ bool ColumnWriter::Refuse(const Error& error) {
 Result<ArrayPtr> ColumnWriter::Finish() {
   if (type_.IsNested()) return ArrayFromValues(type_, nested_);
   arrow::BufferVector buffers(2);
-  if (nulls_ > 0) buffers[0] = BitmapOf(valid_.view());
-  buffers[1] = type_.Is(TypeKind::kBoolean) ? BitmapOf(values_.view()) : TRY(ToBuffer(values_));
+  if (nulls_ > 0) buffers[0] = TRY(ToBitmap(valid_));
+  buffers[1] = TRY(type_.Is(TypeKind::kBoolean) ? ToBitmap(values_) : ToBuffer(values_));
   if (IsText(type_)) buffers.push_back(TRY(ToBuffer(bytes_)));
   return arrow::MakeArray(
       arrow::ArrayData::Make(ToArrow(type_), static_cast<int64_t>(valid_.size()), std::move(buffers), nulls_));
@@ -139,7 +136,7 @@ TypedExpr RowByRow(DataType type, TypedExprs args, const TimeZone& zone, RowRule
       operands.MoveTo(row);
       const bool skips = std::ranges::any_of(strict, [&](size_t i) { return operands.IsNull(i); });
       if (!skips && function(operands, out)) continue;
-      if (!skips && !(rules.is_try && IsAboutAValue(out.error()))) return Failure(out.error());
+      if (!skips && !(rules.is_try && out.error().kind != ErrorKind::kMisuse)) return Failure(out.error());
       out.PutNull();
     }
     return out.Finish();

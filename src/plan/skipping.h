@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "delta/file_statistics.h"
+#include "delta/statistics/file_statistics.h"
 #include "plan/typed_expr.h"
 
 namespace lakeload {

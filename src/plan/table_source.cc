@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "delta/column_mapping.h"
 #include "delta/data_files.h"
 #include "delta/deletion_vector.h"
+#include "delta/schema/column_mapping.h"
 #include "formats/parquet/reader.h"
 #include "plan/skipping.h"
 #include "types/keep_rows.h"
@@ -180,7 +180,7 @@ class DeltaSource final : public TableSource {
     const std::string path = ResolveFilePath(table_.location(), file.path);
     auto input = TRY(IfFound(table_.env().storage.Open(path)));
     if (!input) {
-      return Fail("FAILED_READ_FILE.FILE_NOT_EXIST",
+      return Fail({"FAILED_READ_FILE.FILE_NOT_EXIST", ErrorKind::kDataFileMissing},
                   "Version {} of the table needs {}, which is gone. VACUUM deletes the files of old versions.",
                   table_.version(), path);
     }

@@ -9,11 +9,10 @@
 namespace lakeload {
 namespace {
 
-// Errors cross DuckDB as text, which FromDuckDbMessage reads.
 template <typename Info, typename Body>
 void Report(Info info, void (*set_error)(Info, const char*), Body body) {
   const Status status = Catching("INTERNAL_ERROR", "The query failed", body);
-  if (!status) set_error(info, status.error().ToString().c_str());
+  if (!status) set_error(info, ToDuckDbMessage(status.error()).c_str());
 }
 
 template <typename T>

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -39,6 +40,10 @@ Status LoadDuckDb() {
 
 const DuckDbLibrary& Duck() { return library; }
 
+std::string ToDuckDbMessage(const Error& error) {
+  return Format("[{}.{}] {}", error.error_class, int{std::to_underlying(error.kind)}, error.message);
+}
+
 Failure FromDuckDbMessage(std::string_view message) {
   constexpr std::string_view kEndOfKind = " Error: ";
   constexpr std::string_view kWrapped = "Attempting to execute an unsuccessful or closed pending query result\nError: ";
@@ -51,7 +56,12 @@ Failure FromDuckDbMessage(std::string_view message) {
       kind_size == std::string_view::npos ? message : message.substr(kind_size + kEndOfKind.size());
   if (const size_t close = detail.find("] ");
       detail.starts_with('[') && close != std::string_view::npos && IsErrorClass(detail.substr(1, close - 1))) {
-    return Fail(detail.substr(1, close - 1), "{}", detail.substr(close + 2));
+    const std::string_view name = detail.substr(1, close - 1);
+    const size_t dot = name.rfind('.');
+    // Errors that a form raises have no kind.
+    const std::optional<int64_t> number = ParseCount(name.substr(dot + 1));
+    return Fail(number ? ErrorClass(name.substr(0, dot), static_cast<ErrorKind>(*number)) : name, "{}",
+                detail.substr(close + 2));
   }
   if (kind == "Out of Range" || kind == "Conversion") {
     return Fail("ARITHMETIC_OVERFLOW",
@@ -63,7 +73,7 @@ Failure FromDuckDbMessage(std::string_view message) {
   }
   const std::string_view first_line = detail.substr(0, detail.find('\n'));
   if (kind == "Out of Memory")
-    return Fail("OUT_OF_MEMORY", "The query needs more memory than LAKELOAD_MEMORY and LAKELOAD_QUERY_MEMORY allow: {}",
+    return Fail(kOutOfMemory, "The query needs more memory than LAKELOAD_MEMORY and LAKELOAD_QUERY_MEMORY allow: {}",
                 first_line);
   if (kind == "IO") return Fail("IO_ERROR", "The query cannot spill to disk: {}", first_line);
   return Fail(kind == "Not implemented" ? "UNSUPPORTED_FEATURE" : "INTERNAL_ERROR",

@@ -70,6 +70,8 @@ using DuckConnection = DuckHandle<duckdb_connection, &DuckDbLibrary::disconnect>
 using DuckChunk = DuckHandle<duckdb_data_chunk, &DuckDbLibrary::destroy_data_chunk>;
 using DuckType = DuckHandle<duckdb_logical_type, &DuckDbLibrary::destroy_logical_type>;
 
+/// Our errors cross DuckDB as text.
+std::string ToDuckDbMessage(const Error& error);
 /// One of DuckDB's messages as our error. It never shows the SQL that we wrote.
 Failure FromDuckDbMessage(std::string_view message);
 

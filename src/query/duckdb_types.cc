@@ -4,14 +4,15 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
-#include <arrow/buffer_builder.h>
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/bit_util.h>
+#include <arrow/util/bitmap_ops.h>
 
 #include "base/text.h"
+#include "formats/read_fault.h"
 
 namespace lakeload {
 namespace {
@@ -176,7 +177,7 @@ Status VectorBridge::FillFromDictionary(const arrow::ArrayData& array, int64_t f
     greatest = std::max(greatest, picks[row]);
   }
   if (greatest > last)
-    return Fail("FAILED_READ_FILE", "A data file of the table is damaged: a value is not in its dictionary.");
+    return Fail(kDamagedFile, "A data file of the table is damaged: a value is not in its dictionary.");
   Duck().slice_vector(vector, selection.get(), rows);
   return {};
 }
@@ -204,11 +205,8 @@ Status VectorBridge::FillVector(const arrow::ArrayData& array, int64_t first, in
   }
   if (!array.MayHaveNulls()) return {};
   Duck().vector_ensure_validity_writable(vector);
-  // The builder shifts the bits to the start of a byte.
-  arrow::TypedBufferBuilder<bool> valid;
-  TRY(FromArrow(valid.Reserve(rows)));
-  valid.UnsafeAppend(array.buffers[0]->data(), array.offset + first, rows);
-  std::copy_n(valid.data(), (rows + 7) / 8, reinterpret_cast<uint8_t*>(Duck().vector_get_validity(vector)));
+  arrow::internal::CopyBitmap(array.buffers[0]->data(), array.offset + first, rows,
+                              reinterpret_cast<uint8_t*>(Duck().vector_get_validity(vector)), 0);
   return {};
 }
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "query/database.h"
+#include "query/duckdb_instance.h"
 
 namespace lakeload {
 namespace {
@@ -49,7 +49,7 @@ class MixedProjector final : public Projector {
     for (const BoundColumn& input : inputs) positions_.emplace(input_ids_.emplace_back(input.id), positions_.size());
   }
 
-  Status PrepareOn(DuckDatabase& database, const Monitor& monitor) {
+  Status PrepareOn(DuckDbInstance& database, const Monitor& monitor) {
     // Above the ids that a binder gives out.
     constexpr ColumnId kFirstOutput = 1 << 30;
     PlanNode::Extend extend;
@@ -128,21 +128,21 @@ struct Engine::State {
   std::string spill_folder;
   Monitor& monitor;
   std::mutex mutex;
-  std::unique_ptr<DuckDatabase> database;
+  std::unique_ptr<DuckDbInstance> database;
 
-  Result<DuckDatabase*> Database() {
+  Result<DuckDbInstance*> Instance() {
     const std::scoped_lock lock(mutex);
-    if (!database) database = TRY(DuckDatabase::Open(spill_folder, monitor));
+    if (!database) database = TRY(DuckDbInstance::Open(spill_folder, monitor));
     return database.get();
   }
 };
 
-Engine::Engine(std::string spill_folder, Monitor& monitor, Cluster* cluster)
-    : state_(std::make_unique<State>(std::move(spill_folder), monitor)), cluster_(cluster) {}
+Engine::Engine(std::string spill_folder, Monitor& monitor, ExecutorPool* executor_pool)
+    : state_(std::make_unique<State>(std::move(spill_folder), monitor)), executor_pool_(executor_pool) {}
 Engine::~Engine() = default;
 
 Result<StreamPtr> Engine::Run(const BoundQuery& query) {
-  DuckDatabase& database = *TRY(state_->Database());
+  DuckDbInstance& database = *TRY(state_->Instance());
   bool had_all = false;
   const auto start = [&](bool takes_all) -> Result<StreamPtr> {
     MemoryBudget::Share memory = TRY(database.TakeMemory(state_->monitor, takes_all));
@@ -153,14 +153,14 @@ Result<StreamPtr> Engine::Run(const BoundQuery& query) {
   };
   Result<StreamPtr> rows = start(/*takes_all=*/false);
   // Some steps, such as collect_list, cannot spill. No row has been given yet, so the query can start over.
-  if (!rows && rows.error().error_class == "OUT_OF_MEMORY" && !had_all) return start(/*takes_all=*/true);
+  if (FailedWith(rows, ErrorKind::kOutOfMemory) && !had_all) return start(/*takes_all=*/true);
   return rows;
 }
 
 Result<std::unique_ptr<Projector>> Engine::NewProjector(const std::vector<BoundColumn>& inputs,
                                                         const TypedExprs& exprs) {
   auto projector = std::make_unique<MixedProjector>(inputs, exprs);
-  if (std::ranges::any_of(exprs, NeedsDuckDb)) TRY(projector->PrepareOn(*TRY(state_->Database()), state_->monitor));
+  if (std::ranges::any_of(exprs, NeedsDuckDb)) TRY(projector->PrepareOn(*TRY(state_->Instance()), state_->monitor));
   return projector;
 }
 

@@ -9,7 +9,7 @@
 
 namespace lakeload {
 
-class Cluster;
+class ExecutorPool;
 
 /// Computes expressions for one batch after another, on the calling thread. Not thread-safe.
 class Projector {
@@ -25,11 +25,11 @@ class Projector {
 class Engine {
  public:
   /// Large queries spill below `spill_folder`. Queries stop when the monitor is cancelled.
-  Engine(std::string spill_folder, Monitor& monitor, Cluster* cluster = nullptr);
+  Engine(std::string spill_folder, Monitor& monitor, ExecutorPool* executor_pool = nullptr);
   ~Engine();
 
   /// Where loads send their tasks. Null if they run on this process's threads.
-  [[nodiscard]] Cluster* cluster() const { return cluster_; }
+  [[nodiscard]] ExecutorPool* executor_pool() const { return executor_pool_; }
 
   /// The batches have the query's columns.
   Result<StreamPtr> Run(const BoundQuery& query);
@@ -39,7 +39,7 @@ class Engine {
  private:
   struct State;
   std::unique_ptr<State> state_;
-  Cluster* cluster_;
+  ExecutorPool* executor_pool_;
 };
 
 }  // namespace lakeload

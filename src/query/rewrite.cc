@@ -12,10 +12,10 @@
 #include <set>
 
 #include "base/threads.h"
-#include "delta/column_mapping.h"
 #include "delta/data_files.h"
-#include "delta/file_statistics.h"
 #include "delta/properties.h"
+#include "delta/schema/column_mapping.h"
+#include "delta/statistics/file_statistics.h"
 #include "formats/parquet/reader.h"
 #include "query/row_pipeline.h"
 #include "types/keep_rows.h"
@@ -32,14 +32,14 @@ struct Share {
   size_t count = 1;
 };
 
-Status Pour(BatchStream& rows, const NewFiles::Sink& sink) {
-  while (BatchPtr batch = TRY(rows.Next())) TRY(sink(std::move(batch)));
+Status Pour(BatchStream& rows, const BatchConsumer& consume) {
+  while (BatchPtr batch = TRY(rows.Next())) TRY(consume(std::move(batch)));
   return {};
 }
 
 // The table's columns, and with `positions` each row's number in its file after them.
 Status Scan(const Snapshot& table, std::vector<AddFile> files, bool positions, Share share,
-            const NewFiles::Sink& sink) {
+            const BatchConsumer& consume) {
   const std::shared_ptr<TableSource> source = TRY(TableSource::Open(table, std::move(files), positions));
   std::vector<size_t> columns(table.schema().size());
   std::ranges::iota(columns, size_t{0});
@@ -47,7 +47,7 @@ Status Scan(const Snapshot& table, std::vector<AddFile> files, bool positions, S
   const SourceParts parts = TRY(source->Read(std::move(columns)));
   for (size_t part = parts.count * share.number / share.count; part < parts.count * (share.number + 1) / share.count;
        ++part)
-    TRY(Pour(*TRY(parts.open(part)), sink));
+    TRY(Pour(*TRY(parts.open(part)), consume));
   return {};
 }
 
@@ -87,14 +87,15 @@ class Rewriter {
     if (plan_.inserts) TRY(WriteQuery(engine_, *plan_.inserts, output));
     result_.inserted = output.rows();
     // The first share of the remaining rows joins the changed ones, so that a small change makes one file.
-    TRY(output.Write(1, [&](size_t, const NewFiles::Sink& sink) -> Status {
+    TRY(output.Write(1, [&](size_t, const BatchConsumer& consume) -> Status {
       if (plan_.edits) {
-        const NewFiles::Sink filling = TRY(output.Filling(sink));
+        const BatchConsumer filling = TRY(output.Filling(consume));
         TRY(Drain(engine_, *plan_.edits, [&](const BatchPtr& batch) { return Edit(batch, filling); }));
       }
       TRY(DivideCopying());
-      return output.Write(
-          jobs_.size(), [&](size_t job, const NewFiles::Sink& own) { return Copy(jobs_[job], job == 0 ? sink : own); });
+      return output.Write(jobs_.size(), [&](size_t job, const BatchConsumer& own) {
+        return Copy(jobs_[job], job == 0 ? consume : own);
+      });
     }));
     result_.copied = output.rows() - result_.inserted - result_.updated;
     if (plan_.replaces != ChangePlan::Replaces::kNothing) TRY(RemoveReplaced(output.files()));
@@ -106,7 +107,7 @@ class Rewriter {
   // By the index of each file.
   using Job = std::vector<std::pair<size_t, Share>>;
 
-  Status Edit(const BatchPtr& batch, const NewFiles::Sink& sink) {
+  Status Edit(const BatchPtr& batch, const BatchConsumer& consume) {
     const arrow::Int64Array files(batch->column_data(ChangePlan::kFile));
     const arrow::Int64Array rows(batch->column_data(ChangePlan::kRow));
     const arrow::Int32Array actions(batch->column_data(ChangePlan::kAction));
@@ -131,8 +132,8 @@ class Rewriter {
     if (batch->num_columns() == ChangePlan::kFirstValue) return {};
     std::vector<int> values(batch->num_columns() - ChangePlan::kFirstValue);
     std::ranges::iota(values, int{ChangePlan::kFirstValue});
-    return sink(TRY(KeepRows(TRY(FromArrow(batch->SelectColumns(values))),
-                             [&](int64_t i) { return action_of(i) != RowAction::kDelete; })));
+    return consume(TRY(KeepRows(TRY(FromArrow(batch->SelectColumns(values))),
+                                [&](int64_t i) { return action_of(i) != RowAction::kDelete; })));
   }
 
   // By partition, so that each one's rows stay together.
@@ -163,7 +164,7 @@ class Rewriter {
     return {};
   }
 
-  [[nodiscard]] Status Copy(const Job& job, const NewFiles::Sink& sink) const {
+  [[nodiscard]] Status Copy(const Job& job, const BatchConsumer& consume) const {
     for (const auto& [index, share] : job) {
       const std::vector<bool>& gone = gone_.at(index);
       TRY(Scan(table_, {plan_.target->files()[index]}, /*positions=*/true, share, [&](const BatchPtr& batch) -> Status {
@@ -173,7 +174,7 @@ class Rewriter {
           const auto position = static_cast<size_t>(positions.Value(row));
           return position >= gone.size() || !gone[position];
         };
-        return sink(TRY(KeepRows(TRY(FromArrow(batch->RemoveColumn(last))), stays)));
+        return consume(TRY(KeepRows(TRY(FromArrow(batch->RemoveColumn(last))), stays)));
       }));
     }
     return {};
@@ -209,7 +210,7 @@ NewFiles::~NewFiles() {
   if (!is_kept_) DeleteUncommitted(env_.storage, target_.location, files_);
 }
 
-Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Sink&)>& job) {
+Status NewFiles::Write(size_t count, const std::function<Status(size_t, const BatchConsumer&)>& job) {
   std::vector<Result<std::vector<AddFile>>> written(count);
   std::vector<ExpectationCounts> counts(count);
   std::atomic<int64_t> rows = 0;
@@ -241,30 +242,30 @@ Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Si
   return status;
 }
 
-Result<NewFiles::Sink> NewFiles::Filling(const Sink& sink) const {
-  if (!target_.new_fill) return sink;
+Result<BatchConsumer> NewFiles::Filling(const BatchConsumer& consume) const {
+  if (!target_.new_fill) return consume;
   const BatchFill fill = TRY(target_.new_fill());
-  return [fill, sink](BatchPtr batch) -> Status {
+  return [fill, consume](BatchPtr batch) -> Status {
     int64_t failed_row = 0;
-    return sink(TRY(fill(std::move(batch), failed_row)));
+    return consume(TRY(fill(std::move(batch), failed_row)));
   };
 }
 
-Status Drain(Engine& engine, const BoundQuery& query, const NewFiles::Sink& sink) {
-  if (BatchPtr constants = TRY(FoldValues(query))) return sink(std::move(constants));
-  return Pour(*TRY(engine.Run(query)), sink);
+Status Drain(Engine& engine, const BoundQuery& query, const BatchConsumer& consume) {
+  if (BatchPtr constants = TRY(FoldValues(query))) return consume(std::move(constants));
+  return Pour(*TRY(engine.Run(query)), consume);
 }
 
 Status WriteQuery(Engine& engine, const BoundQuery& query, NewFiles& output) {
   const std::unique_ptr<RowPipeline> pipeline = TRY(RowPipeline::For(query));
-  return output.Write(pipeline ? pipeline->threads() : 1, [&](size_t, const NewFiles::Sink& sink) -> Status {
-    const NewFiles::Sink filling = TRY(output.Filling(sink));
+  return output.Write(pipeline ? pipeline->threads() : 1, [&](size_t, const BatchConsumer& consume) -> Status {
+    const BatchConsumer filling = TRY(output.Filling(consume));
     return pipeline ? pipeline->Drain(engine, filling) : Drain(engine, query, filling);
   });
 }
 
-Status Drain(const Snapshot& table, std::vector<AddFile> files, const NewFiles::Sink& sink) {
-  return Scan(table, std::move(files), /*positions=*/false, {}, sink);
+Status Drain(const Snapshot& table, std::vector<AddFile> files, const BatchConsumer& consume) {
+  return Scan(table, std::move(files), /*positions=*/false, {}, consume);
 }
 
 Result<int64_t> CountRows(const Snapshot& table, const AddFile& file) {

@@ -6,11 +6,13 @@
 #include <span>
 #include <vector>
 
-#include "plan/change_plan.h"
+#include "plan/changes/change_plan.h"
 #include "query/engine.h"
 #include "table/table_writer.h"
 
 namespace lakeload {
+
+using BatchConsumer = std::function<Status(BatchPtr)>;
 
 /// Data files that no commit names yet. They are deleted with this, unless it is told to keep them.
 class NewFiles {
@@ -21,12 +23,10 @@ class NewFiles {
   NewFiles& operator=(const NewFiles&) = delete;
   ~NewFiles();
 
-  /// Gives a writer's batches.
-  using Sink = std::function<Status(BatchPtr)>;
   /// Runs `count` jobs on several threads, each with a writer of its own. A lone job may call this again.
-  Status Write(size_t count, const std::function<Status(size_t job, const Sink&)>& job);
-  /// For rows that are new or updated: fills their generated and identity columns on the way to `sink`.
-  [[nodiscard]] Result<Sink> Filling(const Sink& sink) const;
+  Status Write(size_t count, const std::function<Status(size_t job, const BatchConsumer&)>& job);
+  /// For rows that are new or updated: fills their generated and identity columns on the way to `consume`.
+  [[nodiscard]] Result<BatchConsumer> Filling(const BatchConsumer& consume) const;
   void Keep() { is_kept_ = true; }
 
   [[nodiscard]] const std::vector<AddFile>& files() const { return files_; }
@@ -45,11 +45,11 @@ class NewFiles {
 };
 
 /// The rows of a query, in its order. VALUES of constants do not start DuckDB.
-Status Drain(Engine& engine, const BoundQuery& query, const NewFiles::Sink& sink);
+Status Drain(Engine& engine, const BoundQuery& query, const BatchConsumer& consume);
 /// The same into data files, on several threads if the query allows.
 Status WriteQuery(Engine& engine, const BoundQuery& query, NewFiles& output);
 /// The rows of these files, in their order.
-Status Drain(const Snapshot& table, std::vector<AddFile> files, const NewFiles::Sink& sink);
+Status Drain(const Snapshot& table, std::vector<AddFile> files, const BatchConsumer& consume);
 
 Result<int64_t> CountRows(const Snapshot& table, const AddFile& file);
 

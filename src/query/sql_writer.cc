@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "plan/expr_walk.h"
 #include "query/conditions.h"
-#include "types/number_text.h"
-#include "types/text_cursor.h"
+#include "types/text/number_text.h"
+#include "types/text/text_cursor.h"
 
 namespace lakeload {
 namespace {

@@ -8,10 +8,10 @@
 
 #include "base/text.h"
 #include "delta/properties.h"
-#include "delta/schema_json.h"
-#include "plan/table_rules.h"
+#include "delta/schema/schema_json.h"
+#include "plan/changes/table_rules.h"
 #include "table/identity.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -54,7 +54,7 @@ struct TableChecks {
       const auto& holds = static_cast<const arrow::BooleanArray&>(*outcomes[i]);
       if (holds.true_count() == holds.length()) continue;
       failed_row = FirstFailure(holds);
-      return Fail("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", "The CHECK constraint {}.",
+      return Fail({"DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", ErrorKind::kCheckViolated}, "The CHECK constraint {}.",
                   Violation(constraints[i], *batch, failed_row));
     }
     return {};
@@ -120,7 +120,7 @@ struct ComputedColumns {
       const auto& agrees = static_cast<const arrow::BooleanArray&>(**next++);
       if (agrees.true_count() == agrees.length()) continue;
       failed_row = FirstFailure(agrees);
-      return Fail("DELTA_VIOLATE_CONSTRAINT_WITH_VALUES",
+      return Fail({"DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", ErrorKind::kCheckViolated},
                   "The column {} is generated as {}, but a row has another value for it. Leave the column out.",
                   QuoteName(columns[slot].name), sql);
     }

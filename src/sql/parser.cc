@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sql/grammar.h"
+#include "sql/parse/grammar.h"
 
 namespace lakeload {
 namespace {

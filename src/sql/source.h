@@ -44,7 +44,7 @@ class SqlSource {
 
   /// `return source.FailAt(name.span, "UNRESOLVED_COLUMN", "No column is named {}.", QuoteName(name.text));`
   template <typename... Args>
-  [[nodiscard]] Failure FailAt(SourceSpan span, std::string_view error_class, std::format_string<const Args&...> format,
+  [[nodiscard]] Failure FailAt(SourceSpan span, ErrorClass error_class, std::format_string<const Args&...> format,
                                const Args&... args) const {
     return Locate(span, FailWith(error_class, format.get(), std::make_format_args(args...)).error());
   }

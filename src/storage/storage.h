@@ -14,12 +14,12 @@
 namespace lakeload {
 
 /// The class of the error for a file or folder that does not exist.
-inline constexpr std::string_view kPathNotFound = "PATH_NOT_FOUND";
+inline constexpr ErrorClass kPathNotFound{"PATH_NOT_FOUND", ErrorKind::kPathNotFound};
 
 /// Turns that error into nothing.
 template <typename T>
 Result<std::optional<T>> IfFound(Result<T> result) {
-  if (!result && result.error().error_class == kPathNotFound) return std::nullopt;
+  if (FailedWith(result, ErrorKind::kPathNotFound)) return std::nullopt;
   return result;
 }
 

@@ -1,1 +1,1 @@
-lakeload_layer(table USES delta)
+lakeload_layer(table USES ledger)

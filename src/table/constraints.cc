@@ -24,8 +24,8 @@ bool ForbidsNullInside(const DataType& type) {
 
 Status CheckNotNull(const Value& value, const Field& field, const std::string& path) {
   if (value.is_null() && !field.nullable) {
-    return Fail("DELTA_NOT_NULL_CONSTRAINT_VIOLATED", "The column {} is NOT NULL, but a row has no value for it.",
-                path);
+    return Fail({"DELTA_NOT_NULL_CONSTRAINT_VIOLATED", ErrorKind::kNotNullViolated},
+                "The column {} is NOT NULL, but a row has no value for it.", path);
   }
   if (value.is_null() || !field.type.IsNested()) return {};
   const Schema& children = field.type.children();
@@ -41,7 +41,7 @@ Status CheckNoneEmpty(const arrow::Array& array, const Field& field, int64_t& fa
   for (int64_t row = 0; row < text.length(); ++row) {
     if (text.value_length(row) > 0) continue;
     failed_row = row;
-    return Fail("DELTA_NOT_NULL_CONSTRAINT_VIOLATED",
+    return Fail({"DELTA_NOT_NULL_CONSTRAINT_VIOLATED", ErrorKind::kNotNullViolated},
                 "The column {} is NOT NULL, and Delta stores an empty partition value as NULL.", QuoteName(field.name));
   }
   return {};

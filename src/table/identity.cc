@@ -4,7 +4,7 @@
 #include <arrow/array/builder_primitive.h>
 
 #include "base/text.h"
-#include "delta/schema_json.h"
+#include "delta/schema/schema_json.h"
 
 namespace lakeload {
 

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "delta/column_metadata.h"
+#include "delta/schema/column_metadata.h"
 #include "types/arrays.h"
 
 namespace lakeload {

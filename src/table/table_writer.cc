@@ -10,8 +10,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/threads.h"
-#include "delta/column_mapping.h"
 #include "delta/data_files.h"
+#include "delta/schema/column_mapping.h"
 #include "formats/parquet/chunks.h"
 #include "formats/parquet/stored_names.h"
 #include "storage/path.h"
@@ -152,10 +152,10 @@ class PartitionedWriter final : public TableWriter {
 
   [[nodiscard]] ExpectationCounts counts() const override { return checker_.counts(); }
 
-  bool TakesChunks(ChunkWishes& wishes) const override {
-    wishes.codecs = {options_.codec};
-    if (!target_.properties.contains(std::string(kCodecProperty))) wishes.codecs.push_back(ParquetCodec::kZstd);
-    wishes.delta_integers = options_.delta_integers;
+  bool TakesChunks(ChunkCopyOptions& copy_options) const override {
+    copy_options.codecs = {options_.codec};
+    if (!target_.properties.contains(std::string(kCodecProperty))) copy_options.codecs.push_back(ParquetCodec::kZstd);
+    copy_options.delta_integers = options_.delta_integers;
     return partition_schema_.empty() && !target_.schema.empty() && checker_.DemandsNothing() && !target_.new_fill &&
            !has_void_;
   }

@@ -13,7 +13,7 @@
 
 namespace lakeload {
 
-struct ChunkWishes;
+struct ChunkCopyOptions;
 struct CopiedRowGroup;
 
 /// Checks rows against a table's constraints and writes them as its data files, for the caller to commit. Memory is
@@ -30,7 +30,7 @@ class TableWriter {
   [[nodiscard]] virtual ExpectationCounts counts() const { return {}; }
 
   /// Whether the table takes a source's Parquet chunks as they are. If so, sets which.
-  virtual bool TakesChunks(ChunkWishes& /*wishes*/) const { return false; }
+  virtual bool TakesChunks(ChunkCopyOptions& /*copy_options*/) const { return false; }
   /// Like Write, for the next rows of a row group of such chunks.
   virtual Status WriteCopied(const BatchPtr& /*batch*/, const CopiedRowGroup& /*group*/) {
     return Fail("INTERNAL_ERROR", "This writer copies no chunks.");

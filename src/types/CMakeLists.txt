@@ -1,3 +1,3 @@
 lakeload_layer(types USES base LIBRARIES Arrow::arrow_shared FastFloat::fast_float ICU::i18n)
 # This holds the loops that run for each value.
-set_source_files_properties(text_column.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(text/text_column.cc PROPERTIES COMPILE_OPTIONS -O3)

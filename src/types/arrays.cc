@@ -188,8 +188,8 @@ Result<BatchPtr> BatchFromRows(const Schema& schema, std::span<const Row> rows) 
 }
 
 Failure FromArrowFailure(const arrow::Status& status) {
-  if (status.IsOutOfMemory()) return Fail("OUT_OF_MEMORY", "{}", status.message());
-  return Fail(status.IsIOError() ? "IO_ERROR" : "INVALID_DATA", "{}", status.message());
+  if (status.IsOutOfMemory()) return Fail(kOutOfMemory, "{}", status.message());
+  return Fail({status.IsIOError() ? "IO_ERROR" : "INVALID_DATA", ErrorKind::kRefusedByArrow}, "{}", status.message());
 }
 
 Status FromArrow(const arrow::Status& status) {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "types/datetime_text.h"
-#include "types/value_text.h"
+#include "types/text/datetime_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -132,7 +132,8 @@ Parsed<Value> CastText(std::string_view text, const DataType& to, const TimeZone
 Result<Value> CastValue(const Value& value, const DataType& from, const DataType& to, const TimeZone& zone) {
   if (value.is_null() || from == to) return value;
   if (!CanCast(from, to)) {
-    return Fail("DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", "{} cannot be cast to {}.", from.ToSql(), to.ToSql());
+    return Fail({"DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", ErrorKind::kTypeMismatch}, "{} cannot be cast to {}.",
+                from.ToSql(), to.ToSql());
   }
   if (to.Is(TypeKind::kString)) {
     std::string text = ValueToText(value, from, zone);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "types/data_type.h"
-#include "types/number_text.h"
+#include "types/text/number_text.h"
 #include "types/time_zone.h"
 #include "types/value.h"
 

@@ -12,8 +12,8 @@
 #include "types/calendar.h"
 #include "types/cast.h"
 #include "types/merge.h"
-#include "types/text_rules.h"
-#include "types/value_text.h"
+#include "types/text/text_rules.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "types/calendar.h"
-#include "types/text_cursor.h"
+#include "types/text/text_cursor.h"
 
 namespace lakeload {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "base/text.h"
 #include "types/cast.h"
-#include "types/number_text.h"
 #include "types/store.h"
-#include "types/text_rules.h"
-#include "types/value_text.h"
+#include "types/text/number_text.h"
+#include "types/text/text_rules.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

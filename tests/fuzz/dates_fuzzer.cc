@@ -3,8 +3,8 @@
 #include <string>
 #include <tuple>
 
-#include "types/text_rules.h"
-#include "types/value_text.h"
+#include "types/text/text_rules.h"
+#include "types/text/value_text.h"
 
 using lakeload::Conversion;
 using lakeload::TypeKind;

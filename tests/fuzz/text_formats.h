@@ -35,7 +35,7 @@ inline void ReadAsInferred(std::string_view content, const ReadOptions& options)
     while ((batch = reader.Next()) && *batch) {
       if (!(*batch)->ValidateFull().ok()) std::abort();
     }
-    if (begin == 0 && !batch && batch.error().error_class == kSchemaDrift) std::abort();
+    if (begin == 0 && !batch && batch.error().error_class == kSchemaDrift.name) std::abort();
   }
 }
 

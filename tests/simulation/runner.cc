@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "commands/commands.h"
-#include "commands/copy_into.h"
+#include "commands/flows/copy_into.h"
 #include "oracle.h"
+#include "sources/registry.h"
 #include "sql/parser.h"
 
 namespace lakeload::simulation {
@@ -16,7 +17,7 @@ Result<CommandResult> Runner::Execute(const SqlSource& source, const Command& co
   Settings settings{.checks_retention = false};
   Monitor monitor;
   Engine engine(catalog_.warehouse(), monitor);
-  const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}};
+  const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}, AllSourceKinds()};
   machine_.Log("runs", source.text());
   Result<CommandResult> result = Catching("INTERNAL_ERROR", "It threw", [&] {
     return command({env, resolver, zone, monitor, source, engine, planning, settings});

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "commands/streams.h"
+#include "commands/flows/streams.h"
 #include "machine.h"
 
 namespace lakeload::simulation {

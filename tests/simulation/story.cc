@@ -107,7 +107,7 @@ class Story {
       if (self.is_killed) return;
       if (result) oracle_.Acknowledge(self);
       if (self.name.starts_with("vacuum")) return;
-      if (!result && result.error().error_class != kCommitOutcomeUnknown)
+      if (!result && result.error().error_class != kCommitOutcomeUnknown.name)
         machine_.Require(self.commits.empty(), "a statement that failed has committed", result.error().message);
       if (!result || !Loads(self) || result->rows[0][1].integer() == 0) return;
       // Its commit may also have been delivered late, and is then not known as its own.

@@ -74,8 +74,7 @@ function resultCard(result, millis) {
 async function run() {
   const script = input.value.slice(input.selectionStart, input.selectionEnd).trim() || input.value;
   if (running || !script.trim()) return;
-  running = new AbortController();
-  const { signal } = running;
+  const { signal } = (running = new AbortController());
   const started = performance.now();
   fill(output, h("div.card", spinner("Running")));
   [runButton.disabled, cancelButton.hidden] = [true, false];

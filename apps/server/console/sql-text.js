@@ -20,10 +20,9 @@ const RULES = [
 function blockComment(text, start) {
   const marks = /\/\*|\*\//g;
   marks.lastIndex = start;
-  let depth = 0;
-  for (const mark of text.matchAll(marks)) {
+  for (let depth = 0, mark; (mark = marks.exec(text));) {
     depth += mark[0] === "/*" ? 1 : -1;
-    if (depth === 0) return text.slice(start, mark.index + 2);
+    if (depth === 0) return text.slice(start, marks.lastIndex);
   }
   return text.slice(start);
 }

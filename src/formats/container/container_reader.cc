@@ -26,7 +26,7 @@ auto FoldersInArchive(const SourceFile& member, const SourceFile& archive, const
 
 }  // namespace
 
-ContainerReader::ContainerReader(ReadRequest request, RejectSink reject)
+ContainerReader::ContainerReader(ReadRequest request, RejectHandler reject)
     : request_(std::move(request)), reject_(std::move(reject)) {
   NewReader();
 }
@@ -37,7 +37,7 @@ void ContainerReader::NewReader() {
       reject.reason = Format("In the sheet {}, {}", Quoted(cursor_->sheet()), reject.reason);
     return reject_(reject);
   };
-  reader_.emplace(request_, reject_ ? reject_with_sheet : RejectSink());
+  reader_.emplace(request_, reject_ ? reject_with_sheet : RejectHandler());
   for (const auto& setting : settings_) setting(*reader_);
 }
 

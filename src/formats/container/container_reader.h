@@ -12,7 +12,7 @@ namespace lakeload {
 /// A SourceReader that goes through all parts of a file, as PartCursor finds them. Its calls mean the same.
 class ContainerReader {
  public:
-  ContainerReader(ReadRequest request, RejectSink reject);
+  ContainerReader(ReadRequest request, RejectHandler reject);
   ContainerReader(const ContainerReader&) = delete;
   ContainerReader& operator=(const ContainerReader&) = delete;
 
@@ -37,7 +37,7 @@ class ContainerReader {
   Status UseFoldersOfMember(const SourceFile& member);
 
   ReadRequest request_;
-  RejectSink reject_;
+  RejectHandler reject_;
   std::vector<std::function<void(SourceReader&)>> settings_;
   std::optional<PartCursor> cursor_;
   std::optional<SourceReader> reader_;

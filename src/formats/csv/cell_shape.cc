@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/text.h"
-#include "types/datetime_text.h"
-#include "types/written_number.h"
+#include "types/text/datetime_text.h"
+#include "types/text/written_number.h"
 
 namespace lakeload {
 namespace {

@@ -77,7 +77,7 @@ Status FindExtras(const std::map<std::string, size_t>& unread, const ReadRequest
   const auto is_in_file = [&](const std::string& name) { return unread.contains(request.MatchKey(name)); };
   if (!request.unwanted && wanted != request.columns.end() && unread.size() == columns.names.size() &&
       std::ranges::none_of(hints.headerless_names, is_in_file)) {
-    return Fail("UNRESOLVED_COLUMN",
+    return Fail({"UNRESOLVED_COLUMN", ErrorKind::kUnresolvedColumn},
                 "{} has none of the columns that are read, such as {}. Its first column is {}. Check its header, or "
                 "leave it out with PATTERN.",
                 path, QuoteName(wanted->name), QuoteName(columns.names[0]));

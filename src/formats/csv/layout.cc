@@ -124,7 +124,7 @@ Status CheckFirstRow(CsvSample& sample, const TableStart& start, const CsvOption
   const std::vector<std::string>& cells = sample.Cells(start.row);
   const auto has_nul = [](const std::string& cell) { return cell.starts_with('\0') || cell.ends_with('\0'); };
   if (!sample.syntax().escapes_unquoted && std::ranges::any_of(cells, has_nul)) {
-    return window.FailAt(first.offset, "INVALID_ENCODING",
+    return window.FailAt(first.offset, kInvalidEncoding,
                          ": the text has NUL bytes, as UTF-16 does. Set encoding, for example to 'UTF-16LE'.");
   }
   if (!start.is_header) return {};

@@ -14,7 +14,7 @@
 #include "formats/csv/misshapen.h"
 #include "formats/csv/sheet_cells.h"
 #include "formats/names.h"
-#include "types/text_column.h"
+#include "types/text/text_column.h"
 
 namespace lakeload {
 namespace {

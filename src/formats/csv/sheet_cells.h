@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "types/inference.h"
-#include "types/text_column.h"
+#include "types/text/inference.h"
+#include "types/text/text_column.h"
 
 namespace lakeload {
 

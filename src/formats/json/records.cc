@@ -282,8 +282,8 @@ Result<size_t> JsonRecords::TakeAll(JsonRecordHandler& handler) {
       break;
     }
     const Result<size_t> size = TakeOne(text.substr(block_size_), handler);
-    if (!size && size.error().error_class == "INVALID_ENCODING") return size;
-    if (!size) return window_.FailAt(offset, size.error().error_class, ": " + size.error().message);
+    if (FailedWith(size, ErrorKind::kInvalidEncoding)) return size;
+    if (!size) return window_.FailAt(offset, size.error(), ": " + size.error().message);
     if (*size == 0) break;
     block_size_ += *size;
     indentation_.reset();

@@ -6,7 +6,7 @@
 #include <arrow/util/base64.h>
 
 #include "base/text.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "base/text.h"
 #include "formats/parquet/file.h"
-#include "types/number_text.h"
+#include "types/text/number_text.h"
 
 namespace lakeload {
 namespace {

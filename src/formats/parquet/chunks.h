@@ -57,7 +57,7 @@ struct CopiedRowGroup {
 };
 
 /// What a table takes.
-struct ChunkWishes {
+struct ChunkCopyOptions {
   std::vector<ParquetCodec> codecs;
   bool delta_integers = false;
   /// For each column of the table, the name of the request's column that fills it unchanged and serves nothing else.
@@ -69,8 +69,8 @@ class ChunkSource {
  public:
   virtual ~ChunkSource() = default;
 
-  /// Once, before the first file. The wishes must outlive the reader.
-  virtual void Offer(const ChunkWishes& wishes) = 0;
+  /// Once, before the first file. The options must outlive the reader.
+  virtual void Offer(const ChunkCopyOptions& copy_options) = 0;
   /// The row group of the last batch. Null if all of it is decoded.
   [[nodiscard]] virtual const CopiedRowGroup* copied() const = 0;
 };

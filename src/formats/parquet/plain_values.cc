@@ -15,7 +15,7 @@
 
 #include "base/each_cpu.h"
 #include "formats/parquet/writer.h"
-#include "types/plain_text.h"
+#include "types/text/plain_text.h"
 
 namespace lakeload {
 namespace {

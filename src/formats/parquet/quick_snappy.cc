@@ -7,7 +7,7 @@
 #include "base/byte_masks.h"
 #include "base/each_cpu.h"
 #include "formats/parquet/encodings.h"
-#include "types/plain_text.h"
+#include "types/text/plain_text.h"
 
 namespace lakeload {
 namespace {

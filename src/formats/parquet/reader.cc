@@ -113,7 +113,7 @@ Result<arrow::ArrayDataVector> AdaptFields(const arrow::FieldVector& fields, con
       continue;
     }
     Result<DataPtr> data = match ? Adapt(stored[*match], wanted[i].type) : NullsOf(wanted[i].type, length);
-    if (!data) return Fail(data.error().error_class, "{}: {}", QuoteName(wanted[i].name), data.error().message);
+    if (!data) return Fail(data.error(), "{}: {}", QuoteName(wanted[i].name), data.error().message);
     adapted.push_back(*std::move(data));
   }
   return adapted;

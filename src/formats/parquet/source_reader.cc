@@ -9,7 +9,6 @@
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
-#include <parquet/parquet_version.h>
 
 #include <algorithm>
 #include <map>
@@ -31,8 +30,7 @@ Failure Miscounted() { return Fail(kDamagedFile, "the values in a row group do n
 Failure Encrypted() { return Fail("ENCRYPTED_FILE", "it is encrypted. Decrypt it with the program that wrote it"); }
 
 // Arrow gives an INT96 without its nanoseconds, or else wraps it outside the years 1677 to 2262. So the same rows are
-// read once more, raw. Only this private reader lays out nested values as Arrow does.
-static_assert(PARQUET_VERSION_MAJOR == 23, "Check the use of RecordReader before you allow another version.");
+// read once more, raw.
 Status ReplaceInt96(arrow::ArrayData& leaf, parquet::internal::RecordReader* raw, int64_t rows) {
   constexpr int64_t kJulianDayOfEpoch = 2'440'588;
   leaf.type = FineTimeLayout(true);
@@ -60,11 +58,11 @@ class ParquetSourceReader final : public TypedReader, public ChunkSource {
  public:
   using TypedReader::TypedReader;
 
-  void Offer(const ChunkWishes& wishes) override {
-    wishes_ = &wishes;
+  void Offer(const ChunkCopyOptions& copy_options) override {
+    copy_options_ = &copy_options;
     std::map<std::string_view, size_t> slots;
     for (size_t i = 0; i < request().columns.size(); ++i) slots.emplace(request().columns[i].name, i);
-    for (const std::optional<std::string>& name : wishes.sources)
+    for (const std::optional<std::string>& name : copy_options.sources)
       sources_.push_back(name ? std::optional(slots.at(*name)) : std::nullopt);
   }
   [[nodiscard]] const CopiedRowGroup* copied() const override { return copied_ ? &*copied_ : nullptr; }
@@ -157,16 +155,18 @@ class ParquetSourceReader final : public TypedReader, public ChunkSource {
   std::vector<bool> CopyChunks(int group) {
     std::vector<bool> is_copied(leaves_.size());
     copied_.reset();
-    if (wishes_ == nullptr || file().info().size / footer().num_row_groups() < kLeastCopiedBytes) return is_copied;
+    if (copy_options_ == nullptr || file().info().size / footer().num_row_groups() < kLeastCopiedBytes)
+      return is_copied;
     for (size_t slot = 0; slot < sources_.size(); ++slot) {
       const std::optional<size_t> source = sources_[slot];
       const std::optional<size_t> column = source ? matches()[*source] : std::nullopt;
       if (!source || !column || !IsCopyable(*column, request().columns[*source].type)) continue;
       const int leaf = leaves_[*column][0];
       const std::optional<ParquetCodec> codec = CodecOfChunk(*parquet_, group, leaf);
-      if (!codec || !std::ranges::contains(wishes_->codecs, *codec) || (copied_ && copied_->codec != *codec)) continue;
+      if (!codec || !std::ranges::contains(copy_options_->codecs, *codec) || (copied_ && copied_->codec != *codec))
+        continue;
       std::optional<CheckedChunk> chunk =
-          CheckChunk(*parquet_, group, leaf, request().columns[*source].type, wishes_->delta_integers);
+          CheckChunk(*parquet_, group, leaf, request().columns[*source].type, copy_options_->delta_integers);
       if (!chunk) continue;
       if (!copied_) copied_.emplace(rows_left_, *codec).chunks.resize(sources_.size());
       copied_->chunks[slot] = std::make_shared<CheckedChunk>(*std::move(chunk));
@@ -217,7 +217,7 @@ class ParquetSourceReader final : public TypedReader, public ChunkSource {
 
   Result<int64_t> RowsBeforeRange() override { return rows_before_; }
 
-  const ChunkWishes* wishes_ = nullptr;
+  const ChunkCopyOptions* copy_options_ = nullptr;
   // For each column of the table, the request's.
   std::vector<std::optional<size_t>> sources_;
 

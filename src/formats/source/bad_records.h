@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "formats/source/sieve.h"
+#include "formats/source/bad_record_handler.h"
 #include "storage/storage.h"
 
 namespace lakeload {

@@ -145,7 +145,7 @@ class Walker {
     } else if (!std::ranges::contains(selection_.excluded, entry.path) && visited_.insert(entry.path).second) {
       const Status walked = Walk(entry.path, relative);
       // A folder may be removed while it is listed.
-      if (!walked && walked.error().error_class != kPathNotFound) return walked;
+      if (!walked && walked.error().kind != ErrorKind::kPathNotFound) return walked;
     }
     return {};
   }

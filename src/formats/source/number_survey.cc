@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "formats/schema_evidence.h"
 #include "types/merge.h"
-#include "types/written_number.h"
+#include "types/text/written_number.h"
 
 namespace lakeload {
 namespace {

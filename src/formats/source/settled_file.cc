@@ -77,7 +77,7 @@ Result<std::unique_ptr<InputFile>> OpenInStorage(Env env, const SourceFile& file
   if (file.size == 0) return nullptr;
   if (!file.version.empty()) return OpenObject(env, file);
   Result<std::unique_ptr<InputFile>> opened = env.storage.Open(file.path);
-  if (!opened && opened.error().error_class == kPathNotFound && options.ignore_missing_files != false) return nullptr;
+  if (FailedWith(opened, ErrorKind::kPathNotFound) && options.ignore_missing_files != false) return nullptr;
   std::unique_ptr<InputFile> input = TRY(std::move(opened));
   if (!IsUnchanged(input->info(), file)) return nullptr;
   if (const std::optional<bool> has_writer = input->IsOpenForWriting()) return *has_writer ? nullptr : std::move(input);

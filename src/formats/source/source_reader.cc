@@ -26,10 +26,10 @@ const DataType& MetadataType() {
   return kType;
 }
 
-SourceReader::SourceReader(const ReadRequest& request, RejectSink reject)
+SourceReader::SourceReader(const ReadRequest& request, RejectHandler reject)
     : request_(request),
       content_request_(request),
-      sieve_(request, std::move(reject)),
+      bad_records_(request, std::move(reject)),
       schema_(ToArrowSchema(SchemaOf(request.columns))) {
   std::erase_if(content_request_.columns, [](const ReadColumn& column) { return !column.IsInFile(); });
   // The folder comes before the default.
@@ -73,8 +73,8 @@ Status SourceReader::StartContent(std::optional<NumberConventions> numbers) {
   if (!content_ || numbers != content_request_.numbers) {
     content_request_.numbers = numbers;
     content_ = TRY(FileReader::For(content_request_));
-    chunks_ = wishes_ != nullptr ? dynamic_cast<ChunkSource*>(content_.get()) : nullptr;
-    if (chunks_ != nullptr) chunks_->Offer(*wishes_);
+    chunks_ = copy_options_ != nullptr ? dynamic_cast<ChunkSource*>(content_.get()) : nullptr;
+    if (chunks_ != nullptr) chunks_->Offer(*copy_options_);
   }
   return content_->Start(*file_, range_);
 }
@@ -155,12 +155,13 @@ Status SourceReader::ExcuseFaults(const arrow::RecordBatch& content) {
   return {};
 }
 
-Result<BatchPtr> SourceReader::Assemble(const arrow::RecordBatch& content, const Sifted& sifted) {
+Result<BatchPtr> SourceReader::Assemble(const arrow::RecordBatch& content, const HandledRows& handled) {
   arrow::ArrayVector columns;
   int next = 0;
   for (const ReadColumn& column : request_.columns) {
     const size_t slot = columns.size();
-    const std::vector<Value>& found = column.origin == ColumnOrigin::kRescued ? sifted.rescued : sifted.corrupt_records;
+    const std::vector<Value>& found =
+        column.origin == ColumnOrigin::kRescued ? handled.rescued : handled.corrupt_records;
     if (column.origin >= ColumnOrigin::kRescued && !found.empty()) {
       columns.push_back(TRY(ArrayFromValues(column.type, found)));
     } else if (constants_.empty() || !constants_[slot]) {
@@ -179,21 +180,21 @@ Result<BatchPtr> SourceReader::Next(int64_t most_records) {
   BatchPtr batch = TRY(NextContent());
   if (!batch) return batch;
   if (batch->num_rows() > most_records) batch = batch->Slice(0, most_records);
-  if (!faults_.empty() && copied() != nullptr && sieve_.SetsRecordsAside())
+  if (!faults_.empty() && copied() != nullptr && bad_records_.SetsRecordsAside())
     return Fail(kNeedsDecoding, "A record of a copied row group does not fit.");
   TRY(ExcuseFaults(*batch));
-  Sifted sifted = TRY(sieve_.Sift(*content_, *source_, batch->num_rows(), faults_));
-  if (!constants_.empty()) batch = TRY(Assemble(*batch, sifted));
-  dropped_ = std::move(sifted.dropped);
+  HandledRows handled = TRY(bad_records_.Handle(*content_, *source_, batch->num_rows(), faults_));
+  if (!constants_.empty()) batch = TRY(Assemble(*batch, handled));
+  dropped_ = std::move(handled.dropped);
   if (!dropped_.empty()) batch = TRY(KeepRows(batch, [&](int64_t row) { return !dropped_[row]; }));
   counts_.rows += batch->num_rows();
-  counts_.rejects += sifted.rejects;
+  counts_.rejects += handled.rejects;
   return batch;
 }
 
 Failure SourceReader::FailAtRow(int64_t row, const Error& error) {
   for (int64_t i = 0; i <= row && i < std::ssize(dropped_); ++i) row += dropped_[i] ? 1 : 0;
-  return Fail(error.error_class, "{}: {}", sieve_.Place(*source_, TRY(content_->LineOf(row))), error.message);
+  return Fail(error, "{}: {}", bad_records_.Place(*source_, TRY(content_->LineOf(row))), error.message);
 }
 
 }  // namespace lakeload

@@ -5,21 +5,22 @@
 #include <vector>
 
 #include <set>
-#include "formats/source/sieve.h"
+#include "formats/source/bad_record_handler.h"
 
 namespace lakeload {
 
 class ChunkSource;
-struct ChunkWishes;
+struct ChunkCopyOptions;
 struct CopiedRowGroup;
 
 /// The class of the error for a record that would be set aside, while some of its values are in copied chunks.
-inline constexpr std::string_view kNeedsDecoding = "NEEDS_DECODING";
+inline constexpr ErrorClass kNeedsDecoding{"NEEDS_DECODING", ErrorKind::kNeedsDecoding};
 
 /// The type of `_metadata`.
 const DataType& MetadataType();
 
-/// What a FileReader's batches become: sifted, and with the columns that are not in the file. The same for all formats.
+/// What a FileReader's batches become: without bad records, and with the columns that are not in the file. The same for
+/// all formats.
 class SourceReader {
  public:
   struct Counts {
@@ -28,10 +29,10 @@ class SourceReader {
   };
 
   /// The request must outlive the reader.
-  SourceReader(const ReadRequest& request, RejectSink reject);
+  SourceReader(const ReadRequest& request, RejectHandler reject);
 
-  /// Before the first file. The wishes must outlive the reader.
-  void OfferChunks(const ChunkWishes& wishes) { wishes_ = &wishes; }
+  /// Before the first file. The options must outlive the reader.
+  void OfferChunks(const ChunkCopyOptions& copy_options) { copy_options_ = &copy_options; }
   /// Tells which rows of a batch a WHERE keeps. The others need not fit, unless `reads` names the column.
   struct RowFilter {
     std::vector<std::string> reads;
@@ -58,15 +59,15 @@ class SourceReader {
   Result<BatchPtr> NextContent();
   Result<ArrayPtr> FillFromFolder(const ReadColumn& column, const ArrayPtr& own, const ArrayPtr& folder);
   Status ExcuseFaults(const arrow::RecordBatch& content);
-  Result<BatchPtr> Assemble(const arrow::RecordBatch& content, const Sifted& sifted);
+  Result<BatchPtr> Assemble(const arrow::RecordBatch& content, const HandledRows& handled);
 
   const ReadRequest& request_;
   // With only the columns that are in the file.
   ReadRequest content_request_;
   std::unique_ptr<FileReader> content_;
-  const ChunkWishes* wishes_ = nullptr;
+  const ChunkCopyOptions* copy_options_ = nullptr;
   ChunkSource* chunks_ = nullptr;
-  Sieve sieve_;
+  BadRecordHandler bad_records_;
   RowFilter filter_;
   std::shared_ptr<arrow::Schema> schema_;
 

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/format.h"
-#include "types/number_text.h"
+#include "types/text/number_text.h"
 
 namespace lakeload {
 namespace {

@@ -14,7 +14,7 @@
 #include "formats/typed/clock_values.h"
 #include "types/merge.h"
 #include "types/store.h"
-#include "types/text_column.h"
+#include "types/text/text_column.h"
 
 namespace lakeload {
 namespace {

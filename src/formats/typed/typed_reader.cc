@@ -24,10 +24,8 @@ auto TypedReader::Reading(Body body) const -> decltype(body()) {
   if (message.ends_with('.')) message.remove_suffix(1);
   // Libraries quote the damaged bytes.
   message = message.substr(0, FindInvalidUtf8(message).value_or(message.size()));
-  // Arrow reports damage as either.
-  const bool is_damage = error.error_class == "INVALID_DATA" || error.error_class == "IO_ERROR";
-  return Fail(is_damage ? kDamagedFile : std::string_view(error.error_class), "Cannot read {}: {}.", file_->info().path,
-              message);
+  return Fail(error.kind == ErrorKind::kRefusedByArrow ? kDamagedFile : ErrorClass(error), "Cannot read {}: {}.",
+              file_->info().path, message);
 }
 
 Result<Schema> TypedReader::OpenColumns(InputFile& file) {

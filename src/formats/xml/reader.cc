@@ -196,7 +196,7 @@ class XmlReader final : public FileReader {
   Result<std::optional<std::string>> Parse(std::string_view text) {
     Result<std::optional<std::string>> outcome = record_.Parse(text);
     if (outcome) return outcome;
-    return Fail(outcome.error().error_class, "{}, line {}: {}", file_->info().path, TRY(records_.LineOf(text)),
+    return Fail(outcome.error(), "{}, line {}: {}", file_->info().path, TRY(records_.LineOf(text)),
                 outcome.error().message);
   }
 

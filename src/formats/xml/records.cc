@@ -85,7 +85,7 @@ Status XmlRecords::Open(InputFile& file, const ByteRange& range) {
   root_is_closed_ = !root_;
   const std::string_view lead = Trim(window_.text().substr(0, first.begin));
   if (window_.text().substr(0, 4).contains('\0')) {
-    return window_.FailAt(0, "INVALID_ENCODING",
+    return window_.FailAt(0, kInvalidEncoding,
                           ": the text has NUL bytes, as UTF-16 does. Set encoding, for example to 'UTF-16LE'.");
   }
   if (first.kind == Markup::Kind::kCutOff && !lead.empty() && !lead.starts_with('<'))

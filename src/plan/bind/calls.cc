@@ -5,7 +5,7 @@
 #include "catalog/principals.h"
 #include "plan/bind/frame.h"
 #include "plan/expr_walk.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -198,8 +198,9 @@ class CallBinder {
     }
     if (window.frame) {
       if (window.frame->start.side > window.frame->end.side) {
-        return frame_.source.FailAt(window.span, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON",
-                                    "The window's frame starts after its end.");
+        return frame_.source.FailAt(
+            window.span, {"DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", ErrorKind::kTypeMismatch},
+            "The window's frame starts after its end.");
       }
       const DataType key_type = window.order_by.size() == 1 ? suffix.args.back().type : DataType();
       suffix.form += Format(" {} BETWEEN {} AND {}", window.frame->counts_rows ? "ROWS" : "RANGE",
@@ -225,7 +226,7 @@ class CallBinder {
                     side);
     }
     return frame_.source.FailAt(
-        bound.offset->span, "DATATYPE_MISMATCH.RANGE_FRAME_INVALID_TYPE",
+        bound.offset->span, {"DATATYPE_MISMATCH.RANGE_FRAME_INVALID_TYPE", ErrorKind::kTypeMismatch},
         "ROWS needs a whole number here, and RANGE a distance in the one column of its ORDER BY.");
   }
 

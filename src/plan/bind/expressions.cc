@@ -5,7 +5,7 @@
 #include "plan/bind/frame.h"
 #include "plan/coercion.h"
 #include "types/cast.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -54,7 +54,7 @@ Result<TypedExpr> BindInSubquery(const Frame& frame, const Scope& scope, const E
   const bool is_list = left.kind == ExprKind::kCall && left.name == "struct" && columns.size() > 1;
   const std::span<const Expr> operands = is_list ? std::span(left.children) : std::span(&left, 1);
   if (operands.size() != columns.size()) {
-    return frame.source.FailAt(call.span, "DATATYPE_MISMATCH.IN_SUBQUERY_LENGTH_MISMATCH",
+    return frame.source.FailAt(call.span, {"DATATYPE_MISMATCH.IN_SUBQUERY_LENGTH_MISMATCH", ErrorKind::kTypeMismatch},
                                "IN has {} values on its left, and its subquery has {} columns.", operands.size(),
                                columns.size());
   }
@@ -65,9 +65,9 @@ Result<TypedExpr> BindInSubquery(const Frame& frame, const Scope& scope, const E
     TypedExpr operand = TRY(BindExpr(frame, scope, operands[i]));
     const std::optional<DataType> type = CommonType(operand.type, columns[i].type);
     if (!type) {
-      return frame.source.FailAt(operands[i].span, "DATATYPE_MISMATCH.IN_SUBQUERY_DATA_TYPE_MISMATCH",
-                                 "{} cannot be compared with the subquery's {}.", operand.type.ToSql(),
-                                 columns[i].type.ToSql());
+      return frame.source.FailAt(
+          operands[i].span, {"DATATYPE_MISMATCH.IN_SUBQUERY_DATA_TYPE_MISMATCH", ErrorKind::kTypeMismatch},
+          "{} cannot be compared with the subquery's {}.", operand.type.ToSql(), columns[i].type.ToSql());
     }
     args.push_back(TRY(Cast(std::move(operand), *type, frame.context.session.zone)));
     selected.push_back(TRY(Cast(columns[i].Ref(), *type, frame.context.session.zone)));
@@ -153,7 +153,7 @@ Result<TypedExpr> BindRowExpr(const Frame& frame, const Scope& scope, const Expr
 Result<TypedExpr> AsCondition(const Frame& frame, SourceSpan span, TypedExpr expr) {
   if (expr.type.Is(TypeKind::kBoolean) || expr.type.Is(TypeKind::kNull))
     return Cast(std::move(expr), TypeKind::kBoolean, {});
-  return frame.source.FailAt(span, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN",
+  return frame.source.FailAt(span, {"DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN", ErrorKind::kTypeMismatch},
                              "A condition must be BOOLEAN, and this is {}.", expr.type.ToSql());
 }
 

@@ -24,7 +24,7 @@ Sets CrossProduct(const Sets& left, const Sets& right) {
 }  // namespace
 
 Result<const SelectedExpr*> ItemAtPosition(const Frame& frame, const Expr& expr, std::span<const SelectedExpr> items,
-                                           std::string_view error_class) {
+                                           ErrorClass error_class) {
   if (expr.kind != ExprKind::kLiteral || !expr.type.Is(TypeKind::kInt)) return nullptr;
   const int64_t position = expr.value.integer();
   if (position >= 1 && position <= std::ssize(items)) return &items[position - 1];

@@ -41,6 +41,6 @@ class Grouper {
 
 /// The item that an integer literal in GROUP BY or ORDER BY stands for. Null for other expressions.
 Result<const SelectedExpr*> ItemAtPosition(const Frame& frame, const Expr& expr, std::span<const SelectedExpr> items,
-                                           std::string_view error_class);
+                                           ErrorClass error_class);
 
 }  // namespace lakeload

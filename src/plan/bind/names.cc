@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "plan/bind/frame.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -79,7 +79,7 @@ Failure Unresolved(const Frame& frame, const Scope& innermost, const Expr& name)
     for (const SelectedExpr& alias : scope->aliases) names.push_back(alias.name);
   }
   if (names.empty()) {
-    return frame.source.FailAt(name.span, "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",
+    return frame.source.FailAt(name.span, {"UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", ErrorKind::kUnresolvedColumn},
                                "There is no column {} here. If it is meant as text, put it in single quotes.",
                                SpellName(name.path));
   }
@@ -88,8 +88,7 @@ Failure Unresolved(const Frame& frame, const Scope& innermost, const Expr& name)
     help = Format(" The columns are {}{}.", Join(Path(names).first(std::min(names.size(), kMostListed)), ", "),
                   names.size() > kMostListed ? " and more" : "");
   }
-  return frame.source.FailAt(name.span, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "There is no column {}.{}",
-                             SpellName(name.path), help);
+  return frame.source.FailAt(name.span, kUnresolvedColumn, "There is no column {}.{}", SpellName(name.path), help);
 }
 
 Result<std::vector<SelectedExpr>> FieldsOf(const Frame& frame, SourceSpan span, const TypedExpr& parent) {
@@ -111,7 +110,7 @@ Status Except(const Frame& frame, SourceSpan span, Path path, std::vector<Select
     std::vector<std::string> names;
     names.reserve(items.size());
     for (const SelectedExpr& item : items) names.push_back(item.name);
-    return frame.source.FailAt(span, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "* has no column {}.{}", QuoteName(path[0]),
+    return frame.source.FailAt(span, kUnresolvedColumn, "* has no column {}.{}", QuoteName(path[0]),
                                Suggestion(path[0], names));
   }
   if (path.size() == 1) {

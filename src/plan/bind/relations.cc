@@ -1,13 +1,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "delta/time_travel.h"
+#include "delta/log/time_travel.h"
 #include "plan/bind/frame.h"
-#include "plan/information_schema.h"
-#include "plan/read_files.h"
-#include "plan/read_kafka.h"
-#include "plan/reader_call.h"
-#include "plan/stream_schema.h"
+#include "plan/bind/information_schema.h"
+#include "plan/inputs.h"
 #include "plan/table_source.h"
 #include "sql/parser.h"
 
@@ -30,11 +27,8 @@ Result<BoundQuery> BindCommonTable(const Frame& frame, const CommonTableLink& li
 }
 
 Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const ViewDefinition& view) {
-  if (view.name.size() > 1)
-    TRY(frame.At(name.span, frame.context.resolver.Require(ObjectKind::kTable, view.name, "SELECT")));
-  const Resolver resolver = frame.context.resolver.InsideView(view);
-  const PlanContext& around = frame.context;
-  const PlanContext context{around.env, resolver, around.monitor, around.session, around.run, around.shared};
+  const Resolver resolver = TRY(frame.At(name.span, EnterView(frame.context.resolver, view)));
+  const PlanContext context = frame.context.With(resolver);
   const SqlSource source(view.sql);
   NamedQueries& named = frame.named_queries;
   const auto bind = [&](const Frame&) -> Result<BoundQuery> {
@@ -43,8 +37,7 @@ Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const
   };
   Result<BoundQuery> query = named.Use(frame, named.EntryOfView(NameKey(view.name)), view.sql.size(), bind);
   if (!query && query.error().message.starts_with("In the view ")) return query;
-  if (!query)
-    return Fail(query.error().error_class, "In the view {}: {}", SpellName(name.parts), query.error().message);
+  if (!query) return Fail(query.error(), "In the view {}: {}", SpellName(name.parts), query.error().message);
   if (!view.columns.empty() && view.columns.size() != query->columns.size()) {
     return frame.source.FailAt(name.span, "INCOMPATIBLE_VIEW_SCHEMA_CHANGE",
                                "The view names {} columns, but its query now has {}. Create it again.",
@@ -65,30 +58,15 @@ Result<Snapshot> TravelInTime(const Frame& frame, const Relation::Table& table, 
                   table.version ? OpenAtVersion(latest, value.integer()) : OpenAtTime(latest, value.integer()));
 }
 
-// json.`path` and the like are read_files with Spark's defaults.
-Result<BoundQuery> BindFiles(const Frame& frame, const QualifiedName& name) {
-  ReadFilesCall call{{name.parts[1], name.span}};
-  const auto set = [&](std::string key, std::string value) {
-    call.options.push_back({{std::move(key), name.span}, {std::move(value), name.span}});
-  };
-  set("format", name.parts[0]);
-  set("schemaEvolutionMode", "none");
-  if (ParseFileFormat(name.parts[0]) == FileFormat::kCsv) {
-    set("header", "false");
-    set("inferSchema", "false");
-  }
-  return ScanFiles(frame.context, frame.source, call);
-}
-
-Result<BoundQuery> BindTable(const Frame& frame, const Relation::Table& table) {
+Result<BoundQuery> BindTable(const Frame& frame, const Relation& relation, const Relation::Table& table) {
   const QualifiedName& name = table.name;
   const bool travels = table.version || table.timestamp;
   for (const CommonTableLink* link = frame.common_tables; link != nullptr && name.parts.size() == 1 && !travels;
        link = link->previous) {
     if (EqualsIgnoreCase(link->table->name.text, name.parts[0])) return BindCommonTable(frame, *link);
   }
-  const bool names_a_path = name.parts.size() == 2 && name.parts[1].find_first_of("/.") != std::string::npos;
-  if (names_a_path && !travels && ParseFileFormat(name.parts[0])) return BindFiles(frame, name);
+  if (const SourceKind* kind = KindOf(frame.context, relation); kind != nullptr && kind->scan != nullptr)
+    return kind->scan(frame.context, frame.source, relation);
   if (std::optional<BoundQuery> facts = TRY(frame.At(name.span, BindInformationSchema(frame.context, name))))
     return *std::move(facts);
   if (const std::optional<ViewDefinition> view = TRY(frame.At(name.span, frame.context.resolver.FindView(name)))) {
@@ -192,15 +170,18 @@ class JoinBinder {
 };
 
 Result<BoundQuery> BindForm(const Frame& frame, const Relation& relation) {
-  if (const auto* table = std::get_if<Relation::Table>(&relation.form)) return BindTable(frame, *table);
-  if (const auto* function = std::get_if<Relation::Function>(&relation.form))
-    return BindTableFunction(frame, function->call);
+  if (const auto* table = std::get_if<Relation::Table>(&relation.form)) return BindTable(frame, relation, *table);
+  if (const auto* function = std::get_if<Relation::Function>(&relation.form)) {
+    const SourceKind* kind = KindOf(frame.context, relation);
+    return kind != nullptr ? kind->scan(frame.context, frame.source, relation)
+                           : BindTableFunction(frame, function->call);
+  }
   if (const auto* subquery = std::get_if<Relation::Subquery>(&relation.form))
     return BindQuery(frame, *subquery->query, /*in_from=*/true);
   return JoinBinder(frame, relation).Bind();
 }
 
-// Outside a running stream it only has columns, as a view over it needs.
+// Outside a running stream, a STREAM relation has columns but no rows. That is enough to check a view over it.
 Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
   PlanContext::Shared& shared = *frame.context.shared;
   // A view is a stream if its query is one.
@@ -213,19 +194,14 @@ Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
                                "A view can be streamed only if it holds the query's one STREAM relation.");
   }
   const bool is_second = std::exchange(shared.has_stream, true);
-  if (!shared.bind_stream) {
-    if (const Expr* kafka = CallOf(relation, "read_kafka")) {
-      TRY(BindKafkaCall(frame.context, frame.source, *kafka, /*streams=*/true));
-      return ScanOf(frame.context, KafkaRows::None());
-    }
-    const std::optional<FileStreamCall> files = TRY(BindFileStream(frame.context, frame.source, relation));
-    return files ? DescribeFileStream(frame.context, frame.source, *files) : BindForm(frame, relation);
+  if (!shared.stream_rows) {
+    const SourceKind* kind = KindOf(frame.context, relation);
+    return kind != nullptr && kind->describe_stream != nullptr
+               ? kind->describe_stream(frame.context, frame.source, relation)
+               : BindForm(frame, relation);
   }
-  if (is_second) {
-    return frame.source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
-                               "A stream has one STREAM relation. Run a stream for each source.");
-  }
-  BoundQuery rows = TRY(shared.bind_stream(frame.context, frame.source, relation));
+  if (is_second) return SecondStreamFailure(frame.source, relation);
+  BoundQuery rows = *shared.stream_rows;
   if (const auto* table = std::get_if<Relation::Table>(&relation.form)) Qualify(rows, table->name.parts);
   return rows;
 }

@@ -378,7 +378,7 @@ class SelectBinder {
       TypedExprs keys;
       for (SelectedExpr& key : sort_keys_) {
         if (!UseResult(key.expr, result) && select_.distinct) {
-          return frame_.source.FailAt(key.span, "UNRESOLVED_COLUMN.WITH_SUGGESTION",
+          return frame_.source.FailAt(key.span, kUnresolvedColumn,
                                       "After DISTINCT, ORDER BY can use only the selected columns.");
         }
         keys.push_back(SortableBy(std::move(key.expr)));

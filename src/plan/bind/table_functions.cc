@@ -3,13 +3,12 @@
 #include <array>
 
 #include "base/text.h"
+#include "formats/options.h"
 #include "ledger/stream_checkpoint.h"
 #include "plan/bind/frame.h"
+#include "plan/bind/ledger_sources.h"
 #include "plan/held_rows.h"
-#include "plan/ledger_sources.h"
-#include "plan/read_database.h"
-#include "plan/read_files.h"
-#include "plan/read_kafka.h"
+#include "plan/source_kind.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -76,18 +75,6 @@ Result<BoundQuery> BindRange(const Frame& frame, const Expr& call) {
   return ScanOf(frame.context, std::make_shared<RangeSource>(args[0], args[1], args.size() > 2 ? args[2] : 1));
 }
 
-Result<BoundQuery> BindReadFiles(const Frame& frame, const Expr& call) {
-  return ScanFiles(frame.context, frame.source, TRY(BindReadFilesCall(frame.context, frame.source, call)));
-}
-
-Result<BoundQuery> BindReadKafka(const Frame& frame, const Expr& call) {
-  return ScanKafka(frame.context, frame.source, call);
-}
-
-Result<BoundQuery> BindReadDatabase(const Frame& frame, const Expr& call) {
-  return ScanDatabase(frame.context, frame.source, call);
-}
-
 Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   if (call.children.size() != 1) {
     return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
@@ -104,7 +91,7 @@ Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   }
   const Value text = TRY(BindConstant(frame, arg, TypeKind::kString));
   const ResolvedPath folder = TRY(frame.At(arg.span, context.resolver.ResolvePath(text.is_null() ? "" : text.text())));
-  const std::optional<StreamCheckpoint> checkpoint = TRY(ReadCheckpoint(context.env.storage, folder.path));
+  const std::optional<StreamCheckpoint> checkpoint = TRY(ReadStreamCheckpoint(context.env.storage, folder.path));
   if (!checkpoint || checkpoint->table.empty())
     return frame.source.FailAt(arg.span, kPathNotFound, "{} is no stream's checkpoint.", folder.shown);
   const QualifiedName name{{"delta", context.resolver.catalog().PathOf(checkpoint->table)}};
@@ -143,7 +130,7 @@ Result<BoundQuery> BindHeldRows(const Frame& frame, const Expr& call) {
   const Value key = call.children.size() == 1 ? TRY(BindConstant(frame, call.children[0], TypeKind::kString)) : Value();
   if (const std::shared_ptr<const HeldRows> rows = key.is_null() ? nullptr : FindHeldRows(key.text()))
     return ScanOf(frame.context, SourceOfBatches(rows->schema, rows->batches));
-  return frame.source.FailAt(call.span, "TABLE_OR_VIEW_NOT_FOUND",
+  return frame.source.FailAt(call.span, kTableNotFound,
                              "These rows were in a program's memory, and are gone. Save such rows as a table.");
 }
 
@@ -153,9 +140,6 @@ struct TableFunction {
 };
 
 constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRange},
-                                                               {"read_files", BindReadFiles},
-                                                               {"read_kafka", BindReadKafka},
-                                                               {"read_database", BindReadDatabase},
                                                                {"cloud_files_state", BindCloudFilesState},
                                                                {"load_history", BindLedgerFunction<OpenLoadHistory>},
                                                                {"load_rejects", BindLedgerFunction<OpenLoadRejects>},
@@ -171,6 +155,8 @@ Result<BoundQuery> BindTableFunction(const Frame& frame, const Expr& call) {
     names.emplace_back(function.name);
   }
   if (!IsGenerator(call)) {
+    for (const SourceKind* kind : frame.context.sources)
+      names.insert(names.end(), kind->functions.begin(), kind->functions.end());
     return frame.source.FailAt(call.span, "UNRESOLVABLE_TABLE_VALUED_FUNCTION", "There is no table function {}.{}",
                                QuoteName(call.name), Suggestion(call.name, names));
   }

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "types/calendar.h"
-#include "types/number_text.h"
+#include "types/text/number_text.h"
 
 namespace lakeload {
 namespace {

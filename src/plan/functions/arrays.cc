@@ -85,7 +85,8 @@ Value Add(In row) {
 Result<Value> Insert(In row) {
   if (row.IsNull(0) || row.IsNull(1)) return Value();
   const int64_t position = row.Int(1);
-  if (position == 0) return Fail("INVALID_INDEX_OF_ZERO", "array_insert counts from 1, or back from -1.");
+  if (position == 0)
+    return Fail({"INVALID_INDEX_OF_ZERO", ErrorKind::kMisuse}, "array_insert counts from 1, or back from -1.");
   if (std::abs(position) > kMostBuiltElements) return TooLarge();
   Items items = row.Items(0);
   const int64_t passed = std::abs(position) - 1;

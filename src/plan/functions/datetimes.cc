@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "plan/functions/arithmetic.h"
 #include "types/cast.h"
-#include "types/datetime_pattern.h"
+#include "types/text/datetime_pattern.h"
 
 namespace lakeload {
 namespace {

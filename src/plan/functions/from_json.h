@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "types/arrays.h"
-#include "types/datetime_pattern.h"
+#include "types/text/datetime_pattern.h"
 #include "types/time_zone.h"
 
 namespace lakeload {

@@ -105,8 +105,8 @@ Failure WrongCount(const Call& call, std::string_view wants) {
 }
 
 Failure TooLarge() {
-  return Fail("RESULT_TOO_LARGE", "A function may build at most {} bytes or {} elements for one row.", kMostBuiltBytes,
-              kMostBuiltElements);
+  return Fail({"RESULT_TOO_LARGE", ErrorKind::kMisuse},
+              "A function may build at most {} bytes or {} elements for one row.", kMostBuiltBytes, kMostBuiltElements);
 }
 
 Status CastArgument(Call& call, size_t index, const DataType& to) {
@@ -168,8 +168,9 @@ std::vector<std::string> FunctionNames() {
 
 Result<FunctionKind> KindOfFunction(std::string_view name) { return TRY(Find(name)).kind; }
 
-Result<TypedExpr> BindFunction(Call call) {
-  const auto [function, kind] = TRY(Find(call.name));
+namespace {
+
+Result<TypedExpr> BindArguments(const Function* function, FunctionKind kind, Call& call) {
   std::vector<std::string_view> parameters = Split(function->signature, ' ');
   std::erase(parameters, "");
   const std::string_view result = function->bind == nullptr ? parameters.back() : "";
@@ -187,6 +188,15 @@ Result<TypedExpr> BindFunction(Call call) {
   std::string form(function->form);
   if (call.distinct) form.insert(form.find('(') + 1, "DISTINCT ");
   return AggregateCall(type, std::move(form), std::move(call.args));
+}
+
+}  // namespace
+
+Result<TypedExpr> BindFunction(Call call) {
+  const auto [function, kind] = TRY(Find(call.name));
+  Result<TypedExpr> bound = BindArguments(function, kind, call);
+  if (!bound) bound.error().kind = ErrorKind::kTypeMismatch;
+  return bound;
 }
 
 Result<TypedExpr> BindOperator(std::string name, TypedExprs args, const SessionFacts& session) {

@@ -7,9 +7,9 @@
 #include "plan/functions/json_tree.h"
 #include "sql/parser.h"
 #include "types/cast.h"
-#include "types/datetime_pattern.h"
-#include "types/text_cursor.h"
-#include "types/value_text.h"
+#include "types/text/datetime_pattern.h"
+#include "types/text/text_cursor.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

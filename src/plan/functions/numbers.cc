@@ -11,8 +11,8 @@
 #include "plan/functions/arithmetic.h"
 #include "plan/functions/characters.h"
 #include "types/cast.h"
-#include "types/text_cursor.h"
-#include "types/value_text.h"
+#include "types/text/text_cursor.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

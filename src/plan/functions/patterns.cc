@@ -7,7 +7,7 @@
 #include "plan/functions/characters.h"
 #include "plan/functions/definition.h"
 #include "plan/functions/java_regex.h"
-#include "types/text_cursor.h"
+#include "types/text/text_cursor.h"
 
 namespace lakeload {
 namespace {
@@ -21,8 +21,9 @@ Status CheckLikePattern(std::string_view pattern, std::string_view escape) {
     at += escape.size();
     const std::string_view next = FirstCharacter(pattern.substr(at));
     if (next == "%" || next == "_" || next == escape) continue;
-    return Fail(next.empty() ? "INVALID_FORMAT.ESC_AT_THE_END" : "INVALID_FORMAT.ESC_IN_THE_MIDDLE",
-                "In the pattern {}, the escape character may stand only before %, _ and itself.", Quoted(pattern));
+    return Fail(
+        {next.empty() ? "INVALID_FORMAT.ESC_AT_THE_END" : "INVALID_FORMAT.ESC_IN_THE_MIDDLE", ErrorKind::kMisuse},
+        "In the pattern {}, the escape character may stand only before %, _ and itself.", Quoted(pattern));
   }
   return {};
 }

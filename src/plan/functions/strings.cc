@@ -217,7 +217,8 @@ std::string_view SubstringIndex(In row) {
 
 Result<std::string_view> SplitPart(In row) {
   const std::string_view delimiter = row.Text(1);
-  if (row.Int(2) == 0) return Fail("INVALID_INDEX_OF_ZERO", "split_part counts from 1, or back from -1.");
+  if (row.Int(2) == 0)
+    return Fail({"INVALID_INDEX_OF_ZERO", ErrorKind::kMisuse}, "split_part counts from 1, or back from -1.");
   std::vector<std::string_view> parts = {row.Text(0)};
   while (!delimiter.empty() && parts.back().contains(delimiter)) {
     const std::string_view rest = parts.back();

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "plan/functions/definition.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -103,7 +103,8 @@ Result<TypedExpr> BindArrayElement(Call& call) {
     const Value array = row[0];
     const int64_t size = std::ssize(array.items());
     const int64_t given = row.Int(1);
-    if (from_one && given == 0) return Fail("INVALID_INDEX_OF_ZERO", "element_at counts from 1, or back from -1.");
+    if (from_one && given == 0)
+      return Fail({"INVALID_INDEX_OF_ZERO", ErrorKind::kMisuse}, "element_at counts from 1, or back from -1.");
     const int64_t index = !from_one ? given : given > 0 ? given - 1 : size + given;
     if (index >= 0 && index < size) return array.items()[index];
     return Fail(from_one ? "INVALID_ARRAY_INDEX_IN_ELEMENT_AT" : "INVALID_ARRAY_INDEX",

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "catalog/database.h"
 #include "catalog/resolver.h"
+#include "catalog/sqlite_file.h"
 #include "support/support.h"
 
 namespace lakeload {
@@ -78,7 +78,7 @@ TEST_F(CatalogTest, ADropSparesNamesThatStartAlike) {
 }
 
 TEST_F(CatalogTest, RefusesAFileItCannotRead) {
-  Must(Must(Database::Open(folder / "w/catalog.sqlite"))->Run("PRAGMA user_version = 4"));
+  Must(Must(SqliteFile::Open(folder / "w/catalog.sqlite"))->Run("PRAGMA user_version = 4"));
   EXPECT_TRUE(Contains(ErrorOf(Catalog::Open(LocalEnv(), folder / "w")), "[UNSUPPORTED_CATALOG_VERSION]"));
   folder.Write("bad/catalog.sqlite", std::string(4096, 'x'));
   EXPECT_TRUE(Contains(ErrorOf(Catalog::Open(LocalEnv(), folder / "bad")), "[CATALOG_CORRUPT]"));

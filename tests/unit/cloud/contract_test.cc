@@ -34,8 +34,8 @@ std::string Noise(size_t size) {
 
 TEST_F(StorageContract, TellsFilesFromFoldersAndFromNothing) {
   EXPECT_FALSE(Must(storage.Stat(root)));
-  EXPECT_EQ(storage.List(root).error().error_class, kPathNotFound);
-  EXPECT_EQ(storage.Open(At("a")).error().error_class, kPathNotFound);
+  EXPECT_EQ(storage.List(root).error().error_class, kPathNotFound.name);
+  EXPECT_EQ(storage.Open(At("a")).error().error_class, kPathNotFound.name);
   Put("a", "12");
   Put("b/c/d", "");
   Put("b.x", "");

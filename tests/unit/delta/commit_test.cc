@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "delta/features.h"
-#include "delta/schema_json.h"
+#include "delta/schema/schema_json.h"
 #include "support/table_fixture.h"
 
 namespace lakeload {
@@ -44,7 +44,7 @@ TEST_F(CommitTest, SaysUnknownWhenStorageNeverConfirms) {
   for (const Fault fault : {Fault::kLoseRequest, Fault::kLoseReply}) {
     storage.on_write = [&](const std::string&) { return fault; };
     EXPECT_TRUE(Contains(ErrorOf(CommitWithRetries(Latest(), [](const Snapshot&) { return Adding("a"); })),
-                         kCommitOutcomeUnknown));
+                         kCommitOutcomeUnknown.name));
   }
   EXPECT_EQ(Latest().version(), 1);
 }

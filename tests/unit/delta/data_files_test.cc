@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "delta/schema_json.h"
-#include "delta/statistics.h"
+#include "delta/schema/schema_json.h"
+#include "delta/statistics/statistics.h"
 #include "support/support.h"
 
 namespace lakeload {

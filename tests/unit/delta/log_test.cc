@@ -1,6 +1,6 @@
-#include "delta/checkpoint.h"
 #include "delta/data_files.h"
-#include "delta/history.h"
+#include "delta/log/checkpoint.h"
+#include "delta/log/history.h"
 #include "support/table_fixture.h"
 
 namespace lakeload {

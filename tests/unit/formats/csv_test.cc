@@ -8,7 +8,7 @@
 #include "formats/file_reader.h"
 #include "support/random_values.h"
 #include "support/support.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "formats/parquet/reader.h"
 #include "support/support.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "base/random.h"
-#include "delta/checkpoint.h"
 #include "delta/data_files.h"
+#include "delta/log/checkpoint.h"
 #include "ledger/replace_table.h"
 #include "ledger/upkeep.h"
 #include "support/table_fixture.h"

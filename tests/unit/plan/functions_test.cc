@@ -6,7 +6,7 @@
 #include "plan/functions/java_regex.h"
 #include "plan/functions/json_tree.h"
 #include "support/random_values.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "lakeload/quoting.h"
 #include "sql/lexer.h"
-#include "types/value_text.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

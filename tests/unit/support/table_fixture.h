@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "delta/log_segment.h"
+#include "delta/log/log_segment.h"
 #include "delta/table_changes.h"
 #include "support/faulty_storage.h"
 #include "support/support.h"

@@ -9,10 +9,10 @@
 #include "support/random_values.h"
 #include "support/support.h"
 #include "types/cast.h"
-#include "types/inference.h"
 #include "types/store.h"
-#include "types/text_column.h"
-#include "types/value_text.h"
+#include "types/text/inference.h"
+#include "types/text/text_column.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

@@ -1,7 +1,7 @@
 #include "support/random_values.h"
 #include "support/support.h"
-#include "types/text_rules.h"
-#include "types/value_text.h"
+#include "types/text/text_rules.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

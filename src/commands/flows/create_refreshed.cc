@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "commands/commands.h"
+#include "commands/flows/definition.h"
+#include "commands/flows/refresher.h"
+#include "delta/features.h"
+#include "delta/log/log_segment.h"
+#include "delta/presence.h"
+#include "delta/properties.h"
+#include "delta/schema/schema_json.h"
+#include "delta/schema/validation.h"
+#include "flow/stream.h"
+#include "ledger/upkeep.h"
+#include "plan/changes/table_rules.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+// CREATE, with or without OR REFRESH and OR REPLACE.
+class Definer {
+ public:
+  Definer(const CommandContext& context, const CreateRefreshedStatement& statement)
+      : context_(context), statement_(statement) {}
+
+  Status Run() {
+    properties_ = TRY(DefiningProperties(context_, statement_));
+    for (const Field& column : declared_.columns) {
+      if (DefaultTextOf(column)) TRY(CheckDefault(context_.planning, column));
+    }
+    // Another run, whose first refresh has failed, may be removing the table.
+    constexpr int kMostAttempts = 100;
+    constexpr int64_t kPauseMicros = 50'000;
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      const bool adopts = TRY(CreateIfMissing());
+      Result<std::optional<TableInUse>> opened = OpenForRefresh(context_, declared_.name, Use::kOwn);
+      if (opened && *opened) return Define(**opened, adopts);
+      if (!opened && opened.error().kind != ErrorKind::kTableNotFound) return Failure(opened.error());
+      TRY(context_.monitor.CheckCancelled());
+      context_.env.clock.SleepMicros(kPauseMicros);
+    }
+    return context_.source.FailAt(declared_.name.span, "CONCURRENT_QUERY",
+                                  "Another statement is removing this table, as its first refresh failed. Try again.");
+  }
+
+ private:
+  Status Define(TableInUse& opened, bool adopts) const {
+    const OpenedTable& table = opened.table;
+    const Metadata& held = table.snapshot.metadata();
+    const Refresher refresher(context_, table);
+    const bool is_new = StreamIdOf(held) == properties_.at(std::string(kStreamIdProperty));
+    // The first refresh of such a view was killed.
+    const bool is_unfinished =
+        RefreshedKindOf(held) == RefreshedKind::kMaterializedView && table.snapshot.version() == 0;
+    if (!is_new && !is_unfinished && !adopts && !statement_.or_refresh && !declared_.or_replace) {
+      if (declared_.if_not_exists) return {};
+      return context_.source.FailAt(declared_.name.span, "TABLE_OR_VIEW_ALREADY_EXISTS",
+                                    "{} already exists. Add OR REFRESH to update it, or OR REPLACE to start it over.",
+                                    table.shown);
+    }
+    TRY(CheckKind(context_, declared_.name, held, statement_.kind));
+    if (declared_.location && TRY(context_.ResolvePath(*declared_.location, Use::kNone)).path != table.location) {
+      return context_.source.FailAt(declared_.location->span, "DELTA_TABLE_LOCATION_MISMATCH",
+                                    "The table {} lies in {}. Leave LOCATION out.", table.shown, table.location);
+    }
+    Status status;
+    if (is_view_ || (declared_.or_replace && !is_new)) {
+      status = refresher.StartOver(Redefined(held, /*keeps_stream=*/is_view_));
+    } else {
+      status = RedefineAndContinue(table.snapshot, refresher);
+    }
+    opened.presence = nullptr;
+    if (!status && is_new && status.error().kind != ErrorKind::kCommitOutcomeUnknown)
+      std::ignore = DiscardIfEmpty(table);
+    refresher.ReportViolations();
+    return Explained(std::move(status));
+  }
+
+  // The table has its name before it has rows, so that what a first refresh commits outlasts its failure. True if the
+  // name goes to a table that is in the LOCATION already.
+  [[nodiscard]] Result<bool> CreateIfMissing() const {
+    CreateTableStatement plain{.name = declared_.name, .if_not_exists = true, .location = declared_.location};
+    std::optional<Snapshot> occupant;
+    if (declared_.location && !context_.resolver.ResolveTable(declared_.name, Use::kNone))
+      occupant =
+          TRY(Snapshot::Find(context_.env, TRY(context_.ResolvePath(*declared_.location, Use::kCreateTable)).path));
+    const bool adopts = occupant.has_value();
+    if (adopts) {
+      TRY(CheckKind(context_, declared_.name, occupant->metadata(), statement_.kind));
+    } else {
+      plain.comment = declared_.comment;
+      for (const auto& [key, value] : properties_) plain.properties.push_back({{key}, {value}});
+      if (!is_view_) plain.columns = declared_.columns;
+      if (!plain.columns.empty()) plain.partitioned_by = declared_.partitioned_by;
+    }
+    TRY(lakeload::Run(context_, plain));
+    return adopts;
+  }
+
+  Status DiscardIfEmpty(const OpenedTable& table) const {
+    const std::unique_ptr<OutputFile> presence =
+        TRY(AnnouncePresence(context_.env.storage, table.location, kRemoverPresence));
+    if (TRY(EarliestPresence(context_.env, table.location, kWriterPresence))) return {};
+    if (TRY(table.snapshot.Refresh()).version() > 0) return {};
+    if (table.object) {
+      Catalog& catalog = context_.resolver.catalog();
+      // The name may have gone to another table since.
+      if (TRY(catalog.Get(ObjectKind::kTable, table.object->name)).location != table.object->location) return {};
+      TRY(catalog.Drop(ObjectKind::kTable, table.object->name, /*cascade=*/false, /*purges=*/true));
+    }
+    EmptyTrash(context_);
+    for (const std::string_view folder : {kStreamsFolder, kLedgerFolder, kLogFolder})
+      TRY(context_.env.storage.DeleteTree(JoinPath(table.location, folder)));
+    DeleteEmptyFolders(context_.env.storage, table.location);
+    return {};
+  }
+
+  [[nodiscard]] Metadata Redefined(const Metadata& held, bool keeps_stream) const {
+    Metadata metadata = held;
+    metadata.description = declared_.comment.transform([](const StringLiteral& comment) { return comment.text; });
+    metadata.configuration = properties_;
+    if (keeps_stream) metadata.configuration[std::string(kStreamIdProperty)] = StreamIdOf(held);
+    return metadata;
+  }
+
+  // The rows that the table has stay as they are, so its columns can only grow.
+  [[nodiscard]] Result<Metadata> Evolved(const Snapshot& table) const {
+    Metadata metadata = Redefined(table.metadata(), /*keeps_stream=*/true);
+    if (table.schema().empty())
+      return WithColumns(std::move(metadata), declared_.columns, declared_, context_.env.clock);
+    const auto refuse = [&](std::string_view what) {
+      return context_.source.FailAt(declared_.name.span, "STREAMING_TABLE_OPERATION_NOT_ALLOWED.INCOMPATIBLE_CHANGE",
+                                    "The table's rows do not allow a change to {}. CREATE OR REPLACE starts it over.",
+                                    what);
+    };
+    if (!std::ranges::equal(PartitionNames(declared_), metadata.partition_columns, EqualsIgnoreCase))
+      return refuse("its partitions");
+    Schema schema = table.schema();
+    for (const Field& column : KeepAlteredTypes(table, declared_.columns, metadata)) {
+      const size_t slot = FindField(schema, column.name).value_or(schema.size());
+      if (slot == schema.size()) schema.push_back({column.name, column.type});
+      if (schema[slot].type != column.type || (schema[slot].nullable && !column.nullable))
+        return refuse(Format("the column {}, but for one that ALTER COLUMN ... TYPE makes", QuoteName(column.name)));
+      schema[slot] = {schema[slot].name, column.type, column.nullable, column.metadata};
+    }
+    if (schema != table.schema()) metadata.schema_json = SchemaToJson(schema);
+    return metadata;
+  }
+
+  // A definition under which the refresh fails before its first commit is taken back.
+  Status RedefineAndContinue(const Snapshot& table, const Refresher& refresher) const {
+    Metadata before;
+    const ChangeBuilder redefine = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
+      before = base.metadata();
+      const Metadata metadata = TRY(Evolved(base));
+      Metadata stored = metadata;
+      std::erase_if(stored.configuration, [](const auto& property) { return IsProtocolRequest(property.first); });
+      if (stored == before) return std::nullopt;
+      return Changes{.operation = "CHANGE DEFINITION", .metadata = metadata};
+    };
+    const std::optional<int64_t> version = TRY(CommitToTable(table, redefine, context_.monitor));
+    Status status = refresher.Continue(TRY(table.Refresh()));
+    if (status || !version) return status;
+    const ChangeBuilder take_back = [&](const Snapshot& base) -> std::optional<Changes> {
+      if (base.version() != version) return std::nullopt;
+      return Changes{.operation = "RESTORE DEFINITION", .metadata = before};
+    };
+    std::ignore = table.Refresh().and_then([&](const Snapshot& latest) { return CommitToTable(latest, take_back); });
+    return status;
+  }
+
+  [[nodiscard]] Status Explained(Status status) const {
+    if (FailedWith(status, ErrorKind::kTableNotFound) && !context_.resolver.temporary_views().empty())
+      status.error().message += "\nThe query outlasts the session, so it cannot read a temporary view.";
+    return status;
+  }
+
+  const CommandContext& context_;
+  const CreateRefreshedStatement& statement_;
+  const CreateTableStatement& declared_ = statement_.table;
+  bool is_view_ = statement_.kind == RefreshedKind::kMaterializedView;
+  Properties properties_;
+};
+
+}  // namespace
+
+Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedStatement& statement) {
+  TRY(Definer(context, statement).Run());
+  return CommandResult();
+}
+
+}  // namespace lakeload

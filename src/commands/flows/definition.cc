@@ -1,0 +1,266 @@
+#include "commands/flows/definition.h"
+
+#include <algorithm>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "delta/properties.h"
+#include "flow/query_batch.h"
+#include "formats/file_format.h"
+#include "lakeload/quoting.h"
+#include "plan/changes/table_rules.h"
+#include "sql/lexer.h"
+#include "sql/secret_text.h"
+
+namespace lakeload {
+namespace {
+
+constexpr std::string_view kVersion = "1";
+
+std::string KeyOf(std::string_view part) { return Format("lakeload.definition.{}", part); }
+
+// Empty if it is not there.
+std::string PartOf(const Metadata& metadata, std::string_view part) {
+  const auto found = metadata.configuration.find(KeyOf(part));
+  return found == metadata.configuration.end() ? "" : found->second;
+}
+
+void CopyType(const Field& from, Field& to) {
+  const std::string length_key(kCharVarcharKey);
+  to.type = from.type;
+  to.metadata.erase(length_key);
+  if (from.metadata.contains(length_key)) to.metadata[length_key] = from.metadata.at(length_key);
+}
+
+void SetColumnList(Metadata& metadata, const Schema& columns) {
+  std::vector<std::string> texts;
+  std::ranges::transform(columns, std::back_inserter(texts), ColumnDefinitionText);
+  metadata.configuration[KeyOf("columns")] = Join(texts, ",\n  ");
+}
+
+// Makes a query fit to be kept, and to run later from any folder.
+class QueryKeeper {
+ public:
+  QueryKeeper(const Resolver& resolver, std::string_view sql) : resolver_(resolver), sql_(sql) {
+    Lexer lexer(sql);
+    for (Token token = lexer.Next(); token.kind != TokenKind::kEnd; token = lexer.Next()) tokens_.push_back(token);
+  }
+
+  Result<std::string> Keep() {
+    for (size_t i = 0; i + 2 < tokens_.size(); ++i) {
+      const std::string word = ToLower(TextAt(i));
+      if (TextAt(i + 1) == "(" && (word.starts_with("read_") || word == "cloud_files")) {
+        TRY(CheckNoSecret(CallAt(i)));
+        if (word == "read_files" || word == "cloud_files") TRY(PinString(TextAt(i + 3) == "=>" ? i + 4 : i + 2));
+      } else if (TextAt(i + 1) == "." && tokens_[i + 2].kind == TokenKind::kQuotedName) {
+        TRY(PinName(i));
+      }
+    }
+    return kept_.append(sql_.substr(copied_));
+  }
+
+ private:
+  [[nodiscard]] std::string_view TextBetween(size_t first, size_t last) const {
+    return sql_.substr(tokens_[first].span.begin, tokens_[last].span.end - tokens_[first].span.begin);
+  }
+  [[nodiscard]] std::string_view TextAt(size_t i) const { return i < tokens_.size() ? TextBetween(i, i) : ""; }
+
+  [[nodiscard]] std::string_view CallAt(size_t name) const {
+    size_t last = name + 1;
+    for (int depth = 1; depth > 0 && last + 1 < tokens_.size();) {
+      const std::string_view text = TextAt(++last);
+      depth += (text == "(" ? 1 : 0) - (text == ")" ? 1 : 0);
+    }
+    return TextBetween(name, last);
+  }
+
+  // Only what names a source is looked at, so that a condition on a column such as `token` is no obstacle.
+  static Status CheckNoSecret(std::string_view text) {
+    if (SqlSource(std::string(text)).MayShow({0, static_cast<uint32_t>(text.size())})) return {};
+    return Fail("UNSUPPORTED_FEATURE.SECRET_IN_DEFINITION",
+                "The query's source seems to hold a credential, which would be kept for all its readers to see. "
+                "Leave it out, or put it in a connection.");
+  }
+
+  Status PinString(size_t i) {
+    if (TextAt(i + 1) != "," && TextAt(i + 1) != ")") return {};
+    const std::optional<std::string> path =
+        tokens_[i].kind == TokenKind::kString ? DecodeString(TextAt(i)) : std::nullopt;
+    return path ? Pin(i, *path, QuoteString) : Status();
+  }
+
+  // delta.`path`, json.`path` and the like.
+  Status PinName(size_t i) {
+    const std::string path = DecodeName(TextAt(i + 2));
+    const bool follows_from = i > 0 && std::ranges::contains(Split("from join stream (", ' '), ToLower(TextAt(i - 1)));
+    const bool is_path = TRY(resolver_.IsDeltaPath({{std::string(TextAt(i)), path}})) ||
+                         (path.find_first_of("/.") != std::string::npos && ParseFileFormat(TextAt(i)));
+    if (!follows_from || !is_path) return {};
+    TRY(CheckNoSecret(path));
+    return Pin(i + 2, path, QuoteName);
+  }
+
+  Status Pin(size_t i, const std::string& path, std::string (*quote)(std::string_view)) {
+    if (path.starts_with('/') || path.substr(0, path.find('/')).ends_with(':')) return {};
+    kept_.append(sql_.substr(copied_, tokens_[i].span.begin - copied_));
+    kept_.append(quote(TRY(resolver_.ResolvePath(path)).shown));
+    copied_ = tokens_[i].span.end;
+    return {};
+  }
+
+  const Resolver& resolver_;
+  std::string_view sql_;
+  std::vector<Token> tokens_;
+  std::string kept_;
+  size_t copied_ = 0;
+};
+
+}  // namespace
+
+Status CheckSourcesHoldNoSecret(const Resolver& resolver, std::string_view query) {
+  TRY(QueryKeeper(resolver, query).Keep());
+  return {};
+}
+
+std::optional<RefreshedKind> RefreshedKindOf(const Metadata& metadata) {
+  const std::string kind = PartOf(metadata, "kind");
+  if (kind.empty()) return std::nullopt;
+  return kind == KindWords(RefreshedKind::kStreamingTable) ? RefreshedKind::kStreamingTable
+                                                           : RefreshedKind::kMaterializedView;
+}
+
+std::string_view KindWords(std::optional<RefreshedKind> kind) {
+  if (!kind) return "TABLE";
+  return kind == RefreshedKind::kStreamingTable ? "STREAMING TABLE" : "MATERIALIZED VIEW";
+}
+
+Status CheckKind(const CommandContext& context, const QualifiedName& name, const Metadata& metadata,
+                 std::optional<RefreshedKind> kind) {
+  if (RefreshedKindOf(metadata) == kind) return {};
+  return context.source.FailAt(name.span, "WRONG_COMMAND_FOR_OBJECT_TYPE",
+                               "This is {} {}, and the statement is for a {}.",
+                               RefreshedKindOf(metadata) ? "a" : "an ordinary",
+                               ToLower(KindWords(RefreshedKindOf(metadata))), ToLower(KindWords(kind)));
+}
+
+Status RefuseIfRefreshed(const CommandContext& context, const QualifiedName& name, const Metadata& metadata,
+                         std::string_view operation) {
+  const std::optional<RefreshedKind> kind = RefreshedKindOf(metadata);
+  if (!kind) return {};
+  const std::string_view words = KindWords(kind);
+  return context.source.FailAt(
+      name.span, Format("{}_OPERATION_NOT_ALLOWED.UNSUPPORTED_OPERATION", ReplaceAll(words, " ", "_")).c_str(),
+      "A {} takes no {}, as its query fills it. CREATE OR REFRESH {} changes its definition, "
+      "and REFRESH ... FULL starts it over.",
+      ToLower(words), operation, words);
+}
+
+Result<Properties> DefiningProperties(const CommandContext& context, const CreateRefreshedStatement& statement) {
+  Properties properties;
+  for (const auto& [key, value] : statement.table.properties)
+    properties.merge(TRY(context.source.At(key.span, NormalizeProperties({{key.text, value.text}}))));
+  const auto set = [&](std::string_view part, std::string_view text) {
+    if (!text.empty()) properties[KeyOf(part)] = text;
+  };
+  std::vector<std::string> partitions;
+  partitions.reserve(statement.table.partitioned_by.size());
+  for (const Identifier& column : statement.table.partitioned_by) partitions.push_back(QuoteName(column.text));
+  set("version", kVersion);
+  set("kind", KindWords(statement.kind));
+  set("query", TRY(QueryKeeper(context.resolver, statement.query_sql).Keep()));
+  set("schema", NameKey(context.resolver.current_schema()));
+  set("timeZone", context.zone.name());
+  set("columns", statement.columns_sql);
+  set("layout", partitions.empty() ? statement.clustering_sql : Format("PARTITIONED BY ({})", Join(partitions, ", ")));
+  if (statement.schedule) set("schedule", statement.schedule->sql);
+  for (const Expectation& expectation : statement.expectations)
+    properties[std::string(kExpectationPrefixes.at(expectation.action)) + expectation.name.text] = expectation.sql;
+  properties[std::string(kStreamIdProperty)] = NewUuid();
+  return properties;
+}
+
+bool SetSchedule(Metadata& metadata, const std::optional<Schedule>& schedule) {
+  const bool had_one = metadata.configuration.erase(KeyOf("schedule")) > 0;
+  if (schedule) metadata.configuration[KeyOf("schedule")] = schedule->sql;
+  return had_one;
+}
+
+Status RecordAlteredType(Metadata& metadata, std::string_view name, const Field& before, const Field& after) {
+  if (DeclaredType(before) == DeclaredType(after)) return {};
+  metadata.configuration.emplace(AlteredFromProperty(before.name), DeclaredType(before));
+  Schema listed = TRY(ReadDefinition(metadata, name)).statement.table.columns;
+  if (const std::optional<size_t> slot = FindField(listed, before.name)) {
+    CopyType(after, listed[*slot]);
+    SetColumnList(metadata, listed);
+  }
+  return {};
+}
+
+Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefined) {
+  const Properties& held = table.metadata().configuration;
+  for (const Field& column : table.schema()) {
+    const auto altered = held.find(AlteredFromProperty(column.name));
+    if (altered == held.end()) continue;
+    const std::optional<size_t> slot = FindField(listed, column.name);
+    if (slot && DeclaredType(listed[*slot]) != altered->second) continue;
+    redefined.configuration.insert(*altered);
+    if (!slot) continue;
+    CopyType(column, listed[*slot]);
+    SetColumnList(redefined, listed);
+  }
+  return listed;
+}
+
+Result<std::string> DefinitionText(const Metadata& metadata, std::string_view name, std::string_view location) {
+  if (PartOf(metadata, "version") != kVersion) {
+    return Fail("UNSUPPORTED_FEATURE.DEFINITION_VERSION",
+                "The definition of {} has the version {}, and this Lakeload reads {}. Upgrade Lakeload.", name,
+                Quoted(PartOf(metadata, "version")), kVersion);
+  }
+  constexpr std::array<std::string_view, 3> kActions = {"", " ON VIOLATION DROP ROW", " ON VIOLATION FAIL UPDATE"};
+  std::vector<std::string> elements = {PartOf(metadata, "columns")};
+  std::vector<std::string> properties;
+  for (const auto& [key, value] : metadata.configuration) {
+    if (!IsReservedProperty(key) && !IsSecretProperty(key, value))
+      properties.push_back(QuoteString(key) + " = " + QuoteString(value));
+    for (size_t action = 0; action < kActions.size(); ++action) {
+      const std::string_view prefix = kExpectationPrefixes.at(action);
+      if (!key.starts_with(prefix)) continue;
+      elements.push_back(
+          Format("CONSTRAINT {} EXPECT ({}){}", QuoteName(key.substr(prefix.size())), value, kActions.at(action)));
+    }
+  }
+  std::erase(elements, "");
+  std::vector<std::string> lines = {
+      Format("CREATE {} {}{}", PartOf(metadata, "kind"), name,
+             elements.empty() ? "" : Format(" (\n  {})", Join(elements, ",\n  "))),
+      PartOf(metadata, "layout"),
+      metadata.description ? "COMMENT " + QuoteString(*metadata.description) : "",
+      location.empty() ? "" : "LOCATION " + QuoteString(location),
+      properties.empty() ? "" : Format("TBLPROPERTIES (\n  {})", Join(properties, ",\n  ")),
+      PartOf(metadata, "schedule"),
+      "AS " + PartOf(metadata, "query")};
+  std::erase(lines, "");
+  return Join(lines, "\n");
+}
+
+PlanContext Definition::Planning(const CommandContext& context, const Resolver& resolver) const {
+  return {context.env,
+          resolver,
+          context.monitor,
+          {zone, context.env.clock.NowMicros(), schema[0], schema[1]},
+          context.planning.sources,
+          context.planning.run};
+}
+
+Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view name) {
+  std::optional<ParsedStatement> parsed = TRY(ScriptParser(TRY(DefinitionText(metadata, name))).Next());
+  auto* statement = parsed ? std::get_if<CreateRefreshedStatement>(&parsed->statement) : nullptr;
+  FullName schema = NameOfKey(PartOf(metadata, "schema"));
+  if (statement == nullptr || schema.size() != 2 || !metadata.configuration.contains(std::string(kStreamIdProperty)))
+    return Fail("DELTA_INVALID_TABLE_PROPERTY", "The definition in the properties of {} is damaged. Replace it.", name);
+  return Definition{std::move(parsed->source), std::move(*statement), std::move(schema),
+                    TRY(TimeZone::Named(PartOf(metadata, "timeZone")))};
+}
+
+}  // namespace lakeload

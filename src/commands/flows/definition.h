@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "commands/tables/open_table.h"
+#include "sql/parser.h"
+
+// What defines a streaming table or a materialized view, as its properties hold it. See docs/stored-formats.md.
+
+namespace lakeload {
+
+/// For a query whose text is to be stored.
+Status CheckSourcesHoldNoSecret(const Resolver& resolver, std::string_view query);
+
+/// Nothing for an ordinary table.
+std::optional<RefreshedKind> RefreshedKindOf(const Metadata& metadata);
+/// `STREAMING TABLE`, `MATERIALIZED VIEW`, or `TABLE` for neither.
+std::string_view KindWords(std::optional<RefreshedKind> kind);
+Status CheckKind(const CommandContext& context, const QualifiedName& name, const Metadata& metadata,
+                 std::optional<RefreshedKind> kind);
+/// Fails for a streaming table or a materialized view, as neither takes this operation.
+Status RefuseIfRefreshed(const CommandContext& context, const QualifiedName& name, const Metadata& metadata,
+                         std::string_view operation);
+
+/// The user's properties and the definition, with a new stream id.
+Result<Properties> DefiningProperties(const CommandContext& context, const CreateRefreshedStatement& statement);
+/// Without one, the table loses its schedule. Says whether it had one.
+bool SetSchedule(Metadata& metadata, const std::optional<Schedule>& schedule);
+/// For ALTER COLUMN ... TYPE: puts the type into the definition's list of columns, and notes the one that it had.
+Status RecordAlteredType(Metadata& metadata, std::string_view name, const Field& before, const Field& after);
+/// For a new definition of `table`: gives its listed columns, where each that still has the type from before an ALTER
+/// COLUMN has the table's instead. Puts the same into `redefined`.
+Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefined);
+
+/// The statement that creates such a table. The location is left out if it is empty.
+Result<std::string> DefinitionText(const Metadata& metadata, std::string_view name, std::string_view location = {});
+
+struct Definition {
+  SqlSource source;
+  CreateRefreshedStatement statement;
+  /// What was current when the table was defined.
+  FullName schema;
+  TimeZone zone;
+
+  /// For its query, in that schema and zone. The resolver must outlive the result.
+  [[nodiscard]] PlanContext Planning(const CommandContext& context, const Resolver& resolver) const;
+};
+
+Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view name);
+
+}  // namespace lakeload

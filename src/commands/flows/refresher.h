@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "commands/flows/definition.h"
+
+namespace lakeload {
+
+/// In a streaming table's folder, it holds the stream's checkpoint.
+inline constexpr std::string_view kStreamsFolder = "_streams";
+inline constexpr ErrorClass kRedefined{"DELTA_METADATA_CHANGED", ErrorKind::kConcurrentChange};
+
+/// Empty if the table has no stream.
+std::string StreamIdOf(const Metadata& metadata);
+std::vector<std::string> PartitionNames(const CreateTableStatement& table);
+/// The metadata with the declared columns, or none, in place of those that the table has.
+Result<Metadata> WithColumns(Metadata metadata, const Schema& columns, const CreateTableStatement& table, Clock& clock);
+
+/// A table whose first refresh fails is removed again, but not while another refresh uses it. Each of the two announces
+/// itself in the table's folder and then looks for the other, so at least one of them sees the other.
+inline constexpr std::string_view kRemoverPresence = "_removing-";
+
+struct TableInUse {
+  OpenedTable table;
+  /// Null if the table has a commit past its first, and so cannot be removed.
+  std::unique_ptr<OutputFile> presence;
+};
+
+/// Nothing if the table was being removed. Try again then.
+Result<std::optional<TableInUse>> OpenForRefresh(const CommandContext& context, const QualifiedName& name, Use use);
+
+/// Brings a streaming table or a materialized view up to date with its query.
+class Refresher {
+ public:
+  /// With `keeps_definition`, starting over fails with kRedefined if the definition changes meanwhile.
+  Refresher(const CommandContext& context, const OpenedTable& table, bool keeps_definition = false)
+      : context_(context), table_(table), keeps_definition_(keeps_definition) {}
+
+  /// Appends what is new. If a full refresh commits meanwhile, it goes on from there.
+  Status Continue(Snapshot table) const;
+  /// One commit gives the table this definition and all its rows.
+  Status StartOver(const Metadata& metadata) const;
+  /// Without a new definition, it takes that of the version which it replaces.
+  Status Recompute(const std::optional<Metadata>& redefined) const;
+  /// Of the commits since the table was opened.
+  void ReportViolations() const;
+
+ private:
+  [[nodiscard]] Result<std::string> CheckpointOf(const std::string& id) const;
+  [[nodiscard]] Resolver ResolverOf(const Definition& definition) const;
+  Status Stream(const Snapshot& table, const Metadata& metadata, bool starts_over) const;
+
+  const CommandContext& context_;
+  const OpenedTable& table_;
+  bool keeps_definition_;
+};
+
+}  // namespace lakeload

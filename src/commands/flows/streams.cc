@@ -1,0 +1,101 @@
+#include "commands/flows/streams.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "commands/commands.h"
+#include "commands/flows/definition.h"
+#include "delta/data_files.h"
+#include "delta/schema/schema_json.h"
+#include "flow/stream.h"
+#include "formats/options.h"
+#include "ledger/stream_checkpoint.h"
+#include "ledger/upkeep.h"
+#include "plan/inputs.h"
+#include "sql/parser.h"
+#include "storage/path.h"
+
+namespace lakeload {
+namespace {
+
+Status SetWriterOption(const CommandContext& context, Flow& request, const std::string& name,
+                       const std::string& value) {
+  if (EqualsIgnoreCase(name, "checkpointLocation")) {
+    request.checkpoint = TRY(context.resolver.ResolvePath(value, Use::kWrite)).path;
+  } else if (EqualsIgnoreCase(name, "mergeSchema")) {
+    request.merge_schema = TRY(ParseFlag(name, value));
+  } else if (!EqualsIgnoreCase(name, "optimizeWrite") && !EqualsIgnoreCase(name, "queryName")) {
+    return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "{} is no option of a stream's writer.{}", Quoted(name),
+                Suggestion(name, std::to_array<std::string>({"checkpointLocation", "mergeSchema"})));
+  }
+  return {};
+}
+
+Result<Snapshot> OpenSink(const CommandContext& context, const QualifiedName& name, const StreamJob& job) {
+  TRY(Run(context, CreateTableStatement{.name = name, .if_not_exists = true}));
+  const OpenedTable table = TRY(OpenTable(context, name, Use::kWrite));
+  const std::vector<std::string>& partitions = table.snapshot.metadata().partition_columns;
+  TRY(RefuseIfRefreshed(context, name, table.snapshot.metadata(), "writeStream"));
+  if (!job.partition_by.empty() && !table.snapshot.schema().empty() &&
+      !std::ranges::equal(job.partition_by, partitions, EqualsIgnoreCase)) {
+    return Fail("DELTA_METADATA_MISMATCH", "{} is partitioned by ({}). Leave partitionBy out to take that.",
+                table.shown, Join(partitions, ", "));
+  }
+  return table.snapshot;
+}
+
+// For foreachBatch a stream writes to a table in its checkpoint. A batch stays there until its call has succeeded.
+Status HandOver(const CommandContext& context, const StreamJob& job, const std::string& id, const Snapshot& staged) {
+  const std::vector<AddFile> files = TRY(staged.Files());
+  if (files.empty()) return {};
+  const std::string query =
+      Format("SELECT * FROM delta.{} VERSION AS OF {}", QuoteName(staged.location()), staged.version());
+  TRY(job.for_each_batch(TRY(CountBatches(staged, id)) - 1, query));
+  const ChangeBuilder clear = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
+    Changes changes{.operation = "DELETE", .reads_rows = true};
+    const std::vector<AddFile> live = TRY(table.Files());
+    for (const AddFile& file : live) {
+      if (std::ranges::contains(files, file.path, &AddFile::path))
+        changes.removes.push_back(MakeRemoveFile(file, context.env.clock.NowMillis()));
+    }
+    // The next batch brings its own columns, which may be others by then.
+    if (changes.removes.size() == live.size()) (changes.metadata = table.metadata())->schema_json = SchemaToJson({});
+    return changes;
+  };
+  // Not even a cancellation may keep this from being recorded.
+  TRY(CommitToTable(staged, clear));
+  for (const AddFile& file : files) TRY(context.env.storage.Delete(ResolveFilePath(staged.location(), file.path)));
+  return {};
+}
+
+}  // namespace
+
+Status RunStreamJob(const CommandContext& context, const StreamJob& job) {
+  Flow request{.source = context.source,
+               .query = TRY(ParseQuery(context.source)),
+               .trigger = job.trigger,
+               .listener = job.listener};
+  for (const auto& [name, value] : job.options) TRY(SetWriterOption(context, request, name, value));
+  if (request.checkpoint.empty()) {
+    return Fail("STREAMING_CHECKPOINT_LOCATION_MISSING",
+                "A stream needs the option checkpointLocation: a folder of its own, by which it knows its files.");
+  }
+  TRY(FindStreamInput(context.planning, context.source, *request.query));
+  Storage& storage = context.env.storage;
+  request.id = TRY(ClaimStreamCheckpoint(storage, request.checkpoint));
+  const QualifiedName name = job.for_each_batch ? QualifiedName{{"delta", JoinPath(request.checkpoint, "batches")}}
+                                                : TRY(ParseTableName(job.table));
+  const Snapshot table = TRY(OpenSink(context, name, job));
+  TRY(NoteTableInStreamCheckpoint(storage, request.checkpoint, context.resolver.catalog().KeyOf(table.location())));
+  if (job.for_each_batch) {
+    request.merge_schema = true;
+    request.after_batch = [&](const Snapshot& staged) { return HandOver(context, job, request.id, staged); };
+  } else {
+    request.partition_by = job.partition_by;
+    request.table_name = TRY(context.ResolveTable(name, Use::kNone)).shown;
+  }
+  return RunStream(context.planning, context.engine, table, request);
+}
+
+}  // namespace lakeload

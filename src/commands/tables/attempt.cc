@@ -1,0 +1,51 @@
+#include "commands/tables/attempt.h"
+
+#include "delta/features.h"
+#include "delta/properties.h"
+#include "ledger/upkeep.h"
+#include "query/table_target.h"
+
+namespace lakeload {
+
+Status CommitAttempt(const CommandContext& context, const Snapshot& table, const AttemptMaker& make,
+                     const std::function<Result<Snapshot>(const Snapshot&)>& evolve) {
+  std::optional<Snapshot> read;
+  std::optional<NewFiles> output;
+  Attempt attempt;
+  const ChangeBuilder build = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
+    if (!read || !TRY(StillHolds(attempt.changes, attempt.reads, *read, base))) {
+      TRY(CheckWritable(base));
+      read = base;
+      const Snapshot evolved = evolve ? TRY(evolve(base)) : base;
+      TableTarget target = TRY(MakeTarget(context.planning, context.engine, base.location(), evolved.metadata()));
+      // They are for a refresh. Here they could drop rows that only move to another file.
+      target.new_expectations = nullptr;
+      output.emplace(context.env, std::move(target), context.monitor);
+      attempt = TRY(make(evolved, *output));
+      Metadata metadata = TRY(output->target().WithIdentitiesUsed(evolved.metadata()));
+      if (metadata != base.metadata()) attempt.changes.metadata = std::move(metadata);
+    }
+    if (attempt.changes.adds.empty() && attempt.changes.removes.empty() && !attempt.changes.metadata)
+      return std::nullopt;
+    return attempt.changes;
+  };
+  const Result<std::optional<int64_t>> committed = CommitToTable(table, build, context.monitor);
+  if (output && (committed || committed.error().kind == ErrorKind::kCommitOutcomeUnknown)) output->Keep();
+  return committed.transform([](const std::optional<int64_t>&) {});
+}
+
+std::string Predicate(const SqlSource& source, const std::optional<Expr>& condition) {
+  if (!condition || !source.MayShow(condition->span)) return "[]";
+  return TextsToJson({std::string(source.TextOf(condition->span))});
+}
+
+CommandResult Counts(const std::vector<std::pair<std::string, int64_t>>& counts) {
+  CommandResult result{.rows = {Row()}};
+  for (const auto& [name, count] : counts) {
+    result.schema.push_back({name, TypeKind::kLong});
+    result.rows[0].emplace_back(count);
+  }
+  return result;
+}
+
+}  // namespace lakeload

@@ -1,0 +1,1 @@
+lakeload_layer(flow USES query)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "flow/write_plan.h"
+#include "query/engine.h"
+
+namespace lakeload {
+
+/// Turns batches of a plan's inputs into the table's.
+class Shaper {
+ public:
+  /// The plan and the engine must outlive the shaper.
+  static Result<Shaper> Open(const WritePlan& plan, Engine& engine);
+
+  /// The next batch is another file's.
+  void StartFile() { file_constants_.clear(); }
+  /// If a row causes the error, `failed_row` is set to it.
+  Result<BatchPtr> Shape(BatchPtr batch, int64_t& failed_row);
+  /// The rows that pass the filters.
+  Result<std::vector<int64_t>> KeptRows(BatchPtr batch);
+  /// Where a row that passed the filters, or failed in one, stood in the last batch.
+  [[nodiscard]] int64_t InputRow(int64_t row) const { return row < 0 || kept_.empty() ? row : kept_[row]; }
+
+ private:
+  explicit Shaper(const WritePlan& plan) : plan_(plan), schema_(ToArrowSchema(plan.schema)) {}
+
+  Result<BatchPtr> Filter(BatchPtr batch, int64_t& failed_row);
+
+  const WritePlan& plan_;
+  std::vector<std::unique_ptr<Projector>> filters_;
+  std::vector<int64_t> kept_;
+  std::shared_ptr<arrow::Schema> schema_;
+  // For each output, whether it depends on nothing but `_metadata`, and is computed once for each file.
+  std::vector<bool> is_per_file_;
+  std::unique_ptr<Projector> per_file_;
+  std::vector<ConstantColumn> file_constants_;
+  // Null if the inputs are the table's columns as they are.
+  std::unique_ptr<Projector> per_row_;
+};
+
+}  // namespace lakeload

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/source_kind.h"
+
+namespace lakeload {
+
+/// A table, a path or a call of a source that a query reads.
+struct Input {
+  const SourceKind* kind = nullptr;
+  Relation relation;
+  /// In a view, these two are the view's.
+  SqlSource source;
+  Resolver resolver;
+  bool is_in_view = false;
+};
+
+/// Looks through common tables, subqueries and views. It opens no input, so they need not exist or have columns yet.
+Result<std::vector<Input>> FindInputs(const PlanContext& context, const SqlSource& source, const Query& query);
+/// Fails unless the query has exactly one STREAM relation.
+Result<Input> FindStreamInput(const PlanContext& context, const SqlSource& source, const Query& query);
+
+/// What names mean in the view's query, if the principal may read it.
+Result<Resolver> EnterView(const Resolver& resolver, const ViewDefinition& view);
+Failure SecondStreamFailure(const SqlSource& source, const Relation& relation);
+
+}  // namespace lakeload

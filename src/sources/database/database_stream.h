@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "flow/stream.h"
+#include "plan/inputs.h"
+
+namespace lakeload {
+
+/// For `STREAM read_database(...)`.
+Result<std::unique_ptr<FlowSource>> OpenDatabaseStream(const FlowContext& context, const Input& input);
+
+}  // namespace lakeload

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/binder.h"
+#include "sources/database/remote_database.h"
+
+namespace lakeload {
+
+struct ReadDatabaseCall {
+  Connection connection;
+  std::vector<std::string> table;
+  /// The rest is for streams.
+  std::string cursor;
+  std::vector<std::string> keys;
+  std::optional<std::string> look_back;
+};
+
+Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call);
+
+/// A table as one session with its database sees it.
+struct OpenRemoteTable {
+  std::shared_ptr<RemoteDatabase> database;
+  RemoteTable table;
+
+  static Result<OpenRemoteTable> Open(const PlanContext& context, const ReadDatabaseCall& call);
+};
+
+struct RemoteRows {
+  /// What follows FROM in the database's SQL. Nothing for none of its rows.
+  std::optional<std::string> from;
+  /// More rows, which have been read already.
+  std::vector<BatchPtr> held;
+  std::shared_ptr<std::atomic<int64_t>> count = std::make_shared<std::atomic<int64_t>>();
+};
+
+/// The first read takes over the session. Any other opens its own.
+std::shared_ptr<RowSource> DatabaseSource(const PlanContext& context, ReadDatabaseCall call, OpenRemoteTable opened,
+                                          RemoteRows rows);
+
+/// All of the table's rows.
+Result<BoundQuery> ScanDatabase(const PlanContext& context, const SqlSource& source, const Relation& relation);
+
+}  // namespace lakeload

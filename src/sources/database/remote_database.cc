@@ -1,0 +1,186 @@
+#include "sources/database/remote_database.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/typed/conform.h"
+#include "types/merge.h"
+#include "types/text/value_text.h"
+
+namespace lakeload {
+namespace {
+
+Schema SchemaOf(std::span<const RemoteColumn> columns) {
+  Schema schema;
+  for (const RemoteColumn& column : columns) schema.push_back({column.name, column.type});
+  return schema;
+}
+
+class TypedStream final : public BatchStream {
+ public:
+  TypedStream(StreamPtr stored, Schema schema, const TimeZone& zone, int64_t skipped)
+      : stored_(std::move(stored)), schema_(std::move(schema)), layout_(ToArrowSchema(schema_)), skipped_(skipped) {
+    request_.zone = request_.options.text.zone = zone;
+    request_.options.text.number_style = NumberStyle::kPlain;
+  }
+
+  Result<BatchPtr> Next() override {
+    while (BatchPtr batch = TRY(stored_->Next())) {
+      const int64_t skipped = std::min(skipped_, batch->num_rows());
+      skipped_ -= skipped;
+      if (skipped == batch->num_rows()) continue;
+      if (skipped > 0) batch = batch->Slice(skipped);
+      std::vector<DataPtr> columns;
+      for (const Field& column : schema_)
+        columns.push_back(TRY(Convert(batch->column_data(static_cast<int>(columns.size())), column)));
+      return arrow::RecordBatch::Make(layout_, batch->num_rows(), std::move(columns));
+    }
+    return nullptr;
+  }
+
+ private:
+  [[nodiscard]] Result<DataPtr> Convert(const DataPtr& stored, const Field& column) const {
+    ReadFaults faults;
+    Result<DataPtr> converted = Simplify(stored).and_then([&](const DataPtr& simple) {
+      return Conform(simple, column.name, {column.name, column.type}, request_, faults);
+    });
+    if (converted && faults.empty()) return converted;
+    return Fail("DATABASE_VALUE_DOES_NOT_FIT",
+                "The database's column {} {}. Mend the value, or read a view that casts the column to text.",
+                QuoteName(column.name),
+                converted ? Format("has the value {}, which is no {}", Quoted(faults[0].json), column.type.ToSql())
+                          : "cannot be read: " + converted.error().message);
+  }
+
+  StreamPtr stored_;
+  Schema schema_;
+  std::shared_ptr<arrow::Schema> layout_;
+  ReadRequest request_;
+  int64_t skipped_;
+};
+
+// A driver's message may repeat any option, and a password that stands inside one.
+std::vector<std::string> SecretsIn(const std::map<std::string, std::string>& options) {
+  std::vector<std::string> secrets;
+  for (const auto& [key, value] : options) {
+    secrets.insert(secrets.begin(), value);
+    if (const size_t at = value.rfind('@'), colon = value.rfind(':', at); colon < at && at != std::string::npos)
+      secrets.push_back(value.substr(colon + 1, at - colon - 1));
+    const std::string pairs = ReplaceAll(ReplaceAll(value, "&", " "), ";", " ");
+    for (const std::string_view part : Split(pairs, ' ')) {
+      if (part.contains('=')) secrets.emplace_back(part.substr(part.find('=') + 1));
+    }
+  }
+  // Shorter ones would garble the message, and tell nothing.
+  std::erase_if(secrets, [](const std::string& secret) { return secret.size() < 4; });
+  return secrets;
+}
+
+Result<std::shared_ptr<RemoteDatabase>> OpenByDriver(DriverSettings settings, const TimeZone& zone,
+                                                     const Monitor& monitor) {
+  auto& options = settings.database_options;
+  const auto take = [&](const char* key) { return options.contains(key) ? options.extract(key).mapped() : ""; };
+  settings.driver = take("driver");
+  settings.entrypoint = take("entrypoint");
+  const std::string quote = take("identifierquote");
+  settings.secrets = SecretsIn(options);
+  for (const auto& [name, open] : {std::pair{"postgresql", &OpenPostgresql}, std::pair{"sqlite", &OpenSqlite}}) {
+    const std::string library = Format("adbc_driver_{}", name);
+    if (settings.driver == name || settings.driver == library) {
+      settings.driver = "ll_" + library + ".so";
+      settings.is_bundled = true;
+    }
+    if (settings.driver.contains(library)) return open(std::move(settings), zone, monitor);
+  }
+  std::shared_ptr<AdbcClient> client = TRY(AdbcClient::Connect(std::move(settings), monitor));
+  client->TurnOffAutocommit();
+  return std::make_shared<RemoteDatabase>(std::move(client), zone, quote.empty() ? '"' : quote[0]);
+}
+
+}  // namespace
+
+Schema RemoteTable::ToSchema() const { return SchemaOf(columns); }
+
+Result<std::shared_ptr<RemoteDatabase>> RemoteDatabase::Open(const Connection& connection, const TimeZone& zone,
+                                                             const Monitor& monitor) {
+  const std::string shown = "The connection " + QuoteName(connection.name);
+  if (connection.type == "adbc")
+    return OpenByDriver({.shown = shown, .database_options = connection.options}, zone, monitor);
+  if (connection.type == "postgresql") return OpenPostgresql(PostgresqlSettings(connection, shown), zone, monitor);
+  if (connection.type != "sqlite")
+    return Fail("CONNECTION_TYPE_NOT_SUPPORTED", "{} leads to {}, which is no database.", shown, connection.type);
+  const std::string uri = Format("file:{}?mode=ro", PercentEncode(connection.options.at("path"), "/._-"));
+  return OpenSqlite({shown, "ll_adbc_driver_sqlite.so", true, "", {{"uri", uri}}}, zone, monitor);
+}
+
+Result<RemoteTable> RemoteDatabase::Describe(std::span<const std::string> name) {
+  RemoteTable table;
+  for (const std::string& part : name) table.name += (table.name.empty() ? "" : ".") + Quote(part);
+  const AdbcClient::Answer answer = TRY(client_->Query(Format("SELECT * FROM {} WHERE 1 = 0", table.name)));
+  for (const auto& field : answer.schema->fields()) {
+    const DataPtr sample = TRY(Simplify(TRY(FromArrow(arrow::MakeEmptyArray(field->type())))->data()));
+    table.columns.push_back({field->name(), VoidAsString(TRY(InferredTypeOf(*sample))), Quote(field->name())});
+  }
+  return table;
+}
+
+Result<StreamPtr> RemoteDatabase::Read(const std::vector<RemoteColumn>& columns, const std::string& rows) {
+  return Typed(Format("SELECT {} FROM {}", SelectList(columns), rows), columns);
+}
+
+Result<std::optional<RemoteValue>> RemoteDatabase::Highest(const RemoteColumn& column, const std::string& rows) {
+  const std::string sql = Format("SELECT max({}) FROM {}", Quote(column.name), rows);
+  AdbcClient::Answer answer = TRY(client_->Query(sql));
+  const auto* time = dynamic_cast<const arrow::TimestampType*>(answer.schema->field(0)->type().get());
+  const bool is_instant = time != nullptr && !time->timezone().empty();
+  TypedStream values(std::move(answer.batches), {{column.name, column.type}}, TimeZone(), 0);
+  const Value value = TRY(ReadRows(values)).at(0)[0];
+  if (value.is_null()) return std::nullopt;
+  return RemoteValue{ValueToText(value, column.type) + (is_instant ? "+00:00" : ""), column.type.IsNumeric()};
+}
+
+Result<int64_t> RemoteDatabase::Count(const std::string& rows) {
+  const StreamPtr count = TRY(Typed("SELECT count(*) FROM " + rows, {{"count", TypeKind::kLong}}));
+  return TRY(ReadRows(*count)).at(0)[0].integer();
+}
+
+std::string RemoteDatabase::Quote(std::string_view name) const {
+  const std::string quote(1, quote_);
+  return quote + ReplaceAll(name, quote, quote + quote) + quote;
+}
+
+// The value may come from a table's ledger, which whoever writes to the table's folder can edit.
+Result<std::string> RemoteDatabase::Literal(const RemoteValue& value) {
+  const bool is_plain = value.is_number ? value.text.find_first_not_of("0123456789+-.eE") == std::string::npos &&
+                                              !value.text.contains("--")
+                                        : !value.text.contains('\\') && !value.text.contains('\0');
+  if (!is_plain) return Fail("INVALID_CURSOR_COLUMNS", "The value {} cannot serve as a cursor.", Quoted(value.text));
+  return value.is_number ? value.text : StandardString(value.text);
+}
+
+std::string RemoteDatabase::SelectList(std::span<const RemoteColumn> columns) {
+  std::string list;
+  for (const RemoteColumn& column : columns) list += (list.empty() ? "" : ", ") + column.expression;
+  return list.empty() ? "1" : list;
+}
+
+std::string RemoteDatabase::StandardString(std::string_view text) { return "'" + ReplaceAll(text, "'", "''") + "'"; }
+
+Result<StreamPtr> RemoteDatabase::Typed(const std::string& sql, const std::vector<RemoteColumn>& columns,
+                                        int64_t skipped) {
+  return std::make_unique<TypedStream>(TRY(client_->Query(sql)).batches, SchemaOf(columns), zone_, skipped);
+}
+
+Result<std::vector<Row>> RemoteDatabase::Texts(const std::vector<std::string>& expressions, const std::string& rows) {
+  std::vector<RemoteColumn> columns;
+  columns.reserve(expressions.size());
+  for (const std::string& each : expressions)
+    columns.push_back({"", TypeKind::kString, Format("CAST({} AS TEXT)", each)});
+  return ReadRows(*TRY(Read(columns, rows)));
+}
+
+}  // namespace lakeload

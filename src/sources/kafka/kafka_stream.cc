@@ -1,0 +1,144 @@
+#include "sources/kafka/kafka_stream.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "flow/query_batch.h"
+#include "plan/reader_call.h"
+#include "sources/kafka/read_kafka.h"
+
+namespace lakeload {
+namespace {
+
+constexpr std::string_view kNoPosition = "{}";
+
+class KafkaStream final : public FlowSource {
+ public:
+  KafkaStream(const FlowContext& context, KafkaCall call)
+      : context_(context), planner_(std::move(call), context.planning.monitor) {}
+
+  Status Discover(const Snapshot& table) override {
+    const bool is_first = !std::exchange(has_discovered_, true);
+    // A wrong query fails at once, even if there is nothing new.
+    if (is_first) TRY(BindBatch(context_, KafkaRows::None()));
+    extent_ = TRY(planner_.Survey());
+    const KafkaCall& call = planner_.call();
+    if (!is_first || context_.request.starts_over || !(call.start.Mentions(kLatestOffset) || call.starts_late_at_end))
+      return {};
+    // "Latest" would mean later offsets to the next run, so it is committed before the stream counts as started.
+    const auto start = [this](const std::string& position) -> Result<std::optional<PositionedRows>> {
+      if (position != kNoPosition) return std::nullopt;
+      return PositionedRows{KafkaRows::None(), TRY(Start()).ToJson()};
+    };
+    is_table_stale_ = TRY(CommitRowsAfter(context_, table, start)).has_value();
+    return {};
+  }
+
+  Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool is_limited) override {
+    std::optional<StreamProgress> progress =
+        TRY(CommitRowsAfter(context_, std::exchange(is_table_stale_, false) ? TRY(table.Refresh()) : table,
+                            [&](const std::string& position) { return After(position, is_limited); }));
+    if (progress) last_batch_micros_ = clock_.NowMicros();
+    return progress;
+  }
+
+ private:
+  [[nodiscard]] Result<KafkaPosition> Start() const {
+    TRY(planner_.CheckFound(extent_, {}));
+    return KafkaPosition{TRY(planner_.Start(extent_)), extent_.topic_ids};
+  }
+
+  [[nodiscard]] bool IsReplaced(const KafkaPosition& position, const std::string& topic) const {
+    const auto before = position.topic_ids.find(topic);
+    const auto now = extent_.topic_ids.find(topic);
+    return before != position.topic_ids.end() && now != extent_.topic_ids.end() && before->second != now->second &&
+           !before->second.empty() && !now->second.empty();
+  }
+
+  [[nodiscard]] Result<bool> IsBeyondExtent(const KafkaPosition& position) const {
+    for (const auto& [source, offset] : position.offsets) {
+      const auto latest = extent_.latest.find(source);
+      if (latest == extent_.latest.end() ? TRY(planner_.call().subscription.Has(source))
+                                         : offset > latest->second || IsReplaced(position, source.topic))
+        return true;
+    }
+    return false;
+  }
+
+  // Takes out the partitions that are gone. Those that the query no longer names stay, in case it names them again.
+  Status DropDeleted(KafkaPosition& position) const {
+    std::set<std::string> deleted;
+    for (const auto& [source, offset] : position.offsets) {
+      if (IsReplaced(position, source.topic) ||
+          (!extent_.latest.contains(source) && TRY(planner_.call().subscription.Has(source))))
+        deleted.insert(source.topic);
+    }
+    for (const std::string& topic : deleted) {
+      TRY(planner_.ReportLoss(Format("The topic {} that this stream has read was deleted{}.", Quoted(topic),
+                                     extent_.topic_ids.contains(topic) ? ", and this is another of that name" : "")));
+    }
+    std::erase_if(position.offsets, [&](const auto& entry) { return deleted.contains(entry.first.topic); });
+    return {};
+  }
+
+  // The stored position, fitted to the partitions that there are now.
+  Result<KafkaPosition> Resume(const KafkaPosition& stored) {
+    // Another run of this stream may have seen more than this one.
+    if (TRY(IsBeyondExtent(stored))) extent_ = TRY(planner_.Survey());
+    TRY(planner_.CheckFound(extent_, stored));
+    KafkaPosition position = stored;
+    TRY(DropDeleted(position));
+    const KafkaSubscription& subscription = planner_.call().subscription;
+    for (const auto& [source, earliest] : extent_.earliest) {
+      // All of a new partition is due, unless it is new only to the query.
+      const bool is_due =
+          subscription.pattern || (subscription.assigned.empty() && stored.topic_ids.contains(source.topic));
+      int64_t& offset = position.offsets.emplace(source, is_due ? 0 : earliest).first->second;
+      offset = TRY(planner_.Within(extent_, source, offset));
+    }
+    for (const auto& [topic, id] : extent_.topic_ids) position.topic_ids[topic] = id;
+    return position;
+  }
+
+  [[nodiscard]] bool WaitsForMore(int64_t offsets) const {
+    return context_.request.trigger.kind == Trigger::Kind::kProcessingTime && offsets < planner_.call().least_offsets &&
+           clock_.NowMicros() - last_batch_micros_ < planner_.call().most_delay_micros;
+  }
+
+  Result<std::optional<PositionedRows>> After(const std::string& text, bool is_limited) {
+    std::optional<KafkaPosition> stored;
+    if (text != kNoPosition) stored = TRY(KafkaPosition::FromJson(text));
+    KafkaPosition position = TRY(stored ? Resume(*stored) : Start());
+    OffsetRanges ranges;
+    for (const auto& [source, latest] : extent_.latest) ranges.push_back({source, position.offsets.at(source), latest});
+    if (const int64_t offsets = CountOffsets(ranges); position == stored && (offsets == 0 || WaitsForMore(offsets)))
+      return std::nullopt;
+    if (is_limited) LimitRanges(ranges, planner_.call().most_offsets);
+    for (const OffsetRange& range : ranges) position.offsets[range.source] = range.to;
+    const std::shared_ptr<KafkaRows> rows = planner_.Rows(extent_, std::move(ranges));
+    std::vector<std::string> topics;
+    for (const auto& [topic, id] : extent_.topic_ids) topics.push_back(topic);
+    return PositionedRows{.rows = rows,
+                          .position = position.ToJson(),
+                          .progress = {.source = Format("KafkaV2[{}]", Join(topics, ", "))},
+                          .rows_read = rows->records_read()};
+  }
+
+  const FlowContext& context_;
+  Clock& clock_ = context_.planning.env.clock;
+  KafkaPlanner planner_;
+  KafkaExtent extent_;
+  int64_t last_batch_micros_ = clock_.NowMicros();
+  bool has_discovered_ = false;
+  bool is_table_stale_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<FlowSource>> OpenKafkaStream(const FlowContext& context, const Input& input) {
+  KafkaCall read =
+      TRY(BindKafkaCall(context.planning.With(input.resolver), input.source, CallOf(input.relation), /*streams=*/true));
+  return std::make_unique<KafkaStream>(context, std::move(read));
+}
+
+}  // namespace lakeload

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "sources/kafka/cluster.h"
+#include "sources/kafka/options.h"
+
+namespace lakeload {
+
+/// What the subscribed partitions hold at one time.
+struct KafkaExtent {
+  TopicIds topic_ids;
+  PartitionOffsets earliest;
+  PartitionOffsets latest;
+};
+
+class KafkaRows final : public RowSource {
+ public:
+  KafkaRows(std::shared_ptr<KafkaCluster> cluster, OffsetRanges ranges, TopicIds ids, bool includes_headers)
+      : cluster_(std::move(cluster)),
+        ranges_(std::move(ranges)),
+        ids_(std::move(ids)),
+        includes_headers_(includes_headers) {}
+
+  /// Only the columns.
+  static std::shared_ptr<RowSource> None();
+
+  [[nodiscard]] const Schema& schema() const override;
+  Result<int64_t> EstimateRows() override { return CountOffsets(ranges_); }
+  Result<SourceParts> Read(std::vector<size_t> columns) override;
+  /// By the last Read. Gaps make them fewer than the offsets.
+  [[nodiscard]] std::shared_ptr<const std::atomic<int64_t>> records_read() const { return records_read_; }
+
+ private:
+  std::shared_ptr<KafkaCluster> cluster_;
+  OffsetRanges ranges_;
+  TopicIds ids_;
+  bool includes_headers_;
+  std::shared_ptr<std::atomic<int64_t>> records_read_ = std::make_shared<std::atomic<int64_t>>();
+};
+
+/// Turns a call's options into offsets, by asking its cluster.
+class KafkaPlanner {
+ public:
+  KafkaPlanner(KafkaCall call, const Monitor& monitor);
+
+  [[nodiscard]] const KafkaCall& call() const { return call_; }
+
+  /// Leaves out what does not exist.
+  [[nodiscard]] Result<KafkaExtent> Survey() const;
+  /// Fails if a topic or partition that the call names is neither in the extent nor among those read before.
+  [[nodiscard]] Status CheckFound(const KafkaExtent& extent, const KafkaPosition& before) const;
+  /// Where the call starts in each partition of the extent.
+  [[nodiscard]] Result<PartitionOffsets> Start(const KafkaExtent& extent) const;
+  [[nodiscard]] Result<PartitionOffsets> End(const KafkaExtent& extent) const;
+  /// The nearest offset that the partition has. If that is another one, it reports a loss.
+  [[nodiscard]] Result<int64_t> Within(const KafkaExtent& extent, const TopicPartition& source, int64_t offset) const;
+  /// An error or a notice, as failOnDataLoss says. `what` is a sentence.
+  [[nodiscard]] Status ReportLoss(const std::string& what) const;
+
+  [[nodiscard]] std::shared_ptr<KafkaRows> Rows(const KafkaExtent& extent, OffsetRanges ranges) const;
+
+ private:
+  [[nodiscard]] Result<PartitionOffsets> Resolve(const KafkaExtent& extent, const KafkaBound& bound,
+                                                 bool may_be_late) const;
+
+  KafkaCall call_;
+  std::shared_ptr<KafkaCluster> cluster_;
+};
+
+/// read_kafka without STREAM. The offsets are settled here.
+Result<BoundQuery> ScanKafka(const PlanContext& context, const SqlSource& source, const Relation& relation);
+
+}  // namespace lakeload

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "sql/parse/grammar.h"
+
+namespace lakeload {
+namespace {
+
+constexpr auto kJoinPhrases = std::to_array<std::pair<std::string_view, JoinKind>>({
+    {"INNER JOIN", JoinKind::kInner},
+    {"CROSS JOIN", JoinKind::kCross},
+    {"LEFT JOIN", JoinKind::kLeft},
+    {"LEFT OUTER JOIN", JoinKind::kLeft},
+    {"RIGHT JOIN", JoinKind::kRight},
+    {"RIGHT OUTER JOIN", JoinKind::kRight},
+    {"FULL JOIN", JoinKind::kFull},
+    {"FULL OUTER JOIN", JoinKind::kFull},
+    {"SEMI JOIN", JoinKind::kSemi},
+    {"LEFT SEMI JOIN", JoinKind::kSemi},
+    {"ANTI JOIN", JoinKind::kAnti},
+    {"LEFT ANTI JOIN", JoinKind::kAnti},
+});
+
+std::optional<JoinKind> AcceptJoin(TokenCursor& in) {
+  if (in.Accept("JOIN")) return JoinKind::kInner;
+  for (const auto& [phrase, kind] : kJoinPhrases) {
+    if (in.AcceptUnlisted(phrase)) return kind;
+  }
+  return std::nullopt;
+}
+
+// After the `@` of `t@v12` or `t@20261024083000000`.
+Status ParseVersionSuffix(TokenCursor& in, Relation::Table& table) {
+  const std::string text = ToLower(in.PeekText());
+  const auto are_digits = [](std::string_view digits) {
+    return !digits.empty() && std::ranges::all_of(digits, IsDigit);
+  };
+  if (text.starts_with('v') && text.size() < 20 && are_digits(text.substr(1))) {
+    table.version = MakeLiteral(int64_t{std::stoll(text.substr(1))}, TypeKind::kLong, in.Take().span);
+  } else if (text.size() == 17 && are_digits(text)) {
+    const std::string time = Format("{}-{}-{} {}:{}:{}.{}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 2),
+                                    text.substr(8, 2), text.substr(10, 2), text.substr(12, 2), text.substr(14));
+    table.timestamp = MakeLiteral({time, in.Take().span});
+  } else {
+    return in.Unexpected("a version such as v12, or a time as yyyyMMddHHmmssSSS");
+  }
+  return {};
+}
+
+Status ParseRelationForm(TokenCursor& in, Relation& relation) {
+  const uint32_t mark = in.Mark();
+  if (in.PeekIs(0, {"("}) && AtQuery(in, 1)) {
+    relation.form = Relation::Subquery{TRY(ParseSubquery(in)).query};
+  } else if (in.AcceptUnlisted("(")) {
+    relation = TRY(ParseFrom(in));
+    TRY(in.Expect(")"));
+  } else if (in.AcceptUnlisted("VALUES")) {
+    auto query = std::make_shared<Query>();
+    query->body = TRY(ParseValues(in));
+    query->span = in.SpanFrom(mark);
+    relation.form = Relation::Subquery{std::move(query)};
+  } else {
+    QualifiedName name = TRY(in.DottedName());
+    if (in.PeekIs(0, {"("})) {
+      relation.form = Relation::Function{TRY(ParseCall(in, name))};
+    } else {
+      TRY(ParseTimeTravel(in, relation.form.emplace<Relation::Table>(std::move(name))));
+    }
+  }
+  return {};
+}
+
+// A table may be called `stream`: then an alias, or nothing, follows.
+bool AtStream(TokenCursor& in) { return in.PeekIs(0, {"STREAM"}) && (in.PeekIs(1, {"("}) || in.AtAlias(1)); }
+
+Status ParseStream(TokenCursor& in, Relation& relation) {
+  in.Take();
+  TRY(ParseRelationForm(in, relation));
+  relation.streams = true;
+  if (!std::holds_alternative<Relation::Table>(relation.form) &&
+      !std::holds_alternative<Relation::Function>(relation.form))
+    return in.Unexpected("only a table or a table function after STREAM");
+  relation.skips_change_commits = in.AcceptUnlisted("WITH ( SKIPCHANGECOMMITS )");
+  return {};
+}
+
+Status ParseAliasedRelation(TokenCursor& in, Relation& relation) {
+  const uint32_t mark = in.Mark();
+  relation.lateral = in.AcceptUnlisted("LATERAL");
+  TRY(AtStream(in) ? ParseStream(in, relation) : ParseRelationForm(in, relation));
+  if (const auto* function = std::get_if<Relation::Function>(&relation.form))
+    relation.streams |= function->call.name == "cloud_files";
+  if (std::optional<Identifier> alias = TRY(in.Alias())) {
+    relation.alias = std::move(alias);
+    if (in.PeekIs(0, {"("})) relation.column_aliases = TRY(in.NameList());
+  }
+  relation.span = in.SpanFrom(mark);
+  return {};
+}
+
+// Makes `relation` the left input of a new join, whose right input is still to be parsed.
+Relation::Joined& JoinOnto(Relation& relation, JoinKind kind) {
+  std::vector<Relation> inputs(2);
+  std::swap(inputs[0], relation);
+  return relation.form.emplace<Relation::Joined>(Relation::Joined{.kind = kind, .inputs = std::move(inputs)});
+}
+
+Status ParseJoins(TokenCursor& in, Relation& relation) {
+  Nesting nesting(in);
+  TRY(nesting.Check());
+  const uint32_t mark = in.Mark();
+  TRY(ParseAliasedRelation(in, relation));
+  while (true) {
+    const bool natural = in.AcceptUnlisted("NATURAL");
+    const std::optional<JoinKind> kind = AcceptJoin(in);
+    if (!kind) return natural ? Status(in.Unexpected()) : Status();
+    TRY(nesting.Wrap());
+    Relation::Joined& join = JoinOnto(relation, *kind);
+    join.natural = natural;
+    TRY(ParseAliasedRelation(in, join.inputs[1]));
+    if (!natural && in.Accept("ON")) {
+      join.on = TRY(ParseExpr(in));
+    } else if (!natural && in.Accept("USING")) {
+      join.using_columns = TRY(in.NameList());
+    }
+    relation.span = in.SpanFrom(mark);
+  }
+}
+
+}  // namespace
+
+Status ParseTimeTravel(TokenCursor& in, Relation::Table& table) {
+  if (in.AcceptUnlisted("@")) return ParseVersionSuffix(in, table);
+  if (in.PeekIs(1, {"VERSION", "TIMESTAMP"})) in.AcceptUnlisted("FOR");
+  if (in.AcceptUnlisted("VERSION AS OF")) {
+    table.version = TRY(ParseValueExpr(in));
+  } else if (in.AcceptUnlisted("TIMESTAMP AS OF")) {
+    table.timestamp = TRY(ParseValueExpr(in));
+  }
+  return {};
+}
+
+// A comma binds more loosely than JOIN.
+Result<Relation> ParseFrom(TokenCursor& in) {
+  Nesting nesting(in);
+  const uint32_t mark = in.Mark();
+  Relation relation;
+  TRY(ParseJoins(in, relation));
+  while (in.Accept(",")) {
+    TRY(nesting.Wrap());
+    TRY(ParseJoins(in, JoinOnto(relation, JoinKind::kCross).inputs[1]));
+    relation.span = in.SpanFrom(mark);
+  }
+  return relation;
+}
+
+Result<LateralView> ParseLateralView(TokenCursor& in) {
+  LateralView view{.outer = in.Accept("OUTER")};
+  view.generator = TRY(ParseCall(in, TRY(in.DottedName())));
+  if (!in.PeekIs(0, {"AS"})) view.alias = TRY(in.Alias());
+  if (std::optional<Identifier> first = TRY(in.Alias())) {
+    view.column_aliases.push_back(*std::move(first));
+    while (in.Accept(",")) view.column_aliases.push_back(TRY(in.Name()));
+  }
+  return view;
+}
+
+}  // namespace lakeload
