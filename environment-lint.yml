@@ -9,3 +9,4 @@ dependencies:
   - compiler-rt=22
   - ruff=0.16
   - mypy=2.3
+  - biome=2.4

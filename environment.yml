@@ -23,6 +23,9 @@ dependencies:
   - re2=2025.11.05
   - libabseil=20260107
   - libgoogle-cloud-storage-devel=3.3
+  - libgoogle-cloud-oauth2-devel=3.3
+  - azure-core-cpp=1.16  # src/cloud/CMakeLists.txt checks these two versions.
+  - azure-storage-common-cpp=12.13
   - croaring=4.7
   - openssl=3
   - zlib=1.3

@@ -15,7 +15,7 @@ import servers
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("LAKELOAD_BIN", ROOT / "build/release/lakeload")).resolve()
 
-
+pytest_plugins = ["skips"]
 os.environ |= servers.OFFLINE
 
 

@@ -54,12 +54,14 @@ class Server(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def proxy(endpoint, handle):
-    """Yields its own endpoint. `handle` gets each Exchange."""
+def proxy(endpoint, handle, tls=None):
+    """Yields its own endpoint. `handle` gets each Exchange. `tls` is an SSLContext."""
     with Server(("127.0.0.1", 0), Exchange) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.target, server.handle = urlsplit(endpoint).netloc, handle
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

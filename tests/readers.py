@@ -7,6 +7,7 @@ import duckdb
 import polars
 import pytest
 from deltalake import DeltaTable
+from skips import NO_CORPUS
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared/corpus"
 
@@ -14,7 +15,7 @@ CORPUS = Path(__file__).resolve().parents[2] / "shared/corpus"
 def corpus_files(*patterns):
     """Parameters for the public test files that match, or one skipped parameter where they are absent."""
     files = sorted(path for pattern in patterns for path in CORPUS.glob(pattern))
-    absent = pytest.param(None, marks=pytest.mark.skip(reason="the public test files are absent"))
+    absent = pytest.param(None, marks=pytest.mark.skip(reason=NO_CORPUS))
     return [pytest.param(path, id=path.name) for path in files] or [absent]
 
 

@@ -146,6 +146,23 @@ def test_damaged_records_are_those_that_python_refuses(lakeload):
     assert {row["id"]: row["text"] for row in rows} == expected
 
 
+def test_files_and_functions_resolve_escapes_as_python_does(lakeload):
+    chance = random.Random(1)
+    pieces = [*'"\\/\b\f\n\r\t\0\x7f\x80é\u07ff\u0800\ud7ff\ue000\uffff😀\U0010ffff', "u", "a" * 15, "b" * 31]
+    texts = ["".join(chance.choices(pieces, k=chance.randrange(1, 9))) for _ in range(2000)]
+    lines = [
+        json.dumps({"id": i, "text": text}, ensure_ascii=i % 2).replace("/", "\\/") for i, text in enumerate(texts)
+    ]
+    lakeload.write("in/a.json", "\n".join(lines))
+    queries = [
+        "SELECT id, text FROM read_files('in', format => 'json', schema => 'id INT, text STRING')",
+        """SELECT from_json(value, 'id INT').id AS id, from_json(value, 'text STRING').text AS text
+        FROM read_files('in', format => 'text')""",
+    ]
+    for query in queries:
+        assert [row["text"] for row in lakeload.sql(f"{query} ORDER BY id")] == texts
+
+
 @pytest.mark.parametrize("escapes", [r"\ud83d", r"\uDE00", r"\ud83d\ud83d", r"\ud83d\n"])
 def test_half_a_surrogate_pair_is_named_and_can_be_kept(lakeload, escapes):
     lakeload.write("in/a.json", rf'{{"text": "see //x \\ud83d \ud83d\ude00 {escapes}"}}')

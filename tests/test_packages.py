@@ -1,9 +1,11 @@
 """What `./dev package` leaves in dist/, used where neither the checkout nor the cache folder can be seen."""
 
+import filecmp
 import json
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 import zipfile
@@ -12,6 +14,7 @@ from pathlib import Path
 import pytest
 import servers
 from conftest import ROOT
+from proxy import proxy
 from servers import CACHE
 
 pytestmark = pytest.mark.xdist_group("packages")
@@ -146,6 +149,44 @@ def test_tls_trusts_the_machines_certificates(home, hidden, tmp_path):
         assert column(run(*hidden, *as_suse, *query, **options), "id") == [7]
         assert column(run(*hidden, *query, SSL_CERT_FILE=certificate, **options), "id") == [7]
         assert "certificate" in run(*hidden, *query, status=1, **options)
+
+
+@pytest.mark.parametrize("cloud", ["azurite", "gcs"])
+def test_the_other_clouds_clients_trust_them_too(home, tmp_path, request, cloud):
+    store = request.getfixturevalue(cloud)
+    bucket = store.new_bucket()
+    store.put(f"{bucket}/a.csv", b"id\n7\n")
+    certificate, key = tmp_path / "certificate", tmp_path / "key"
+    make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    run(CACHE / "build/bin/openssl", *make.split(), "-out", certificate, "-keyout", key)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    query = [home / "archive/bin/lakeload", "sql", "--format", "jsonl", f"SELECT id FROM read_files('{bucket}')"]
+    with proxy(store.endpoint, lambda exchange: exchange.reply(*exchange.forward()), tls) as endpoint:
+        variables = {name: value.replace(store.endpoint, endpoint) for name, value in store.env.items()}
+        assert column(run(*query, cwd=tmp_path, SSL_CERT_FILE=certificate, **variables), "id") == [7]
+        assert "certificate" in run(*query, cwd=tmp_path, status=1, **variables)
+
+
+def test_the_library_replaces_no_function_of_a_host_program(home):
+    library = home / "archive/lib/lakeload/liblakeload.so"
+    names = run(CACHE / "build/bin/x86_64-conda-linux-gnu-nm", "--dynamic", "--defined-only", "-j", library).split()
+    assert names
+    assert [name for name in names if not re.match("_ZNK?8lakeload", name)] == []
+
+
+def test_install_leaves_the_archives_tree_and_other_files_alone(home, hidden, tmp_path):
+    (tmp_path / "bin").mkdir()
+    other = shutil.copy("/bin/true", tmp_path / "bin")
+    # As `./dev install` does, but without building while other tests run.
+    install = [ROOT / "tools/package.py", "install", CACHE / "build", ROOT / "build/release", tmp_path]
+    run(CACHE / "package/bin/python", *install, PATH=f"{CACHE}/build/bin:{CACHE}/package/bin")
+    assert filecmp.cmp(other, "/bin/true", shallow=False)
+    installed, packed = ({path.relative_to(top) for path in top.rglob("*")} for top in (tmp_path, home / "archive"))
+    assert installed - {Path("bin/true")} == {path for path in packed if path.parts[0] != "examples"}
+    query = [tmp_path / "bin/lakeload", "sql", "--format", "jsonl", "SELECT 7 AS id"]
+    assert column(run(*hidden, *query, cwd=tmp_path), "id") == [7]
+    shutil.rmtree(tmp_path)
 
 
 @pytest.mark.parametrize("library", ["libcrypto.so.3", "libssl.so.3", "libstdc++.so.6"])

@@ -17,6 +17,7 @@ from deltalake import DeltaTable
 from pyarrow import orc
 from pyarrow.parquet import encryption
 from readers import CORPUS, delta_rs_rows, inserted, table_types
+from skips import NO_CORPUS
 from test_avro import avro, record
 
 MERGE = "COPY_OPTIONS ('mergeSchema' = 'true')"
@@ -61,7 +62,7 @@ REFUSED = {"TestOrcFile.testTimestamp.orc": "has nanoseconds"}
 ELSEWHERE = {"int96_from_spark.parquet", "nested_structs.rust.parquet"}
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="the public test files are absent")
+@pytest.mark.skipif(not CORPUS.exists(), reason=NO_CORPUS)
 @BOTH
 def test_public_files(lakeload, kind):
     paths = sorted(CORPUS.glob(f"{kind.lower()}/*.{kind.lower()}"))
@@ -158,7 +159,7 @@ def test_far_timestamps_do_not_wrap(lakeload, options):
     assert rows == [{"at": "9999-12-31 00:00:00"}, {"at": "1600-01-01 00:00:00"}]
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="the public test files are absent")
+@pytest.mark.skipif(not CORPUS.exists(), reason=NO_CORPUS)
 def test_public_files_of_extreme_times(lakeload):
     rows = lakeload.sql(f"SELECT unix_micros(a) AS a FROM read_files('{CORPUS}/parquet/int96_from_spark.parquet')")
     expected = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000, None, 9089380393200000000]

@@ -1,4 +1,4 @@
-"""Runs clang-format, clang-tidy, ruff and mypy. Start it with `./dev lint [FILES...]`."""
+"""Runs clang-format, clang-tidy, ruff, mypy and Biome. Start it with `./dev lint [FILES...]`."""
 
 import argparse
 import functools
@@ -16,6 +16,9 @@ SOURCE_FOLDERS = ("apps", "bench", "include", "python", "src", "tests", "tools")
 INCLUDE_FOLDERS = (ROOT / "src", ROOT / "include", ROOT / "tests/unit")
 TIDY_SETTINGS = (".clang-tidy", "environment.yml", "environment-lint.yml", "tools/lint.py")
 TARGET = "x86_64-conda-linux-gnu"
+PRIVATE_API = re.compile(r"\b\w*_internal::|::_?(?:internal|detail)\b|::\w+_internal\b|#include <.*/internal/")
+# Each of these uses one library's private API, for want of a public one. The build checks that library's version.
+MAY_USE_PRIVATE_API = ("apps/server/http.cc", "src/cloud/azure_queue.cc", "src/formats/parquet/source_reader.cc")
 
 
 @functools.cache
@@ -93,6 +96,19 @@ def passes(command: list[str], files: list[Path]) -> bool:
     return not files or subprocess.run([*command, *files], cwd=ROOT, check=False).returncode == 0
 
 
+def uses_public_apis(files: list[Path]) -> bool:
+    findings = [
+        f"{file}:{number}: a library's private API: {line.strip()}"
+        for file in files
+        if not file.as_posix().endswith(MAY_USE_PRIVATE_API)
+        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1)
+        if PRIVATE_API.search(line)
+    ]
+    for finding in findings:
+        print(finding)
+    return not findings
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the folder with compile_commands.json")
@@ -107,15 +123,18 @@ def main() -> int:
     cpp = [file for file in files if file.suffix in (".cc", ".h")]
     python = [file for file in files if file.suffix in (".py", ".pyi")]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+    web = [file for file in files if file.suffix in (".js", ".css")]
     outcomes = {
         "clang-format": passes(["clang-format", "--dry-run", "--Werror"], cpp),
         "ruff format": passes(["ruff", "format", "--check", "--quiet"], python),
         "ruff check": passes(["ruff", "check", "--quiet"], python),
         "mypy": passes(["mypy", "--no-error-summary", "--python-executable", sys.executable], typed),
+        "biome": passes(["biome", "check", "--error-on-warnings", "--assist-enabled=false"], web),
+        "private APIs": uses_public_apis(cpp),
         "clang-tidy": Tidy(args.build, args.cache).check_all(cpp),
     }
     failed = [name for name, passed in outcomes.items() if not passed]
-    print(f"Failed: {', '.join(failed)}" if failed else f"{len(cpp) + len(python)} files pass.")
+    print(f"Failed: {', '.join(failed)}" if failed else f"{len(cpp) + len(python) + len(web)} files pass.")
     return 1 if failed else 0
 
 

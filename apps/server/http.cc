@@ -16,6 +16,8 @@
 namespace lakeload {
 namespace {
 
+static_assert(std::string_view(CPPHTTPLIB_VERSION).starts_with("0.43."), "Check the uses of httplib::detail.");
+
 using Clock = std::chrono::steady_clock;
 using TlsContext = std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)>;
 

@@ -5,15 +5,45 @@
 #include <aws/core/auth/SSOCredentialsProvider.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
+#include <aws/core/http/HttpClientFactory.h>
+#include <aws/core/http/curl/CurlHttpClient.h>
+#include <aws/core/http/standard/StandardHttpRequest.h>
 #include <aws/sts/STSClient.h>
 #include <aws/sts/model/AssumeRoleRequest.h>
 
 #include <mutex>
 
+#include "cloud/trust_store.h"
+
 namespace lakeload {
 namespace {
 
 namespace auth = Aws::Auth;
+namespace http = Aws::Http;
+
+// The SDK's credential providers make clients of their own, so only its factory can give all the trusted certificates.
+class HttpClients final : public http::HttpClientFactory {
+ public:
+  using Request = std::shared_ptr<http::HttpRequest>;
+  using Configuration = Aws::Client::ClientConfiguration;
+
+  [[nodiscard]] std::shared_ptr<http::HttpClient> CreateHttpClient(const Configuration& given) const override {
+    Configuration own = given;
+    if (own.caFile.empty()) own.caFile = TrustStore();
+    return std::make_shared<http::CurlHttpClient>(own);
+  }
+  [[nodiscard]] Request CreateHttpRequest(const http::URI& uri, http::HttpMethod method,
+                                          const Aws::IOStreamFactory& streams) const override {
+    const auto request = std::make_shared<http::Standard::StandardHttpRequest>(uri, method);
+    request->SetResponseStreamFactory(streams);
+    return request;
+  }
+  [[nodiscard]] Request CreateHttpRequest(const Aws::String& uri, http::HttpMethod method,
+                                          const Aws::IOStreamFactory& streams) const override {
+    return CreateHttpRequest(http::URI(uri), method, streams);
+  }
+  void InitStaticState() override { http::CurlHttpClient::InitGlobalState(); }
+};
 
 // The keys that one profile has, or gets from a program or from single sign-on.
 class ProfileKeys final : public auth::AWSCredentialsProviderChain {
@@ -118,6 +148,7 @@ Aws::Client::ClientConfiguration AwsConfiguration(const char* endpoint_variable)
     Aws::SDKOptions options;
     options.httpOptions.preservePathSeparators = true;
     options.httpOptions.compliantRfc3986Encoding = true;
+    options.httpOptions.httpClientFactory_create_fn = [] { return std::make_shared<HttpClients>(); };
     Aws::InitAPI(options);
   });
   // Otherwise each start outside EC2 would wait for its metadata service to tell a region.

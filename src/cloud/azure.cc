@@ -102,7 +102,7 @@ class BlockUpload final : public Upload {
 };
 
 blobs::BlobContainerClient Connect(const AzureAccount& account, std::string_view container) {
-  blobs::BlobClientOptions options;
+  auto options = AzureOptions<blobs::BlobClientOptions>();
   options.Retry.MaxRetries = 0;
   Azure::Core::Url url = account.blob_url;
   url.AppendPath(std::string(container));
@@ -218,7 +218,7 @@ std::string FirstVariable(std::initializer_list<const char*> names) {
 
 AzureAccount FindAzureAccount(std::string_view host, const CloudAccess& access) {
   const std::string name(host.substr(0, host.find('.')));
-  AzureAccount account{Azure::Core::Url("https://" + ReplaceAll(host, ".dfs.", ".blob.")),
+  AzureAccount account{name, Azure::Core::Url("https://" + ReplaceAll(host, ".dfs.", ".blob.")),
                        Azure::Core::Url("https://" + ReplaceAll(host, ".dfs.", ".queue."))};
   // Settings that name another account say nothing about this one.
   if (const std::string named = FirstVariable({"AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"});
@@ -228,15 +228,15 @@ AzureAccount FindAzureAccount(std::string_view host, const CloudAccess& access) 
       account.key = std::make_shared<Azure::Storage::StorageSharedKeyCredential>(name, key);
   }
   if (const std::string text = EnvironmentVariable("AZURE_STORAGE_CONNECTION_STRING"); !text.empty()) {
-    const auto parts = Azure::Storage::_internal::ParseConnectionString(text);
-    if (parts.AccountName == name || parts.BlobServiceUrl.GetHost() == account.blob_url.GetHost()) {
-      account.is_vendors = parts.BlobServiceUrl.GetHost() == account.blob_url.GetHost();
-      const std::string url = parts.BlobServiceUrl.GetAbsoluteUrl();
-      const std::string queue_url = parts.QueueServiceUrl.GetAbsoluteUrl();
+    const AzureAccount parts = ParseAzureConnectionString(text);
+    if (parts.name == name || parts.blob_url.GetHost() == account.blob_url.GetHost()) {
+      account.is_vendors = parts.blob_url.GetHost() == account.blob_url.GetHost();
+      const std::string url = parts.blob_url.GetAbsoluteUrl();
+      const std::string queue_url = parts.queue_url.GetAbsoluteUrl();
       account.blob_url = Azure::Core::Url(url.substr(0, url.find('?')));
       account.queue_url = Azure::Core::Url(queue_url.substr(0, queue_url.find('?')));
       if (url.contains('?')) account.sas_token = url.substr(url.find('?') + 1);
-      account.key = parts.KeyCredential;
+      account.key = parts.key;
     }
   }
   if (!access.azure_sas_token.empty()) {
@@ -246,7 +246,7 @@ AzureAccount FindAzureAccount(std::string_view host, const CloudAccess& access) 
   if (account.sas_token.starts_with('?')) account.sas_token.erase(0, 1);
   if (account.key) account.sas_token.clear();
   if (!account.key && account.sas_token.empty())
-    account.identity = std::make_shared<Azure::Identity::DefaultAzureCredential>();
+    account.identity = std::make_shared<Azure::Identity::DefaultAzureCredential>(AzureOptions());
   return account;
 }
 

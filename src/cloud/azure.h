@@ -1,13 +1,16 @@
 #pragma once
 
 #include <azure/core/credentials/credentials.hpp>
+#include <azure/core/credentials/token_credential_options.hpp>
 #include <azure/core/exception.hpp>
+#include <azure/core/http/curl_transport.hpp>
 #include <azure/storage/common/storage_credential.hpp>
 
 #include <memory>
 #include <string>
 
 #include "cloud/object_store.h"
+#include "cloud/trust_store.h"
 
 // What the clients of Azure's storage services share.
 
@@ -15,6 +18,7 @@ namespace lakeload {
 
 /// How to reach a storage account. At most one of the three credentials is set.
 struct AzureAccount {
+  std::string name;
   Azure::Core::Url blob_url;
   Azure::Core::Url queue_url;
   bool is_vendors = true;
@@ -26,6 +30,18 @@ struct AzureAccount {
 
 /// `host` is as in a canonical URL. Throws what the SDK throws.
 AzureAccount FindAzureAccount(std::string_view host, const CloudAccess& access);
+
+/// A signature stays in the URLs. Throws what the SDK throws, which may quote the text.
+AzureAccount ParseAzureConnectionString(const std::string& text);
+
+/// The options of a client or a credential, with the machine's trusted certificates.
+template <typename Options = Azure::Core::Credentials::TokenCredentialOptions>
+Options AzureOptions() {
+  Options options;
+  options.Transport.Transport = std::make_shared<Azure::Core::Http::CurlTransport>(
+      Azure::Core::Http::CurlTransportOptions{.CAInfo = TrustStore()});
+  return options;
+}
 
 /// Runs `body`, which returns a Result, and turns the SDK's exceptions into errors.
 template <typename Body>

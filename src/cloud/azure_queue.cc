@@ -13,7 +13,8 @@
 #include "cloud/azure.h"
 #include "cloud/queue.h"
 
-// Queue Storage's REST API, through the pipeline and the policies of the SDK for blobs.
+// Queue Storage's REST API, through the pipeline and the policies of the SDK for blobs. No package has the SDK
+// for queues, so this file alone uses Azure's private API.
 
 namespace lakeload {
 namespace {
@@ -46,7 +47,7 @@ http::_internal::HttpPipeline PipelineFor(const AzureAccount& account) {
   }
   Policies each_call;
   each_call.push_back(std::make_unique<storage::StorageServiceVersionPolicy>("2021-12-02"));
-  Azure::Core::_internal::ClientOptions options;
+  auto options = AzureOptions<Azure::Core::_internal::ClientOptions>();
   options.Retry.MaxRetries = 0;
   return http::_internal::HttpPipeline(options, "lakeload", "1", std::move(each_try), std::move(each_call));
 }
@@ -119,12 +120,11 @@ Result<AzureAccount> AccountOf(const QueueSettings& settings, std::string_view h
   AzureAccount account;
   if (!settings.connection_string.empty()) {
     // What the parser throws may quote the string.
-    const auto parts = Catching(kInvalid, "", [&]() -> Result<storage::ConnectionStringParts> {
-      return storage::ParseConnectionString(settings.connection_string);
-    });
-    if (!parts || parts->QueueServiceUrl.GetHost().empty())
+    const auto parts = Catching(
+        kInvalid, "", [&]() -> Result<AzureAccount> { return ParseAzureConnectionString(settings.connection_string); });
+    if (!parts || parts->queue_url.GetHost().empty())
       return Fail(kInvalid, "connectionString must have a QueueEndpoint, or an AccountName, and a key or signature.");
-    account = {.queue_url = parts->QueueServiceUrl, .key = parts->KeyCredential};
+    account = *parts;
     if (account.key || account.queue_url.GetQueryParameters().contains("sig")) return account;
   } else if (host.empty()) {
     return Fail(kInvalid, "the source is not on Azure, so connectionString has to name the queue's account.");
@@ -134,10 +134,18 @@ Result<AzureAccount> AccountOf(const QueueSettings& settings, std::string_view h
   if (settings.client_secret.empty()) return account;
   return AzureAccount{.queue_url = account.queue_url,
                       .identity = std::make_shared<Azure::Identity::ClientSecretCredential>(
-                          settings.tenant_id, settings.client_id, settings.client_secret)};
+                          settings.tenant_id, settings.client_id, settings.client_secret, AzureOptions())};
 }
 
 }  // namespace
+
+AzureAccount ParseAzureConnectionString(const std::string& text) {
+  const storage::ConnectionStringParts parts = storage::ParseConnectionString(text);
+  return {.name = parts.AccountName,
+          .blob_url = parts.BlobServiceUrl,
+          .queue_url = parts.QueueServiceUrl,
+          .key = parts.KeyCredential};
+}
 
 Result<std::unique_ptr<MessageQueue>> OpenAzureQueue(const QueueSettings& settings, std::string_view host) {
   return std::make_unique<AzureQueue>(TRY(AccountOf(settings, host)), settings.queue_name);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "cloud/google.h"
 #include "cloud/object_store.h"
 
 namespace lakeload {
@@ -150,15 +151,14 @@ class GcsStore final : public ObjectStore {
   }
 
   static google::cloud::Options OptionsFor(const CloudAccess& access) {
-    auto options = google::cloud::Options()
+    auto options = GoogleOptions()
                        .set<gcs::RetryPolicyOption>(gcs::LimitedErrorCountRetryPolicy(0).clone())
                        .set<gcs::ConnectionPoolSizeOption>(64);
     if (const std::string emulator = Emulator(); !emulator.empty()) {
       options.set<gcs::RestEndpointOption>(emulator);
       options.set<google::cloud::UnifiedCredentialsOption>(google::cloud::MakeInsecureCredentials());
-    } else if (!access.gcp_key.empty()) {
-      options.set<google::cloud::UnifiedCredentialsOption>(
-          google::cloud::MakeServiceAccountCredentials(access.gcp_key));
+    } else {
+      options.set<google::cloud::UnifiedCredentialsOption>(GoogleCredentials(access.gcp_key));
     }
     return options;
   }

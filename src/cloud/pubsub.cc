@@ -1,44 +1,51 @@
-#include <google/cloud/credentials.h>
-#include <google/cloud/internal/rest_client.h>
+#include <curl/curl.h>
+#include <google/cloud/oauth2/access_token_generator.h>
 
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cloud/google.h"
 #include "cloud/object_store.h"
 #include "cloud/queue.h"
+
+// Pub/Sub's REST API. The SDK for it speaks only gRPC, which every start of the program would have to load.
 
 namespace lakeload {
 namespace {
 
-namespace rest = google::cloud::rest_internal;
 using Json = nlohmann::json;
 
 constexpr size_t kMostInARequest = 1000;
-constexpr std::chrono::seconds kLongestSilence(30);
+constexpr int64_t kLongestSilenceSeconds = 30;
 
-std::unique_ptr<rest::RestClient> Connect(const QueueSettings& settings) {
-  const std::string emulator = EnvironmentVariable("PUBSUB_EMULATOR_HOST");
-  std::shared_ptr<google::cloud::Credentials> credentials;
-  if (!emulator.empty()) {
-    credentials = google::cloud::MakeInsecureCredentials();
-  } else if (!settings.gcp_key.empty()) {
-    credentials = google::cloud::MakeServiceAccountCredentials(settings.gcp_key);
-  } else if (settings.private_key.empty()) {
-    credentials = google::cloud::MakeGoogleDefaultCredentials();
-  } else {
-    const Json account = {{"type", "service_account"},
-                          {"client_email", settings.client_email},
-                          {"private_key_id", settings.private_key_id},
-                          {"private_key", ReplaceAll(settings.private_key, "\\n", "\n")}};
-    credentials = google::cloud::MakeServiceAccountCredentials(account.dump());
-  }
-  return rest::MakePooledRestClient(emulator.empty() ? "https://pubsub.googleapis.com" : "http://" + emulator,
-                                    google::cloud::Options().set<google::cloud::UnifiedCredentialsOption>(credentials));
+std::string KeyOf(const QueueSettings& settings) {
+  if (!settings.gcp_key.empty() || settings.private_key.empty()) return settings.gcp_key;
+  const Json account = {{"type", "service_account"},
+                        {"client_email", settings.client_email},
+                        {"private_key_id", settings.private_key_id},
+                        {"private_key", ReplaceAll(settings.private_key, "\\n", "\n")}};
+  return account.dump();
+}
+
+size_t AppendReply(const char* bytes, size_t /*one*/, size_t count, void* reply) {
+  static_cast<std::string*>(reply)->append(bytes, count);
+  return count;
 }
 
 class PubSubQueue final : public MessageQueue {
  public:
-  PubSubQueue(const QueueSettings& settings, std::string name) : client_(Connect(settings)), name_(std::move(name)) {}
+  PubSubQueue(const QueueSettings& settings, const std::string& name) {
+    const std::string emulator = EnvironmentVariable("PUBSUB_EMULATOR_HOST");
+    url_ = Format("{}/v1/{}:", emulator.empty() ? "https://pubsub.googleapis.com" : "http://" + emulator, name);
+    if (emulator.empty())
+      tokens_ = google::cloud::oauth2::MakeAccessTokenGenerator(*GoogleCredentials(KeyOf(settings)));
+    curl_easy_setopt(curl_.get(), CURLOPT_CAINFO, TrustStore().c_str());
+    curl_easy_setopt(curl_.get(), CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl_.get(), CURLOPT_HTTPHEADER, headers_.get());
+    curl_easy_setopt(curl_.get(), CURLOPT_WRITEFUNCTION, &AppendReply);
+    curl_easy_setopt(curl_.get(), CURLOPT_WRITEDATA, &reply_);
+    curl_easy_setopt(curl_.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
+  }
 
   Result<std::vector<QueueMessage>> Receive(bool may_wait) override {
     // A pull that returns at once may give nothing despite a backlog, so it only serves for a quick look.
@@ -62,44 +69,51 @@ class PubSubQueue final : public MessageQueue {
   [[nodiscard]] size_t most_acknowledged() const override { return kMostInARequest; }
 
  private:
-  using Response = google::cloud::StatusOr<std::unique_ptr<rest::RestResponse>>;
-
-  Response Send(std::string_view verb, const Json& body, std::chrono::seconds longest_silence) {
-    rest::RestRequest request(Format("v1/{}:{}", name_, verb));
-    request.AddHeader("content-type", "application/json");
-    rest::RestContext context(google::cloud::Options().set<rest::TransferStallTimeoutOption>(longest_silence));
-    const std::string payload = body.dump();
-    return client_->Post(context, request, {absl::Span<const char>(payload)});
+  Result<CURLcode> Send(const char* verb, const Json& body, int64_t longest_silence_seconds) {
+    if (tokens_) {
+      const auto token = tokens_->GetToken();
+      if (!token) return ServiceFailure(0, "", token.status().message());
+      curl_easy_setopt(curl_.get(), CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+      curl_easy_setopt(curl_.get(), CURLOPT_XOAUTH2_BEARER, token->token.c_str());
+    }
+    curl_easy_setopt(curl_.get(), CURLOPT_URL, (url_ + verb).c_str());
+    curl_easy_setopt(curl_.get(), CURLOPT_COPYPOSTFIELDS, body.dump().c_str());
+    curl_easy_setopt(curl_.get(), CURLOPT_CONNECTTIMEOUT, longest_silence_seconds);
+    curl_easy_setopt(curl_.get(), CURLOPT_LOW_SPEED_TIME, longest_silence_seconds);
+    reply_.clear();
+    return curl_easy_perform(curl_.get());
   }
 
-  Result<Json> Post(std::string_view verb, const Json& body) { return Read(Send(verb, body, kLongestSilence)); }
+  Result<Json> Post(const char* verb, const Json& body) { return Read(TRY(Send(verb, body, kLongestSilenceSeconds))); }
 
   Result<Json> PullAtOnce() { return Post("pull", {{"maxMessages", kMostInARequest}, {"returnImmediately", true}}); }
 
   // Pub/Sub holds the pull of an empty subscription for a minute or more, so this one hangs up. A message that is lost
   // that way comes again.
   Result<Json> PullWaiting() {
-    Response response = Send("pull", {{"maxMessages", kMostInARequest}}, std::chrono::seconds(1));
-    if (response || response.status().code() != google::cloud::StatusCode::kDeadlineExceeded)
-      return Read(std::move(response));
+    const CURLcode outcome = TRY(Send("pull", {{"maxMessages", kMostInARequest}}, 1));
     // Only an answer tells an empty subscription from a server that is gone.
-    return PullAtOnce();
+    return outcome == CURLE_OPERATION_TIMEDOUT ? PullAtOnce() : Read(outcome);
   }
 
-  static Result<Json> Read(Response response) {
-    if (!response) return ServiceFailure(0, "", response.status().message());
-    const int status = (*response)->StatusCode();
-    const auto text = rest::ReadAll(std::move(**response).ExtractPayload());
-    if (!text) return ServiceFailure(0, "", text.status().message());
+  Result<Json> Read(CURLcode outcome) {
+    if (outcome != CURLE_OK) return ServiceFailure(0, "", curl_easy_strerror(outcome));
+    int64_t status = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
     // That is how a subscription with exactly-once delivery answers an expired receipt.
-    if (status == 400 && text->contains("PERMANENT_FAILURE_INVALID_ACK_ID")) return Json::object();
-    Json reply = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
+    if (status == 400 && reply_.contains("PERMANENT_FAILURE_INVALID_ACK_ID")) return Json::object();
+    Json reply = Json::parse(reply_, nullptr, /*allow_exceptions=*/false);
     if (status == 200 && reply.is_object()) return reply;
-    return ServiceFailure(status, "", reply.is_object() ? reply.value("/error/message"_json_pointer, "") : "");
+    return ServiceFailure(static_cast<int>(status), "",
+                          reply.is_object() ? reply.value("/error/message"_json_pointer, "") : "");
   }
 
-  std::unique_ptr<rest::RestClient> client_;
-  std::string name_;
+  std::string url_;
+  std::shared_ptr<google::cloud::oauth2::AccessTokenGenerator> tokens_;
+  std::string reply_;
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{
+      curl_slist_append(nullptr, "Content-Type: application/json"), &curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{curl_easy_init(), &curl_easy_cleanup};
 };
 
 }  // namespace

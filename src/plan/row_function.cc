@@ -3,11 +3,12 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
-#include <arrow/util/bitmap_builders.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+
+#include "formats/typed/stored_array.h"
 
 namespace lakeload {
 namespace {
@@ -18,10 +19,6 @@ Result<std::shared_ptr<arrow::Buffer>> ToBuffer(const ByteBuffer& bytes) {
   std::shared_ptr<arrow::Buffer> buffer = TRY(FromArrow(arrow::AllocateBuffer(static_cast<int64_t>(bytes.size()))));
   std::ranges::copy(bytes.view(), buffer->mutable_data_as<char>());
   return buffer;
-}
-
-Result<std::shared_ptr<arrow::Buffer>> ToBitmap(const ByteBuffer& bytes) {
-  return FromArrow(arrow::internal::BytesToBits({bytes.As<uint8_t>().data(), bytes.size()}));
 }
 
 }  // namespace
@@ -114,8 +111,8 @@ bool ColumnWriter::Refuse(const Error& error) {
 Result<ArrayPtr> ColumnWriter::Finish() {
   if (type_.IsNested()) return ArrayFromValues(type_, nested_);
   arrow::BufferVector buffers(2);
-  if (nulls_ > 0) buffers[0] = TRY(ToBitmap(valid_));
-  buffers[1] = TRY(type_.Is(TypeKind::kBoolean) ? ToBitmap(values_) : ToBuffer(values_));
+  if (nulls_ > 0) buffers[0] = BitmapOf(valid_.view());
+  buffers[1] = type_.Is(TypeKind::kBoolean) ? BitmapOf(values_.view()) : TRY(ToBuffer(values_));
   if (IsText(type_)) buffers.push_back(TRY(ToBuffer(bytes_)));
   return arrow::MakeArray(
       arrow::ArrayData::Make(ToArrow(type_), static_cast<int64_t>(valid_.size()), std::move(buffers), nulls_));

@@ -4,12 +4,12 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
+#include <arrow/buffer_builder.h>
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/bit_util.h>
-#include <arrow/util/bitmap_ops.h>
 
 #include "base/text.h"
 #include "formats/read_fault.h"
@@ -205,8 +205,11 @@ Status VectorBridge::FillVector(const arrow::ArrayData& array, int64_t first, in
   }
   if (!array.MayHaveNulls()) return {};
   Duck().vector_ensure_validity_writable(vector);
-  arrow::internal::CopyBitmap(array.buffers[0]->data(), array.offset + first, rows,
-                              reinterpret_cast<uint8_t*>(Duck().vector_get_validity(vector)), 0);
+  // The builder shifts the bits to the start of a byte.
+  arrow::TypedBufferBuilder<bool> valid;
+  TRY(FromArrow(valid.Reserve(rows)));
+  valid.UnsafeAppend(array.buffers[0]->data(), array.offset + first, rows);
+  std::copy_n(valid.data(), (rows + 7) / 8, reinterpret_cast<uint8_t*>(Duck().vector_get_validity(vector)));
   return {};
 }
 

@@ -74,7 +74,8 @@ function resultCard(result, millis) {
 async function run() {
   const script = input.value.slice(input.selectionStart, input.selectionEnd).trim() || input.value;
   if (running || !script.trim()) return;
-  const { signal } = (running = new AbortController());
+  running = new AbortController();
+  const { signal } = running;
   const started = performance.now();
   fill(output, h("div.card", spinner("Running")));
   [runButton.disabled, cancelButton.hidden] = [true, false];

@@ -66,7 +66,9 @@ async function readerControls(file, path, onchange) {
     ["locale", "Locale of numbers", ["CSV", "EXCEL"], h("input", { placeholder: "Detect" })],
     ["mode", "Bad rows", formats, select(["", "Fail"], ["DROPMALFORMED", "Set aside"])],
   ].map(([name, label, suits, control]) => ({ name, suits, control, element: field(label, control) }));
-  const showSuitable = () => controls.forEach(({ element, suits }) => (element.hidden = !suits.includes(format.value)));
+  const showSuitable = () => {
+    for (const { element, suits } of controls) element.hidden = !suits.includes(format.value);
+  };
   format.addEventListener("change", showSuitable);
   showSuitable();
   const given = () => controls.filter(({ element, control }) => !element.hidden && control.value);
@@ -176,7 +178,7 @@ function showRows(element, result, types, onChange) {
     return;
   }
   // The inputs stay, as someone may be typing in one.
-  before.forEach((input, i) => (input.placeholder = after[i].placeholder));
+  for (const [i, input] of before.entries()) input.placeholder = after[i].placeholder;
   element.querySelector("tbody").replaceWith(fresh.querySelector("tbody"));
 }
 
@@ -215,7 +217,8 @@ export async function previewPage(volume, query) {
 
   async function refresh() {
     reading?.abort();
-    const { signal } = (reading = new AbortController());
+    reading = new AbortController();
+    const { signal } = reading;
     const [relation, parameters] = relationOf(path, reader, types);
     rows.ariaBusy = true;
     const result = await sql(`SELECT * FROM ${relation} LIMIT ${PREVIEW_ROWS}`, parameters, { signal }).catch(

@@ -20,9 +20,10 @@ const RULES = [
 function blockComment(text, start) {
   const marks = /\/\*|\*\//g;
   marks.lastIndex = start;
-  for (let depth = 0, mark; (mark = marks.exec(text));) {
+  let depth = 0;
+  for (const mark of text.matchAll(marks)) {
     depth += mark[0] === "/*" ? 1 : -1;
-    if (depth === 0) return text.slice(start, marks.lastIndex);
+    if (depth === 0) return text.slice(start, mark.index + 2);
   }
   return text.slice(start);
 }

@@ -194,9 +194,9 @@ function tabbed(subject, chosen) {
   const buttons = tabs.map((tab, i) => h("button", { role: "tab", onclick: () => open(i) }, tab.title));
   function open(index) {
     const { id, title, render } = tabs[index];
-    buttons.forEach((button, i) =>
-      Object.assign(button, { ariaSelected: i === index, tabIndex: i === index ? 0 : -1 }),
-    );
+    buttons.forEach((button, i) => {
+      Object.assign(button, { ariaSelected: i === index, tabIndex: i === index ? 0 : -1 });
+    });
     Object.assign(panel, { className: id === "overview" ? "stack" : "card", ariaLabel: title });
     if (panel.isConnected) window.history.replaceState(null, "", link("table", subject.name, { tab: id }));
     load(panel, () => render(subject));

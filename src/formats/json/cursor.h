@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -12,16 +11,12 @@
 #include "formats/json/values.h"
 #include "types/text/plain_text.h"
 
-namespace simdjson::internal {
-class dom_parser_implementation;  // NOLINT(readability-identifier-naming)
-}
-
 namespace lakeload {
 
-/// Walks one record in standard JSON, and checks its grammar on the way. Each call gives false once that is broken.
+/// Walks one JSON text, and checks its grammar on the way. Each call gives false once that is broken.
 ///
-/// simdjson only resolves escapes. Its index of the tokens takes longer to build and walk than one pass that expects
-/// each name to be the one that came there before.
+/// simdjson's index of the tokens takes longer to build and walk than one pass that expects each name to be the one
+/// that came there before.
 class JsonCursor {
  public:
   enum class Problem : uint8_t { kGrammar, kTooDeep, kControlCharacter, kBadEscape };
@@ -31,15 +26,17 @@ class JsonCursor {
     JsonToken kind = kJsonInvalid;
     /// A string's has no quotes and no escapes.
     std::string_view text;
-    /// The text is not the record's own, and lasts only until the next record.
+    /// The text may not be the record's own, and lasts only until the next record.
     bool is_borrowed = false;
 
     [[nodiscard]] bool IsObject() const { return kind == kJsonNested && text[0] == '{'; }
   };
 
-  /// The options must outlive the cursor.
-  explicit JsonCursor(const JsonOptions& options);
-  ~JsonCursor();
+  /// For records of files, in standard JSON. The options must outlive the cursor.
+  explicit JsonCursor(const JsonOptions& options) : options_(options) {}
+  /// For Spark's functions, such as from_json. They nest deeper, and their strings may have single quotes, control
+  /// characters, any bytes and half a surrogate pair.
+  static JsonCursor Lenient();
 
   enum class Member : uint8_t { kNamed, kNoMore, kBroken };
 
@@ -51,6 +48,8 @@ class JsonCursor {
     problem_ = Problem::kGrammar;
     unescaped_.Resize(0);
   }
+  /// The same for a text without padding.
+  void StartOnCopy(std::string_view text);
   [[nodiscard]] bool AtEnd() { return !SkipSpace() && next_ == end_; }
   [[nodiscard]] Problem problem() const { return problem_; }
 
@@ -71,14 +70,15 @@ class JsonCursor {
       return true;
     }
     token.kind = ReadUnusual();
-    token.text = {start, next_};
+    token.text = unusual_;
+    token.is_borrowed = token.kind == kJsonString;
     return token.kind != kJsonInvalid;
   }
 
   /// After the start of an object, for a caller that reads its members itself.
   [[gnu::always_inline]] bool Enter() {
-    if (++depth_ > kMaxDataNesting) problem_ = Problem::kTooDeep;
-    return depth_ <= kMaxDataNesting;
+    if (++depth_ > most_depth_) problem_ = Problem::kTooDeep;
+    return depth_ <= most_depth_;
   }
   /// Reads up to the next member's value, or past the end of the object.
   [[gnu::always_inline]] Member NextMember(bool is_first, std::string_view& name) {
@@ -86,8 +86,8 @@ class JsonCursor {
       --depth_;
       return Member::kNoMore;
     }
-    if ((!is_first && !Accept(',')) || !SkipSpace() || *next_ != '"') return Member::kBroken;
-    name = ReadString();
+    if ((!is_first && !Accept(',')) || !SkipSpace()) return Member::kBroken;
+    name = *next_ == '"' ? ReadString() : ReadSingleQuoted();
     return name.data() != nullptr && Accept(':') && SkipSpace() ? Member::kNamed : Member::kBroken;
   }
   /// In place of NextMember, if the text goes on as it did for an earlier call.
@@ -170,7 +170,7 @@ class JsonCursor {
     return is_word;
   }
 
-  // From the opening quote on. Both give a null view for a fault.
+  // From the opening quote on. These give a null view for a fault.
   [[gnu::always_inline]] std::string_view ReadString() {
     const char* const start = next_ + 1;
     for (const char* at = start; at < end_; at += kMaskBytes) {
@@ -186,11 +186,17 @@ class JsonCursor {
     return {};
   }
   std::string_view ReadUnusualString(const char* at);
+  std::string_view ReadSingleQuoted();
+  std::string_view Unescape(std::string_view text);
+  // Leaves the token's text in `unusual_`.
   JsonToken ReadUnusual();
 
   const JsonOptions& options_;
-  std::unique_ptr<simdjson::internal::dom_parser_implementation> unescaper_;
+  bool is_lenient_ = false;
+  int most_depth_ = kMaxDataNesting;
+  ByteBuffer copy_;
   ByteBuffer unescaped_;
+  std::string_view unusual_;
   // A token may end past the record, which the next step then finds.
   const char* next_ = nullptr;
   const char* end_ = nullptr;

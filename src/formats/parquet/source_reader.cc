@@ -9,6 +9,7 @@
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
+#include <parquet/parquet_version.h>
 
 #include <algorithm>
 #include <map>
@@ -30,7 +31,8 @@ Failure Miscounted() { return Fail(kDamagedFile, "the values in a row group do n
 Failure Encrypted() { return Fail("ENCRYPTED_FILE", "it is encrypted. Decrypt it with the program that wrote it"); }
 
 // Arrow gives an INT96 without its nanoseconds, or else wraps it outside the years 1677 to 2262. So the same rows are
-// read once more, raw.
+// read once more, raw. Only this private reader lays out nested values as Arrow does.
+static_assert(PARQUET_VERSION_MAJOR == 23, "Check the use of RecordReader before you allow another version.");
 Status ReplaceInt96(arrow::ArrayData& leaf, parquet::internal::RecordReader* raw, int64_t rows) {
   constexpr int64_t kJulianDayOfEpoch = 2'440'588;
   leaf.type = FineTimeLayout(true);

@@ -6,10 +6,11 @@
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/scalar.h>
-#include <arrow/util/bitmap_generate.h>
 
 #include <algorithm>
+#include <array>
 
+#include "base/byte_masks.h"
 #include "base/text.h"
 #include "formats/read_fault.h"
 #include "formats/schema_evidence.h"
@@ -265,8 +266,12 @@ BufferPtr CopyToBuffer(std::string_view bytes) {
 
 BufferPtr BitmapOf(std::string_view bytes) {
   BufferPtr bitmap = NewBuffer((bytes.size() + 7) / 8);
-  arrow::internal::GenerateBitsUnrolled(bitmap->mutable_data(), 0, std::ssize(bytes),
-                                        [next = bytes.begin()] mutable { return *next++ != 0; });
+  for (size_t at = 0; at < bytes.size(); at += kMaskBytes) {
+    std::array<char, kMaskBytes> part{};
+    const size_t count = bytes.copy(part.data(), part.size(), at);
+    const uint32_t bits = ~BytesOf(part.data(), '\0');
+    std::memcpy(bitmap->mutable_data() + (at / 8), &bits, (count + 7) / 8);
+  }
   return bitmap;
 }
 

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "plan/functions/json_cursor.h"
+#include "base/text.h"
 #include "plan/functions/json_tree.h"
 #include "plan/row_function.h"
 #include "types/cast.h"
@@ -17,6 +17,7 @@ namespace {
 
 using enum TypeKind;
 using Json = JsonNode::Kind;
+using Token = JsonCursor::Token;
 
 // Nothing if it does not fit.
 std::optional<Value> ReadScalar(const JsonNode& node, const DataType& type, const FromJsonOptions& options) {
@@ -104,16 +105,13 @@ class JsonReader {
 
   /// Adds one value, and says whether all of the text fitted.
   bool ReadRow(std::string_view text, JsonColumn& column) {
-    // The readers of plain numbers and times look past the end.
-    padded_.Resize(0);
-    padded_.Append(text);
-    in_ = SparkJsonCursor(padded_.view());
+    in_.StartOnCopy(text);
     misfits_ = 0;
     const size_t row = column.size();
-    const char first = in_.Peek();
-    const bool is_lone_element = first == '{' && column.type().Is(kArray);
-    const Outcome outcome = Read(is_lone_element ? column.children()[0] : column, 0);
-    if (outcome == kFits && (first == '{' || first == '[')) {
+    Token first;
+    const bool is_nested = in_.Read(first) && first.kind == kJsonNested;
+    const bool is_lone_element = first.IsObject() && column.type().Is(kArray);
+    if (is_nested && Add(is_lone_element ? column.children()[0] : column, first) == kFits) {
       if (is_lone_element) column.Close();
       return misfits_ == 0;
     }
@@ -126,14 +124,17 @@ class JsonReader {
   // After kMisfit the column has gained a NULL, and after kMalformed anything.
   enum Outcome : uint8_t { kFits, kMisfit, kMalformed };
 
-  Outcome Read(JsonColumn& column, int depth) {
+  Outcome Read(JsonColumn& column) {
+    Token token;
+    return in_.Read(token) ? Add(column, token) : kMalformed;
+  }
+
+  Outcome Add(JsonColumn& column, const Token& token) {
     const DataType& type = column.type();
-    if (type.IsNested() && in_.Peek() == (type.Is(kArray) ? '[' : '{'))
-      return type.Is(kStruct) ? ReadStruct(column, depth) : ReadList(column, depth);
-    const SparkJsonCursor start = in_;
-    if (in_.AtString() ? ReadPlainString(column) : ReadPlainWord(column)) return kFits;
-    in_ = start;
-    if (!node_.Read(in_, depth)) return kMalformed;
+    if (token.kind == kJsonNested && type.IsNested() && token.IsObject() != type.Is(kArray))
+      return type.Is(kStruct) ? ReadStruct(column) : ReadList(column);
+    if (token.kind == kJsonString ? AddPlainString(column, token.text) : AddPlainWord(column, token)) return kFits;
+    if (!node_.Read(in_, token)) return kMalformed;
     std::optional<Value> value = type.IsNested() ? std::nullopt : ReadScalar(node_, type, options_);
     if (value) {
       column.values().Put(*std::move(value));
@@ -144,45 +145,42 @@ class JsonReader {
     return kMisfit;
   }
 
-  Outcome ReadStruct(JsonColumn& column, int depth) {
+  Outcome ReadStruct(JsonColumn& column) {
     const Schema& fields = column.type().children();
     const size_t row = column.size();
     size_t next = 0;
-    const bool is_json = in_.EachMember(depth, scratch_, [&](std::string_view name) {
+    const bool is_json = in_.EachField([&](std::string_view name) {
       // Names mostly come in the schema's order.
       if (next >= fields.size() || fields[next].name != name)
         next = std::ranges::find(fields, name, &Field::name) - fields.begin();
-      if (next == fields.size()) return node_.Read(in_, depth + 1);
+      if (Token token; next == fields.size()) return in_.Read(token) && node_.Read(in_, token);
       JsonColumn& field = column.children()[next++];
       // Of a name that comes twice, the last value holds.
       if (field.size() > row) field.Truncate(row);
-      return Read(field, depth + 1) != kMalformed;
+      return Read(field) != kMalformed;
     });
     column.Close();
     return is_json ? kFits : kMalformed;
   }
 
-  Outcome ReadList(JsonColumn& column, int depth) {
+  Outcome ReadList(JsonColumn& column) {
     Outcome worst = kFits;
     const auto read_item = [&] {
-      worst = std::max(worst, Read(column.children().back(), depth + 1));
+      worst = std::max(worst, Read(column.children().back()));
       return worst != kMalformed;
     };
     const auto read_entry = [&](std::string_view key) { return column.children()[0].values().Put(key) && read_item(); };
-    if (!(column.type().Is(kMap) ? in_.EachMember(depth, scratch_, read_entry) : in_.EachElement(depth, read_item)))
-      return kMalformed;
+    if (!(column.type().Is(kMap) ? in_.EachField(read_entry) : in_.EachElement(read_item))) return kMalformed;
     if (worst == kMisfit) column.Truncate(column.size());
     column.Close(/*is_null=*/worst == kMisfit);
     return worst;
   }
 
   // This and the next take the usual spellings, and leave the rest to ReadScalar.
-  bool ReadPlainString(JsonColumn& column) {
+  bool AddPlainString(JsonColumn& column, std::string_view text) {
     const DataType& type = column.type();
-    std::string_view text;
-    if (!in_.ReadString(text, scratch_)) return false;
     if (type.Is(kString)) return column.values().Put(text);
-    if (!type.IsDatetime() || options_.PatternFor(type) || text.data() == scratch_.data()) return false;
+    if (!type.IsDatetime() || options_.PatternFor(type)) return false;
     int64_t moment = 0;
     if (type.Is(kDate)) return text.size() == 10 && ReadPlainDate(text.begin(), moment) && column.values().Put(moment);
     const bool is_utc = type.Is(kTimestamp) && text.ends_with('Z');
@@ -190,16 +188,15 @@ class JsonReader {
     return column.values().Put(type.Is(kTimestamp) && !is_utc ? options_.zone.ToUtc(moment) : moment);
   }
 
-  bool ReadPlainWord(JsonColumn& column) {
+  bool AddPlainWord(JsonColumn& column, const Token& token) {
     const DataType& type = column.type();
-    const std::string_view word = in_.TakeWord();
-    if (word == "null") {
+    if (token.kind == kJsonNull) {
       column.PutNull();
       return true;
     }
-    if (type.Is(kBoolean)) return (word == "true" || word == "false") && column.values().Put(word == "true");
+    if (type.Is(kBoolean)) return token.kind == kJsonTruth && column.values().Put(token.text[0] == 't');
     PlainNumber number;
-    if (word.empty() || !ReadPlainNumber(word, number)) return false;
+    if (token.kind != kJsonNumber || !ReadPlainNumber(token.text, number)) return false;
     if (type.Is(kDouble) && number.digits < uint64_t{1} << 53) {
       // Both are exact, so the quotient is the nearest double.
       const double real = static_cast<double>(number.digits) / static_cast<double>(kSmallPowersOfTen[number.scale]);
@@ -210,10 +207,8 @@ class JsonReader {
   }
 
   const FromJsonOptions& options_;
-  ByteBuffer padded_;
-  SparkJsonCursor in_{""};
+  JsonCursor in_ = JsonCursor::Lenient();
   JsonNode node_;
-  std::string scratch_;
   int64_t misfits_ = 0;
 };
 

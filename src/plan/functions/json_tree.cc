@@ -3,55 +3,43 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "plan/functions/json_cursor.h"
 #include "types/text/number_text.h"
 
 namespace lakeload {
-namespace {
 
 using enum JsonNode::Kind;
 
-// Nothing if it is no value.
-std::optional<JsonNode::Kind> KindOfWord(std::string_view word) {
-  if (word == "null") return kNull;
-  if (word == "true" || word == "false") return kBoolean;
-  if (word == "NaN" || word == "Infinity" || word == "-Infinity") return kReal;
-  const std::optional<NumberText> number = NumberText::Parse(word);
-  if (!number || word[0] == '+' || number->whole.empty() || (number->has_point && number->fraction.empty()) ||
-      (number->whole.size() > 1 && number->whole[0] == '0'))
-    return std::nullopt;
-  return number->has_point || number->has_exponent ? kReal : kInteger;
-}
-
-}  // namespace
-
-bool JsonNode::Read(SparkJsonCursor& in, int depth) {
+bool JsonNode::Read(JsonCursor& in, const JsonCursor::Token& token) {
   children.clear();
-  std::string scratch;
   const auto read_child = [&](std::string_view name = {}) {
     JsonNode& child = children.emplace_back();
     child.key = name;
-    return child.Read(in, depth + 1);
+    JsonCursor::Token next;
+    return in.Read(next) && child.Read(in, next);
   };
-  kind = in.Peek() == '[' ? kArray : in.Peek() == '{' ? kObject : kString;
-  if (kind == kArray) return in.EachElement(depth, read_child);
-  if (kind == kObject) return in.EachMember(depth, scratch, read_child);
-  if (in.AtString()) {
-    std::string_view value;
-    const bool is_closed = in.ReadString(value, scratch);
-    text = value;
-    return is_closed;
+  text = token.kind == kJsonNested ? "" : token.text;
+  switch (token.kind) {
+    case kJsonNested:
+      kind = token.IsObject() ? kObject : kArray;
+      return kind == kObject ? in.EachField(read_child) : in.EachElement(read_child);
+    case kJsonString: kind = kString; break;
+    case kJsonTruth: kind = kBoolean; break;
+    case kJsonNumber: kind = text.find_first_not_of("-0123456789") == std::string::npos ? kInteger : kReal; break;
+    default: kind = kNull;
   }
-  text = in.TakeWord();
-  const std::optional<Kind> word = KindOfWord(text);
-  kind = word.value_or(kNull);
-  return word.has_value();
+  return true;
 }
 
 std::optional<JsonNode> JsonNode::Parse(std::string_view text) {
-  SparkJsonCursor in(text);
+  JsonCursor in = JsonCursor::Lenient();
+  in.StartOnCopy(text);
+  JsonCursor::Token token;
   JsonNode node;
-  if (!node.Read(in, 0)) return std::nullopt;
+  if (!in.Read(token) || !node.Read(in, token)) return std::nullopt;
+  // Any text may follow the value, but `1st` and `nullable` are no values.
+  const char after = *in.position();
+  if (node.kind < kString && (IsAsciiLetter(after) || IsDigit(after) || std::string_view("+-.").contains(after)))
+    return std::nullopt;
   return node;
 }
 

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace lakeload {
+#include "formats/json/cursor.h"
 
-class SparkJsonCursor;
+namespace lakeload {
 
 /// JSON as Spark's functions read it: with single quotes and NaN, and with numbers kept as they are written.
 struct JsonNode {
@@ -16,8 +16,8 @@ struct JsonNode {
 
   /// Reads the first value of `text`. Nothing if that is malformed, or nests over 1,000 deep.
   static std::optional<JsonNode> Parse(std::string_view text);
-  /// Becomes the next value, which lies `depth` deep. False if that is malformed.
-  bool Read(SparkJsonCursor& in, int depth);
+  /// Becomes the value that starts with `token`, which `in` has just read. False if that is malformed.
+  bool Read(JsonCursor& in, const JsonCursor::Token& token);
 
   /// Without white space. With `as_doubles`, `1.50` becomes `1.5`.
   void AppendTo(std::string& out, bool as_doubles) const;

@@ -3,6 +3,7 @@
 #include <arrow/array/array_base.h>
 #include <gtest/gtest.h>
 
+#include "plan/functions/json_tree.h"
 #include "sql/parser.h"
 #include "support/random_values.h"
 #include "types/cast.h"
@@ -35,6 +36,22 @@ TEST(FromJson, WhatIsTakenBackLeavesNoTraceInOtherRows) {
   }
   const std::vector<Value> together = Read(texts, type);
   for (size_t i = 0; i < texts.size(); ++i) EXPECT_EQ(together[i], Read({texts[i]}, type)[0]) << texts[i].text();
+}
+
+TEST(FromJson, StringsAreReadLeniently) {
+  const DataType type = ParseDataType("MAP<STRING, STRING>").value();
+  std::string json;
+  AppendValueJson(Read({std::string("{'a\\'': 'b\"\t', \"c\": \"\\ud83dx\\ude00\"} and more")}, type)[0], type, {},
+                  json);
+  EXPECT_EQ(json, R"({"a'":"b\"\t","c":"?x?"})");
+}
+
+TEST(JsonNode, ABareValueEndsWithItsWord) {
+  for (const char* text : {"1", "-1.5e3 x", "true,", "null"}) EXPECT_TRUE(JsonNode::Parse(text)) << text;
+  for (const char* text : {"", "1st", "01", "nullable", "true1", "'a"}) EXPECT_FALSE(JsonNode::Parse(text)) << text;
+  const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  EXPECT_TRUE(JsonNode::Parse(nested(1000)));
+  EXPECT_FALSE(JsonNode::Parse(nested(1001)));
 }
 
 TEST(FromJson, PlainSpellingsGiveWhatACastDoes) {
