@@ -16,15 +16,7 @@
 namespace lakeload {
 namespace {
 
-// Each conflict means that another writer got through, so the bound is only reached under extreme contention.
-constexpr int kMaxAttempts = 1000;
 constexpr int kMaxSends = 4;
-
-void BackOff(Clock& clock, int attempt) {
-  constexpr int kMaxDoublings = 8;
-  const uint64_t longest_micros = uint64_t{1000} << std::min(attempt, kMaxDoublings);
-  clock.SleepMicros(static_cast<int64_t>(RandomBits() % longest_micros));
-}
 
 Status CheckChangeFeedNames(const Schema& schema) {
   for (const std::string_view name : {"_change_type", "_commit_version", "_commit_timestamp"}) {
@@ -120,6 +112,12 @@ void CheckpointIfDue(const Snapshot& base, const Changes& changes, const Monitor
 
 }  // namespace
 
+void BackOff(Clock& clock, int attempt) {
+  constexpr int kMaxDoublings = 8;
+  const uint64_t longest_micros = uint64_t{1000} << std::min(attempt, kMaxDoublings);
+  clock.SleepMicros(static_cast<int64_t>(RandomBits() % longest_micros));
+}
+
 Status CheckRemovable(const Snapshot& table, std::string_view operation) {
   if (BooleanProperty(table.metadata().configuration, "delta.appendOnly") != true) return {};
   return Fail("DELTA_CANNOT_MODIFY_APPEND_ONLY",
@@ -153,22 +151,6 @@ Failure UnknownOutcomeFailure(const std::string& location, int64_t version) {
               "Storage did not confirm version {} of the table at {}, so it may or may not be committed. DESCRIBE "
               "HISTORY shows which. It is safe to run a COPY INTO without 'force' again.",
               version, location);
-}
-
-Result<std::optional<int64_t>> CommitWithRetries(Snapshot base, const ChangeBuilder& build, const Monitor& monitor) {
-  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    const std::optional<Changes> changes = TRY(build(base));
-    if (!changes) return std::nullopt;
-    TRY(monitor.CheckCancelled());
-    const CommitOutcome outcome = TRY(TryCommit(base, *changes, monitor));
-    if (outcome == CommitOutcome::kCommitted) return base.version() + 1;
-    if (outcome == CommitOutcome::kUnknown) return UnknownOutcomeFailure(base.location(), base.version() + 1);
-    BackOff(base.env().clock, attempt);
-    base = TRY(base.Refresh());
-  }
-  return Fail("DELTA_MAX_COMMIT_RETRIES_EXCEEDED",
-              "Other writers got to the table at {} first {} times in a row. Nothing was committed; try again.",
-              base.location(), kMaxAttempts);
 }
 
 }  // namespace lakeload

@@ -51,12 +51,7 @@ Result<CommitOutcome> TryFirstCommit(Env env, const std::string& location, const
 inline constexpr ErrorClass kCommitOutcomeUnknown{"DELTA_COMMIT_OUTCOME_UNKNOWN", ErrorKind::kCommitOutcomeUnknown};
 Failure UnknownOutcomeFailure(const std::string& location, int64_t version);
 
-/// Gives the changes to commit on top of a snapshot, or nothing if none are left to make.
-using ChangeBuilder = std::function<Result<std::optional<Changes>>(const Snapshot&)>;
-
-/// Commits what `build` gives for `base`, and after each conflict what it gives for a newer snapshot. Returns the
-/// committed version, or nothing if `build` gave nothing. Checks for cancellation before each attempt.
-Result<std::optional<int64_t>> CommitWithRetries(Snapshot base, const ChangeBuilder& build,
-                                                 const Monitor& monitor = {});
+/// Sleeps for a random time that grows with the number of attempts.
+void BackOff(Clock& clock, int attempt);
 
 }  // namespace lakeload

@@ -32,7 +32,7 @@ Result<bool> CreateTable(Env env, const std::string& location, const TableDefini
                          std::vector<AddFile> files = {});
 
 /// The changes that put a new table, under a new id, in the place of `table`. Commands call CreateOrReplaceTable in
-/// ledger/replace_table.h, which also sees to the load history.
+/// table/replace_table.h, which also sees to the load history.
 Result<Changes> ReplacementOf(const Snapshot& table, const TableDefinition& definition, std::vector<AddFile> files);
 
 Result<std::vector<RemoveFile>> RemoveAllFiles(const Snapshot& table);

@@ -17,8 +17,10 @@ class Shaper {
 
   /// The next batch is another file's.
   void StartFile() { file_constants_.clear(); }
-  /// If a row causes the error, `failed_row` is set to it.
-  Result<BatchPtr> Shape(BatchPtr batch, int64_t& failed_row);
+  /// Is told of an input row whose value its column cannot hold.
+  using MisfitHandler = std::function<Status(int64_t row, const std::string& column, const std::string& reason)>;
+  /// If a row causes the error, `failed_row` is set to it. With `on_misfit`, rows that do not fit are left out.
+  Result<BatchPtr> Shape(BatchPtr batch, int64_t& failed_row, const MisfitHandler& on_misfit);
   /// The rows that pass the filters.
   Result<std::vector<int64_t>> KeptRows(BatchPtr batch);
   /// Where a row that passed the filters, or failed in one, stood in the last batch.
@@ -28,6 +30,9 @@ class Shaper {
   explicit Shaper(const WritePlan& plan) : plan_(plan), schema_(ToArrowSchema(plan.schema)) {}
 
   Result<BatchPtr> Filter(BatchPtr batch, int64_t& failed_row);
+  Result<BatchPtr> Keep(BatchPtr batch, const std::function<bool(int64_t)>& keeps);
+  Result<std::vector<ArrayPtr>> Compute(const BatchPtr& batch, int64_t& failed_row);
+  Result<ArrayPtr> Store(size_t slot, const ArrayPtr& values, int64_t& failed_row);
 
   const WritePlan& plan_;
   std::vector<std::unique_ptr<Projector>> filters_;
@@ -39,6 +44,7 @@ class Shaper {
   std::vector<ConstantColumn> file_constants_;
   // Null if the inputs are the table's columns as they are.
   std::unique_ptr<Projector> per_row_;
+  std::map<size_t, std::unique_ptr<Projector>> converters_;
 };
 
 }  // namespace lakeload

@@ -40,8 +40,8 @@ const Schema& RejectSchema() {
 }
 
 Status RejectWriter::Add(const Reject& reject) {
-  return AddRow({reject.path, reject.line, reject.column ? Value(*reject.column) : Value(), reject.reason,
-                 reject.record, Value()});
+  return AddRow({reject.path, reject.line > 0 ? Value(reject.line) : Value(),
+                 reject.column ? Value(*reject.column) : Value(), reject.reason, reject.record, Value()});
 }
 
 Status RejectWriter::AddRow(Row row) {

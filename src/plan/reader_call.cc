@@ -1,6 +1,25 @@
 #include "plan/reader_call.h"
+#include <algorithm>
+#include "base/text.h"
 
 namespace lakeload {
+
+Result<std::vector<std::string>> ParseNames(std::string_view list) {
+  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
+  std::vector<std::string> names = {""};
+  bool is_quoted = false;
+  for (const char c : list) {
+    is_quoted ^= c == '`';
+    if (c == ',' && !is_quoted) {
+      names.emplace_back();
+    } else if (c != '`') {
+      names.back() += c;
+    }
+  }
+  for (std::string& name : names) name = std::string(Trim(name));
+  if (std::ranges::contains(names, "")) return Fail("INVALID_OPTIONS", "Write the columns' names with commas between.");
+  return names;
+}
 
 Failure ReaderSignature::Misused(const SqlSource& source, SourceSpan span) const {
   return source.FailAt(span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "Write {}, with no NULL.", usage);

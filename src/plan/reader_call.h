@@ -13,6 +13,9 @@ namespace lakeload {
 /// Of a relation that is a table function.
 inline const Expr& CallOf(const Relation& relation) { return std::get<Relation::Function>(relation.form).call; }
 
+/// An option such as `a, b`, with backticks where a name needs them. An ARRAY of names is cast to `[a, b]`.
+Result<std::vector<std::string>> ParseNames(std::string_view list);
+
 struct ReaderArguments {
   /// The first, which has no name.
   StringLiteral subject;

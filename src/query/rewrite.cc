@@ -206,13 +206,8 @@ class Rewriter {
 
 }  // namespace
 
-NewFiles::~NewFiles() {
-  if (!is_kept_) DeleteUncommitted(env_.storage, target_.location, files_);
-}
-
 Status NewFiles::Write(size_t count, const std::function<Status(size_t, const BatchConsumer&)>& job) {
   std::vector<Result<std::vector<AddFile>>> written(count);
-  std::vector<ExpectationCounts> counts(count);
   std::atomic<int64_t> rows = 0;
   std::atomic<bool> has_failed = false;
   const auto run = [&](size_t index) -> Result<std::vector<AddFile>> {
@@ -223,8 +218,6 @@ Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Ba
       int64_t failed_row = 0;
       return writer->Write(std::move(batch), failed_row);
     }));
-    counts[index] = writer->counts();
-    rows -= counts[index].dropped;
     return writer->Finish();
   };
   ParallelFor(count, [&](size_t index) {
@@ -233,10 +226,10 @@ Status NewFiles::Write(size_t count, const std::function<Status(size_t, const Ba
     if (!written[index]) has_failed = true;
   });
   rows_ += rows;
-  for (const ExpectationCounts& some : counts) expectations_.Add(some);
   Status status;
   for (const Result<std::vector<AddFile>>& files : written) {
     if (files) files_.append_range(*files);
+    if (files) owned_.Add(*files);
     if (!files && status) status = Failure(files.error());
   }
   return status;
@@ -256,11 +249,18 @@ Status Drain(Engine& engine, const BoundQuery& query, const BatchConsumer& consu
   return Pour(*TRY(engine.Run(query)), consume);
 }
 
-Status WriteQuery(Engine& engine, const BoundQuery& query, NewFiles& output) {
+Status DrainInParallel(Engine& engine, const BoundQuery& query,
+                       const std::function<Status(size_t, const QueryDrain&)>& run) {
   const std::unique_ptr<RowPipeline> pipeline = TRY(RowPipeline::For(query));
-  return output.Write(pipeline ? pipeline->threads() : 1, [&](size_t, const BatchConsumer& consume) -> Status {
-    const BatchConsumer filling = TRY(output.Filling(consume));
-    return pipeline ? pipeline->Drain(engine, filling) : Drain(engine, query, filling);
+  return run(pipeline ? pipeline->threads() : 1, [&](const BatchConsumer& consume) {
+    return pipeline ? pipeline->Drain(engine, consume) : Drain(engine, query, consume);
+  });
+}
+
+Status WriteQuery(Engine& engine, const BoundQuery& query, NewFiles& output) {
+  return DrainInParallel(engine, query, [&](size_t threads, const QueryDrain& drain) {
+    return output.Write(
+        threads, [&](size_t, const BatchConsumer& consume) -> Status { return drain(TRY(output.Filling(consume))); });
   });
 }
 

@@ -27,14 +27,14 @@ bool AddNeeds(const TypedExpr& expr, Needed& needed) {
   return is_row_wise;
 }
 
+}  // namespace
+
 BatchPtr BatchOf(std::vector<ArrayPtr> columns, int64_t rows) {
   arrow::FieldVector fields;
   fields.reserve(columns.size());
   for (const ArrayPtr& column : columns) fields.push_back(arrow::field("", column->type()));
   return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(columns));
 }
-
-}  // namespace
 
 Result<std::unique_ptr<RowPipeline>> RowPipeline::For(const BoundQuery& query) {
   auto pipeline = std::make_unique<RowPipeline>();

@@ -10,6 +10,9 @@
 
 namespace lakeload {
 
+/// Its columns have no names.
+BatchPtr BatchOf(std::vector<ArrayPtr> columns, int64_t rows);
+
 /// A large query that only computes and filters the rows of one scan. DuckDB would hand all of them to one thread;
 /// here each thread takes whole parts from the scan to its own sink, and columns that pass through are not copied.
 class RowPipeline {

@@ -147,7 +147,7 @@ Status AddComputedColumns(const PlanContext& context, Engine& engine, const std:
 }  // namespace
 
 Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const std::string& location,
-                               const Metadata& metadata) {
+                               const Metadata& metadata, bool with_expectations) {
   TableTarget target{location, TRY(SchemaFromJson(metadata.schema_json)), metadata.partition_columns,
                      metadata.configuration};
   const auto checks = std::make_shared<TableChecks>(TableChecks{.zone = context.session.zone});
@@ -156,7 +156,7 @@ Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const
   for (const std::string_view prefix : kExpectationPrefixes) {
     expected->first_dropping = std::exchange(expected->first_failing, expected->constraints.size());
     // Without columns there is nothing to bind them to yet.
-    if (target.schema.empty()) continue;
+    if (target.schema.empty() || !with_expectations) continue;
     expected->constraints.append_range(TRY(BindConstraints(context, target.properties, prefix, expected->columns)));
   }
   if (!expected->constraints.empty()) {

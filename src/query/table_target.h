@@ -8,8 +8,9 @@
 
 namespace lakeload {
 
-/// For a table with this metadata, with its CHECK constraints and expectations enforced. The engine must outlive it.
+/// For a table with this metadata, with its CHECK constraints enforced. Expectations hold only for the new rows of a
+/// flow. The engine must outlive the result.
 Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const std::string& location,
-                               const Metadata& metadata);
+                               const Metadata& metadata, bool with_expectations = false);
 
 }  // namespace lakeload

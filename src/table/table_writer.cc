@@ -115,7 +115,10 @@ class PartitionedWriter final : public TableWriter {
     arrow_schema_ = ToArrowSchema(data_schema_);
     if (partition_schema_.empty()) partitions_.resize(kCopies + 1);
   }
-  ~PartitionedWriter() override { DeleteUncommitted(env_.storage, target_.location, finished_); }
+  ~PartitionedWriter() override {
+    for (const AddFile& file : finished_)
+      std::ignore = env_.storage.Delete(ResolveFilePath(target_.location, file.path));
+  }
 
   Status Write(BatchPtr batch, int64_t& failed_row) override {
     if (batch->num_rows() == 0) return {};
@@ -304,10 +307,6 @@ Result<std::unique_ptr<TableWriter>> TableWriter::Open(Env env, const TableTarge
     memory = TRY(MemoryBudget::OfProcess())->TakeWithoutWaiting(kLeastHeldBytes, MostHeldBytes());
   return std::make_unique<PartitionedWriter>(env, target, stored, options, TRY(RowChecker::Open(target)),
                                              std::move(memory));
-}
-
-void DeleteUncommitted(Storage& storage, const std::string& location, std::span<const AddFile> files) {
-  for (const AddFile& file : files) std::ignore = storage.Delete(ResolveFilePath(location, file.path));
 }
 
 }  // namespace lakeload

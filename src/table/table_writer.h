@@ -37,7 +37,4 @@ class TableWriter {
   }
 };
 
-/// For files that no commit names. What cannot be deleted is left for VACUUM.
-void DeleteUncommitted(Storage& storage, const std::string& location, std::span<const AddFile> files);
-
 }  // namespace lakeload

@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/tables/attempt.h"
+#include "flow/coordinator.h"
 #include "formats/container/part_cursor.h"
 #include "formats/source/file_names.h"
 #include "formats/source/settled_file.h"
@@ -241,9 +242,12 @@ Status WatchFolder(const CommandContext& context, const FolderLoad& load,
                               {"num_files_outstanding", batch.files_outstanding}}));
     if (!reported) context.monitor.cancelled = true;
   };
-  const FlowContext stream{context.planning, context.engine, request};
-  const std::unique_ptr<FlowSource> source = TRY(WatchLoad(stream, std::move(loading), std::move(options)));
-  const Status ran = RunStream(stream, *source, table);
+  request.check_table = [&](const Snapshot& base) {
+    return RefuseIfRefreshed(context, copy.target, base.metadata(), "COPY INTO");
+  };
+  const Status ran = RunStream(context.planning, context.engine, table, request, [&](const FlowContext& stream) {
+    return WatchLoad(stream, std::move(loading), std::move(options));
+  });
   return reported ? ran : reported;
 }
 

@@ -10,10 +10,10 @@
 #include "delta/properties.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
-#include "flow/stream.h"
-#include "ledger/upkeep.h"
+#include "flow/flow.h"
 #include "plan/changes/table_rules.h"
 #include "storage/path.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {

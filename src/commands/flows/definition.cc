@@ -11,6 +11,7 @@
 #include "plan/changes/table_rules.h"
 #include "sql/lexer.h"
 #include "sql/secret_text.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {

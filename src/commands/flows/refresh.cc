@@ -2,8 +2,8 @@
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/flows/refresher.h"
-#include "flow/stream.h"
-#include "ledger/upkeep.h"
+#include "flow/flow.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 

@@ -4,17 +4,16 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
-#include "delta/features.h"
-#include "delta/log/history.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "delta/schema/validation.h"
 #include "delta/table_changes.h"
+#include "flow/coordinator.h"
 #include "flow/query_batch.h"
 #include "plan/changes/table_rules.h"
 #include "storage/path.h"
+#include "table/transaction.h"
 #include "types/merge.h"
-#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -112,10 +111,13 @@ Status Refresher::StartOver(const Metadata& metadata) const {
 }
 
 Status Refresher::Recompute(const std::optional<Metadata>& redefined) const {
-  std::optional<NewFiles> output;
-  const ChangeBuilder build = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
-    TRY(CheckWritable(base));
-    const Metadata& metadata = redefined ? *redefined : base.metadata();
+  Flow flow{.operation = "REFRESH MATERIALIZED VIEW",
+            .converts = true,
+            .replaces_rows = true,
+            .expectations = &expectations_};
+  QueryBatch batch;
+  const BatchWriter write = [&](BatchTarget target) -> Result<std::optional<BatchOutput>> {
+    const Metadata metadata = redefined.value_or(target.metadata);
     const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
     const CreateTableStatement& declared = definition.statement.table;
     const Resolver resolver = ResolverOf(definition);
@@ -125,39 +127,26 @@ Status Refresher::Recompute(const std::optional<Metadata>& redefined) const {
       return Fail("MATERIALIZED_VIEW_OPERATION_NOT_ALLOWED.STREAMING_QUERY",
                   "A materialized view reads all of its source. Leave STREAM out, or create a STREAMING TABLE.");
     }
-    if (planning.shared->snapshots.contains(base.location()))
+    if (planning.shared->snapshots.contains(target.transaction.location()))
       return Fail("RECURSIVE_VIEW", "The materialized view {} would read itself.", table_.shown);
     const Schema columns = TRY(ApplyColumnList(declared.columns, query));
-    Changes changes = TRY(WriteByName(planning, context_.engine, base,
-                                      TRY(WithColumns(metadata, columns, declared, context_.env.clock)), query,
-                                      {.converts = true, .partition_by = PartitionNames(declared)}, output));
-    changes.operation = "REFRESH MATERIALIZED VIEW";
-    changes.removes = TRY(RemoveAllFiles(base));
-    return changes;
+    target.metadata = TRY(WithColumns(metadata, columns, declared, context_.env.clock));
+    flow.partition_by = PartitionNames(declared);
+    return batch.Write({planning, context_.engine, flow}, target, query);
   };
-  TRY(CommitOutput(table_.snapshot, build, output, context_.monitor));
+  TRY(RunBatch({context_.planning, context_.engine, flow}, table_.snapshot, write));
   return {};
 }
 
 void Refresher::ReportViolations() const {
-  std::map<std::string, int64_t> totals;
-  const Result<std::vector<HistoryEntry>> history = table_.snapshot.Refresh().and_then(
-      [&](const Snapshot& latest) { return ReadHistory(latest, latest.version() - table_.snapshot.version()); });
-  for (const HistoryEntry& entry : history.value_or(std::vector<HistoryEntry>())) {
-    for (const auto& [key, count] : entry.info.metrics) totals[key] += ParseCount(count).value_or(0);
-  }
-  constexpr std::string_view kPrefix = "expectation.";
-  constexpr std::string_view kSuffix = ".failed";
   std::vector<std::string> failures;
-  for (const auto& [key, failed] : totals) {
-    if (failed == 0 || !key.starts_with(kPrefix) || !key.ends_with(kSuffix)) continue;
-    const std::string stem = key.substr(0, key.size() - kSuffix.size());
-    failures.push_back(Format("{} of {} rows failed {}", failed, failed + totals[stem + ".passed"],
-                              QuoteName(stem.substr(kPrefix.size()))));
+  for (const auto& [name, failed] : expectations_.failed) {
+    if (failed > 0)
+      failures.push_back(Format("{} of {} rows failed {}", failed, expectations_.checked, QuoteName(name)));
   }
   if (!failures.empty())
     context_.monitor.Notice(
-        Format("In {}, {}. Dropped: {}.", table_.shown, Join(failures, ", "), totals["numDroppedRows"]));
+        Format("In {}, {}. Dropped: {}.", table_.shown, Join(failures, ", "), expectations_.dropped));
 }
 
 // Any engine can edit the property, and the folder gets deleted.
@@ -176,22 +165,26 @@ Resolver Refresher::ResolverOf(const Definition& definition) const {
 Status Refresher::Stream(const Snapshot& table, const Metadata& metadata, bool starts_over) const {
   const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
   const CreateTableStatement& declared = definition.statement.table;
-  Flow request{.source = definition.source,
-               .query = declared.query,
-               .id = StreamIdOf(metadata),
-               .checkpoint = TRY(CheckpointOf(StreamIdOf(metadata))),
-               .merge_schema = declared.columns.empty(),
-               .partition_by = PartitionNames(declared),
-               .table_name = table_.shown};
-  if (starts_over) request.starts_over = TRY(WithColumns(metadata, declared.columns, declared, context_.env.clock));
-  if (starts_over && keeps_definition_) {
-    request.check_table = [&](const Snapshot& base) -> Status {
-      if (IsDefinedAlike(base.metadata(), metadata)) return {};
+  Flow flow{.source = definition.source,
+            .query = declared.query,
+            .id = StreamIdOf(metadata),
+            .checkpoint = TRY(CheckpointOf(StreamIdOf(metadata))),
+            .merge_schema = declared.columns.empty(),
+            .converts = !declared.columns.empty(),
+            .partition_by = PartitionNames(declared),
+            .expectations = &expectations_,
+            .table_name = table_.shown};
+  if (starts_over) flow.starts_over = TRY(WithColumns(metadata, declared.columns, declared, context_.env.clock));
+  flow.check_table = [&](const Snapshot& base) -> Status {
+    if (starts_over && keeps_definition_ && !IsDefinedAlike(base.metadata(), metadata))
       return Fail(kRedefined, "The definition of {} changed during the refresh. Run it again.", table_.shown);
-    };
-  }
+    const std::string current = StreamIdOf(base.metadata());
+    if (starts_over || current.empty() || current == StreamIdOf(metadata)) return {};
+    return Fail("DELTA_CONCURRENT_WRITE", "The table at {} belongs to another stream, as after a full refresh.",
+                base.location());
+  };
   const Resolver resolver = ResolverOf(definition);
-  return RunStream(definition.Planning(context_, resolver), context_.engine, table, request);
+  return RunStream(definition.Planning(context_, resolver), context_.engine, table, flow);
 }
 
 }  // namespace lakeload

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "commands/flows/definition.h"
+#include "table/constraints.h"
 
 namespace lakeload {
 
@@ -46,7 +47,7 @@ class Refresher {
   Status StartOver(const Metadata& metadata) const;
   /// Without a new definition, it takes that of the version which it replaces.
   Status Recompute(const std::optional<Metadata>& redefined) const;
-  /// Of the commits since the table was opened.
+  /// Tells of the rows that failed expectations in this refresh.
   void ReportViolations() const;
 
  private:
@@ -57,6 +58,7 @@ class Refresher {
   const CommandContext& context_;
   const OpenedTable& table_;
   bool keeps_definition_;
+  mutable ExpectationCounts expectations_;
 };
 
 }  // namespace lakeload

@@ -8,31 +8,33 @@
 #include "commands/flows/definition.h"
 #include "delta/data_files.h"
 #include "delta/schema/schema_json.h"
-#include "flow/stream.h"
+#include "flow/coordinator.h"
 #include "formats/options.h"
 #include "ledger/stream_checkpoint.h"
-#include "ledger/upkeep.h"
 #include "plan/inputs.h"
+#include "plan/reader_call.h"
 #include "sql/parser.h"
 #include "storage/path.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {
 
-Status SetWriterOption(const CommandContext& context, Flow& request, const std::string& name,
-                       const std::string& value) {
+Status SetWriterOption(const CommandContext& context, Flow& flow, const std::string& name, const std::string& value) {
   if (EqualsIgnoreCase(name, "checkpointLocation")) {
-    request.checkpoint = TRY(context.resolver.ResolvePath(value, Use::kWrite)).path;
+    flow.checkpoint = TRY(context.resolver.ResolvePath(value, Use::kWrite)).path;
   } else if (EqualsIgnoreCase(name, "mergeSchema")) {
-    request.merge_schema = TRY(ParseFlag(name, value));
+    flow.merge_schema = TRY(ParseFlag(name, value));
+  } else if (EqualsIgnoreCase(name, "primaryKeys")) {
+    flow.keys = TRY(ParseNames(value));
   } else if (!EqualsIgnoreCase(name, "optimizeWrite") && !EqualsIgnoreCase(name, "queryName")) {
     return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "{} is no option of a stream's writer.{}", Quoted(name),
-                Suggestion(name, std::to_array<std::string>({"checkpointLocation", "mergeSchema"})));
+                Suggestion(name, std::to_array<std::string>({"checkpointLocation", "mergeSchema", "primaryKeys"})));
   }
   return {};
 }
 
-Result<Snapshot> OpenSink(const CommandContext& context, const QualifiedName& name, const StreamJob& job) {
+Result<Snapshot> OpenTarget(const CommandContext& context, const QualifiedName& name, const StreamJob& job) {
   TRY(Run(context, CreateTableStatement{.name = name, .if_not_exists = true}));
   const OpenedTable table = TRY(OpenTable(context, name, Use::kWrite));
   const std::vector<std::string>& partitions = table.snapshot.metadata().partition_columns;
@@ -72,30 +74,33 @@ Status HandOver(const CommandContext& context, const StreamJob& job, const std::
 }  // namespace
 
 Status RunStreamJob(const CommandContext& context, const StreamJob& job) {
-  Flow request{.source = context.source,
-               .query = TRY(ParseQuery(context.source)),
-               .trigger = job.trigger,
-               .listener = job.listener};
-  for (const auto& [name, value] : job.options) TRY(SetWriterOption(context, request, name, value));
-  if (request.checkpoint.empty()) {
+  Flow flow{.source = context.source,
+            .query = TRY(ParseQuery(context.source)),
+            .trigger = job.trigger,
+            .listener = job.listener};
+  for (const auto& [name, value] : job.options) TRY(SetWriterOption(context, flow, name, value));
+  if (flow.checkpoint.empty()) {
     return Fail("STREAMING_CHECKPOINT_LOCATION_MISSING",
                 "A stream needs the option checkpointLocation: a folder of its own, by which it knows its files.");
   }
-  TRY(FindStreamInput(context.planning, context.source, *request.query));
+  TRY(FindStreamInput(context.planning, context.source, *flow.query));
   Storage& storage = context.env.storage;
-  request.id = TRY(ClaimStreamCheckpoint(storage, request.checkpoint));
-  const QualifiedName name = job.for_each_batch ? QualifiedName{{"delta", JoinPath(request.checkpoint, "batches")}}
+  flow.id = TRY(ClaimStreamCheckpoint(storage, flow.checkpoint));
+  const QualifiedName name = job.for_each_batch ? QualifiedName{{"delta", JoinPath(flow.checkpoint, "batches")}}
                                                 : TRY(ParseTableName(job.table));
-  const Snapshot table = TRY(OpenSink(context, name, job));
-  TRY(NoteTableInStreamCheckpoint(storage, request.checkpoint, context.resolver.catalog().KeyOf(table.location())));
+  const Snapshot table = TRY(OpenTarget(context, name, job));
+  TRY(NoteTableInStreamCheckpoint(storage, flow.checkpoint, context.resolver.catalog().KeyOf(table.location())));
+  flow.check_table = [&](const Snapshot& base) {
+    return RefuseIfRefreshed(context, name, base.metadata(), "writeStream");
+  };
   if (job.for_each_batch) {
-    request.merge_schema = true;
-    request.after_batch = [&](const Snapshot& staged) { return HandOver(context, job, request.id, staged); };
+    flow.merge_schema = true;
+    flow.after_batch = [&](const Snapshot& staged) { return HandOver(context, job, flow.id, staged); };
   } else {
-    request.partition_by = job.partition_by;
-    request.table_name = TRY(context.ResolveTable(name, Use::kNone)).shown;
+    flow.partition_by = job.partition_by;
+    flow.table_name = TRY(context.ResolveTable(name, Use::kNone)).shown;
   }
-  return RunStream(context.planning, context.engine, table, request);
+  return RunStream(context.planning, context.engine, table, flow);
 }
 
 }  // namespace lakeload

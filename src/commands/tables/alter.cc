@@ -13,9 +13,9 @@
 #include "delta/schema/column_mapping.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
-#include "ledger/upkeep.h"
 #include "plan/changes/table_rules.h"
 #include "query/table_target.h"
+#include "table/transaction.h"
 #include "table/write_options.h"
 #include "types/merge.h"
 
@@ -267,7 +267,9 @@ Status CommentOnTable(const CommandContext& context, const CommentStatement& sta
 
 Result<CommandResult> Run(const CommandContext& context, const AlterTableStatement& statement) {
   std::set<std::string> checked;
-  TypeRewriter rewriter(context);
+  const Snapshot opened = TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot;
+  Transaction transaction(context.env, opened.location(), context.monitor);
+  TypeRewriter rewriter(context, transaction);
   const ChangeBuilder alter = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
     if (RefreshedKindOf(table.metadata()) == RefreshedKind::kStreamingTable && ChangesOnlyType(statement.change)) {
       // This changes its definition.
@@ -277,10 +279,8 @@ Result<CommandResult> Run(const CommandContext& context, const AlterTableStateme
     }
     return Alteration(context, statement.table, table).Make(statement.change, checked, rewriter);
   };
-  const Result<std::optional<int64_t>> committed =
-      CommitToTable(TRY(OpenTable(context, statement.table, Use::kWrite)).snapshot, alter, context.monitor);
-  if (committed || committed.error().kind == ErrorKind::kCommitOutcomeUnknown) rewriter.Keep();
-  return committed.transform([](const std::optional<int64_t>&) { return CommandResult(); });
+  TRY(transaction.Commit(opened, alter));
+  return CommandResult();
 }
 
 Result<CommandResult> Run(const CommandContext& context, const CommentStatement& statement) {

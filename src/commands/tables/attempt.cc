@@ -2,13 +2,14 @@
 
 #include "delta/features.h"
 #include "delta/properties.h"
-#include "ledger/upkeep.h"
 #include "query/table_target.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 
 Status CommitAttempt(const CommandContext& context, const Snapshot& table, const AttemptMaker& make,
                      const std::function<Result<Snapshot>(const Snapshot&)>& evolve) {
+  Transaction transaction(context.env, table.location(), context.monitor);
   std::optional<Snapshot> read;
   std::optional<NewFiles> output;
   Attempt attempt;
@@ -17,10 +18,8 @@ Status CommitAttempt(const CommandContext& context, const Snapshot& table, const
       TRY(CheckWritable(base));
       read = base;
       const Snapshot evolved = evolve ? TRY(evolve(base)) : base;
-      TableTarget target = TRY(MakeTarget(context.planning, context.engine, base.location(), evolved.metadata()));
-      // They are for a refresh. Here they could drop rows that only move to another file.
-      target.new_expectations = nullptr;
-      output.emplace(context.env, std::move(target), context.monitor);
+      output.emplace(transaction,
+                     TRY(MakeTarget(context.planning, context.engine, base.location(), evolved.metadata())));
       attempt = TRY(make(evolved, *output));
       Metadata metadata = TRY(output->target().WithIdentitiesUsed(evolved.metadata()));
       if (metadata != base.metadata()) attempt.changes.metadata = std::move(metadata);
@@ -29,9 +28,8 @@ Status CommitAttempt(const CommandContext& context, const Snapshot& table, const
       return std::nullopt;
     return attempt.changes;
   };
-  const Result<std::optional<int64_t>> committed = CommitToTable(table, build, context.monitor);
-  if (output && (committed || committed.error().kind == ErrorKind::kCommitOutcomeUnknown)) output->Keep();
-  return committed.transform([](const std::optional<int64_t>&) {});
+  TRY(transaction.Commit(table, build));
+  return {};
 }
 
 std::string Predicate(const SqlSource& source, const std::optional<Expr>& condition) {

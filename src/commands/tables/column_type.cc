@@ -134,15 +134,9 @@ Status TypeRewriter::Rewrite(const Snapshot& table, Changes& changes) {
   return {};
 }
 
-void TypeRewriter::Keep() {
-  for (Pass& pass : passes_) pass.output->Keep();
-}
-
 Status TypeRewriter::Write(const Snapshot& table, const Metadata& metadata, Pass& pass) const {
-  TableTarget target = TRY(MakeTarget(context_.planning, context_.engine, table.location(), metadata));
-  // They are for a refresh, and would drop rows that are in the table already.
-  target.new_expectations = nullptr;
-  NewFiles& output = pass.output.emplace(context_.env, std::move(target), context_.monitor);
+  NewFiles& output = pass.output.emplace(
+      transaction_, TRY(MakeTarget(context_.planning, context_.engine, table.location(), metadata)));
   const Schema& after = output.target().schema;
   std::vector<size_t> origins;
   for (const Field& column : after) origins.push_back(FindField(table.schema(), column.name).value_or(0));

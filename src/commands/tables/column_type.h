@@ -22,12 +22,11 @@ Status CheckColumnRules(const PlanContext& context, const Schema& table, const F
 /// Writes a table's rows again in other types. Work outlasts a lost race, so that loads cannot hold it off for good.
 class TypeRewriter {
  public:
-  explicit TypeRewriter(const CommandContext& context) : context_(context) {}
+  TypeRewriter(const CommandContext& context, const Transaction& transaction)
+      : context_(context), transaction_(transaction) {}
 
   /// Adds to `changes` the removal of all the table's files, and their successors under `changes.metadata`.
   Status Rewrite(const Snapshot& table, Changes& changes);
-  /// For after a commit that may have landed.
-  void Keep();
   /// Deletes what was written.
   void Discard() { passes_.clear(); }
 
@@ -40,6 +39,7 @@ class TypeRewriter {
   Status Write(const Snapshot& table, const Metadata& metadata, Pass& pass) const;
 
   const CommandContext& context_;
+  const Transaction& transaction_;
   Metadata read_under_;
   std::list<Pass> passes_;
 };

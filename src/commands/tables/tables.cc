@@ -9,11 +9,11 @@
 #include "delta/log/log_segment.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
-#include "ledger/replace_table.h"
-#include "ledger/upkeep.h"
 #include "plan/changes/table_rules.h"
 #include "query/table_target.h"
 #include "storage/path.h"
+#include "table/replace_table.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {
@@ -78,7 +78,8 @@ Status CheckAdoption(const TableDefinition& definition, const Snapshot& table) {
 
 // Fills the folder for a name that is new to the catalog.
 Status PrepareFolder(const CommandContext& context, const TableDefinition& definition, bool or_replace,
-                     const std::string& location) {
+                     Transaction& transaction) {
+  const std::string& location = transaction.location();
   const std::optional<Snapshot> occupant = TRY(FindOccupant(context.env, location));
   if (or_replace) {
     if (occupant && definition.schema.empty() && !occupant->schema().empty()) {
@@ -86,9 +87,9 @@ Status PrepareFolder(const CommandContext& context, const TableDefinition& defin
                   "This would empty the table in {}. Leave OR REPLACE out to keep its rows, or list the new columns.",
                   location);
     }
-    return CreateOrReplaceTable(context.env, location, definition);
+    return CreateOrReplaceTable(transaction, definition);
   }
-  if (!occupant && TRY(CreateTable(context.env, location, definition))) return {};
+  if (!occupant && TRY(transaction.Create(definition))) return {};
   const Snapshot table = occupant ? *occupant : TRY(Snapshot::Open(context.env, location));
   TRY(CheckAdoption(definition, table));
   if (definition.comment && definition.comment != table.metadata().description) {
@@ -115,12 +116,13 @@ class TableCreator {
     if (occupant_ && statement_.or_replace)
       TRY(RefuseIfRefreshed(context_, statement_.name, occupant_->metadata(), "CREATE OR REPLACE TABLE"));
     definition_ = DefinitionOf(statement_, object_ && !object_->external);
+    Transaction transaction(env_, location_, context_.monitor);
     if (!statement_.query) {
       for (const Field& column : definition_.schema) TRY(CheckDefault(context_.planning, column));
       if (!definition_.schema.empty()) TRY(At(Target()));
-      return At(Publish());
+      return At(Publish(transaction));
     }
-    Result<bool> created = Select();
+    Result<bool> created = Select(transaction);
     if (created == true || exists_) return created;
     if (!occupant_) DeleteEmptyFolders(env_.storage, location_);
     if (definition_.is_managed) EmptyTrash(context_);
@@ -192,7 +194,7 @@ class TableCreator {
     return target;
   }
 
-  Result<bool> Select() {
+  Result<bool> Select(Transaction& transaction) {
     if (occupant_ && !statement_.or_replace) {
       return At(Result<bool>(Fail("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
                                   "{} holds a table already. Add OR REPLACE to replace its rows.", location_)));
@@ -210,33 +212,28 @@ class TableCreator {
       presence = TRY(AnnouncePresence(env_.storage, location_, kCreatorPresence));
       TRY(catalog_.Trash(object_->location));
     }
-    NewFiles output(env_, std::move(target), context_.monitor);
+    NewFiles output(transaction, std::move(target));
     TRY(WriteQuery(context_.engine, query, output));
     TRY(context_.monitor.CheckCancelled());
     files_ = output.files();
     definition_.selected_rows = output.rows();
-    Result<bool> published = Publish();
-    if (may_be_committed_) output.Keep();
-    return At(std::move(published));
+    return At(Publish(transaction));
   }
 
-  Result<bool> Publish() {
-    if (!object_ || exists_) return Commit();
+  Result<bool> Publish(Transaction& transaction) {
+    if (!object_ || exists_) return Commit(transaction);
     return catalog_.Create(*object_, [&](const std::string&) -> Status {
-      if (!statement_.query) return PrepareFolder(context_, definition_, statement_.or_replace, location_);
-      if (TRY(Commit())) return {};
+      if (!statement_.query) return PrepareFolder(context_, definition_, statement_.or_replace, transaction);
+      if (TRY(Commit(transaction))) return {};
       return Fail(kTableMovedOn, "Another process has just created a table in {}.", location_);
     });
   }
 
-  Result<bool> Commit() {
-    Result<bool> committed =
-        statement_.or_replace
-            ? CreateOrReplaceTable(env_, location_, definition_, files_, read_version_).transform([] { return true; })
-            : CreateTable(env_, location_, definition_, files_);
-    may_be_committed_ = committed ? *committed : committed.error().kind == ErrorKind::kCommitOutcomeUnknown;
-    if (FailedWith(committed, ErrorKind::kConcurrentChange)) return false;
-    return committed;
+  Result<bool> Commit(Transaction& transaction) {
+    if (!statement_.or_replace) return transaction.Create(definition_, files_);
+    const Status replaced = CreateOrReplaceTable(transaction, definition_, files_, read_version_);
+    if (FailedWith(replaced, ErrorKind::kConcurrentChange)) return false;
+    return replaced.transform([] { return true; });
   }
 
   const CommandContext& context_;
@@ -255,7 +252,6 @@ class TableCreator {
   TableDefinition definition_;
   std::vector<AddFile> files_;
   std::optional<int64_t> read_version_;
-  bool may_be_committed_ = false;
 };
 
 }  // namespace

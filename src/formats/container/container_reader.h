@@ -23,6 +23,7 @@ class ContainerReader {
   Status Start(const SourceFile& source, InputFile& file, const ByteRange& range);
   Result<BatchPtr> Next(int64_t most_records = INT64_MAX);
   Failure FailAtRow(int64_t row, const Error& error);
+  Status TraceReject(int64_t row, Reject& reject) { return reader_->TraceReject(row, reject); }
 
   [[nodiscard]] ReadSummary summary() const;
   [[nodiscard]] SourceReader::Counts counts() const;

@@ -192,9 +192,24 @@ Result<BatchPtr> SourceReader::Next(int64_t most_records) {
   return batch;
 }
 
-Failure SourceReader::FailAtRow(int64_t row, const Error& error) {
+// In the reader's last batch, which still had the dropped records.
+int64_t SourceReader::RecordNumber(int64_t row) const {
   for (int64_t i = 0; i <= row && i < std::ssize(dropped_); ++i) row += dropped_[i] ? 1 : 0;
-  return Fail(error, "{}: {}", bad_records_.Place(*source_, TRY(content_->LineOf(row))), error.message);
+  return row;
+}
+
+Failure SourceReader::FailAtRow(int64_t row, const Error& error) {
+  return Fail(error, "{}: {}", bad_records_.Place(*source_, TRY(content_->LineOf(RecordNumber(row)))), error.message);
+}
+
+Status SourceReader::TraceReject(int64_t row, Reject& reject) {
+  if (copied() != nullptr) return Fail(kNeedsDecoding, "A row of a copied chunk cannot be left out.");
+  reject.path = source_->shown;
+  reject.line = TRY(content_->LineOf(RecordNumber(row)));
+  reject.record = TRY(content_->RecordOf(RecordNumber(row)));
+  --counts_.rows;
+  ++counts_.rejects;
+  return {};
 }
 
 }  // namespace lakeload

@@ -48,6 +48,8 @@ class SourceReader {
   Result<BatchPtr> Next(int64_t most_records = INT64_MAX);
   /// Adds to a later stage's error where a row of the last batch came from.
   Failure FailAtRow(int64_t row, const Error& error);
+  /// For a row of the last batch that a later stage rejects: counts it, and fills in its path, line and record.
+  Status TraceReject(int64_t row, Reject& reject);
 
   /// Of the current range, so far.
   [[nodiscard]] ReadSummary summary() const;
@@ -55,6 +57,7 @@ class SourceReader {
 
  private:
   [[nodiscard]] Result<std::optional<Value>> ConstantOf(const ReadColumn& column) const;
+  [[nodiscard]] int64_t RecordNumber(int64_t row) const;
   Status StartContent(std::optional<NumberConventions> numbers);
   Result<BatchPtr> NextContent();
   Result<ArrayPtr> FillFromFolder(const ReadColumn& column, const ArrayPtr& own, const ArrayPtr& folder);

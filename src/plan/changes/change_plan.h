@@ -45,6 +45,18 @@ Result<ChangePlan> PlanChange(const ChangedTable& table, const DeleteStatement& 
 Result<ChangePlan> PlanChange(const ChangedTable& table, const UpdateStatement& statement);
 Result<ChangePlan> PlanChange(const ChangedTable& table, const MergeStatement& statement);
 
+/// Indices in the table's schema. An update leaves the other columns as they are.
+struct UpsertColumns {
+  std::vector<size_t> keys;
+  /// A row is updated only if one of these differs.
+  std::vector<size_t> compared;
+  /// These are updated with it, as the time of the load is.
+  std::vector<size_t> copied;
+};
+/// Inserts each of `rows`, which have the table's columns, or updates the row that has its keys. It reads them once
+/// now, and fails if two have the same keys.
+Result<ChangePlan> PlanUpsert(const ChangedTable& table, const BoundQuery& rows, const UpsertColumns& columns);
+
 // What plan_insert.cc and plan_edit.cc share.
 
 /// Deletes the rows that meet the condition.

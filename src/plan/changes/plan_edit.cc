@@ -243,6 +243,46 @@ class MergePlanner {
   std::vector<BoundColumn> both_;
 };
 
+// Fails if two rows have the same keys. Gives a condition on `first_key` that holds for any row that they can match:
+// most changes are to recent keys, and then most files need not be read.
+Result<TypedExpr> SurveyKeys(const PlanContext& context, const BoundQuery& rows, std::span<const size_t> keys,
+                             const TypedExpr& first_key) {
+  PlanNode::Aggregate groups{.aggregates = {{context.NewColumn(), AggregateCall(TypeKind::kLong, "count(*)", {})}}};
+  for (const size_t slot : keys) groups.keys.push_back({context.NewColumn(), rows.columns[slot].Ref()});
+  const TypedExpr count = ColumnRef(groups.aggregates[0].id, TypeKind::kLong);
+  const TypedExpr key = ColumnRef(groups.keys[0].id, first_key.type);
+  PlanNode::Aggregate totals;
+  BoundQuery query;
+  for (const TypedExpr& total :
+       {AggregateCall(count.type, "max($0)", {count}), AggregateCall(TypeKind::kBoolean, "bool_or($0 IS NULL)", {key}),
+        AggregateCall(key.type, "min($0)", {key}), AggregateCall(key.type, "max($0)", {key})})
+    query.columns.push_back({.type = total.type, .id = totals.aggregates.emplace_back(context.NewColumn(), total).id});
+  query.plan = MakePlan(std::move(totals), {MakePlan(std::move(groups), {rows.plan})});
+  const Row found = TRY(context.run(query)).at(0);
+  if (!found[0].is_null() && found[0].integer() > 1) {
+    return Fail("DUPLICATE_KEY",
+                "The query gives several rows for one value of primaryKeys. Keep one row for each key "
+                "here, and do the rest in a materialized view.");
+  }
+  if (found[1].is_null() || found[1].boolean() || key.type.IsNested()) return True();
+  return BindOperator("between", {first_key, Constant(found[2], key.type), Constant(found[3], key.type)},
+                      context.session);
+}
+
+// NULL equals NULL here.
+Result<TypedExpr> AgreeIn(const PlanContext& context, std::span<const size_t> slots, std::span<const BoundColumn> left,
+                          std::span<const BoundColumn> right) {
+  TypedExprs tests = {True(), True()};
+  for (const size_t slot : slots) {
+    TypedExprs pair = {left[slot].Ref(), right[slot].Ref()};
+    // Maps cannot be compared.
+    for (TypedExpr& side : pair)
+      side = side.type.IsNested() ? TRY(BindOperator("to_json", {side}, context.session)) : side;
+    tests.push_back(TRY(BindOperator("<=>", std::move(pair), context.session)));
+  }
+  return BindOperator("and", std::move(tests), context.session);
+}
+
 }  // namespace
 
 Result<size_t> FieldNamed(const SqlSource& source, const Schema& fields, const std::string& name, SourceSpan span) {
@@ -287,6 +327,24 @@ Result<ChangePlan> PlanChange(const ChangedTable& table, const UpdateStatement& 
 
 Result<ChangePlan> PlanChange(const ChangedTable& table, const MergeStatement& statement) {
   return MergePlanner(table, statement).Plan();
+}
+
+Result<ChangePlan> PlanUpsert(const ChangedTable& table, const BoundQuery& rows, const UpsertColumns& columns) {
+  const TargetScan target = TRY(TargetScan::Open(table));
+  const TypedExpr reach = TRY(SurveyKeys(table.context, rows, columns.keys, target.columns[columns.keys[0]].Ref()));
+  const TypedExpr same_keys = TRY(AgreeIn(table.context, columns.keys, target.columns, rows.columns));
+  const TypedExpr same_values = TRY(AgreeIn(table.context, columns.compared, target.columns, rows.columns));
+  const TypedExpr is_new = Form(TypeKind::kBoolean, "$0 IS NULL", {target.row});
+  PlanPtr changed = MakePlan(PlanNode::Join{JoinKind::kRight, same_keys}, {target.plan, rows.plan});
+  changed = MakePlan(PlanNode::Filter{Form(TypeKind::kBoolean, "($0 OR NOT $1)", {is_new, same_values})}, {changed});
+  TypedExprs values = RowToUpdate(table.snapshot.schema(), target.columns);
+  for (size_t slot = 0; slot < values.size(); ++slot) {
+    const TypedExpr given = rows.columns[slot].Ref();
+    const bool is_set = std::ranges::contains(columns.compared, slot) || std::ranges::contains(columns.copied, slot);
+    values[slot] = is_set ? given : FirstThatHolds(given.type, {is_new, given, True(), values[slot]});
+  }
+  const TypedExprs actions = {is_new, ActionConstant(RowAction::kInsert), True(), ActionConstant(RowAction::kUpdate)};
+  return target.Edits(table, reach, std::move(changed), FirstThatHolds(TypeKind::kInt, actions), std::move(values));
 }
 
 }  // namespace lakeload

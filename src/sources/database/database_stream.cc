@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "flow/query_batch.h"
+#include "flow/positioned_source.h"
 #include "plan/reader_call.h"
 #include "sources/database/cursor_ties.h"
 #include "types/calendar.h"
@@ -78,8 +78,7 @@ class Poll {
     TRY(call_.keys.empty() ? FindAppended() : FindChanged());
     PositionedRows next{.position = position_.dump(),
                         .progress = {.source = Format("DatabaseSource[{}, {}]", call_.connection.name, table_.name)},
-                        .rows_read = rows_.count,
-                        .keys = call_.keys};
+                        .rows_read = rows_.count};
     next.rows = DatabaseSource(context_, call_, opened_, std::move(rows_));
     return next;
   }
@@ -234,41 +233,38 @@ class Poll {
   int64_t waiting_rows_ = 0;
 };
 
-class DatabaseStream final : public FlowSource {
+class DatabaseStream final : public PositionedSource {
  public:
-  DatabaseStream(const FlowContext& context, ReadDatabaseCall call) : context_(context), call_(std::move(call)) {}
+  DatabaseStream(const FlowContext& context, ReadDatabaseCall call)
+      : PositionedSource(context), call_(std::move(call)) {}
 
-  Status Discover(const Snapshot& /*table*/) override {
-    is_due_ = true;
-    return {};
-  }
-
-  // One for each look, or a busy database would keep a refresh from ending.
-  Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool /*is_limited*/) override {
-    if (!std::exchange(is_due_, false)) return std::nullopt;
-    return CommitRowsAfter(context_, table, [this](const std::string& position) { return After(position); });
-  }
+  [[nodiscard]] std::vector<std::string> keys() const override { return call_.keys; }
 
  private:
-  // In a session before the one that reads. That one could not tell of a transaction that ends after its snapshot.
+  Status Survey(const Snapshot& /*table*/) override { return {}; }
+
+  // Asked in a session of its own, before the one that reads. That one sees a snapshot, and so would miss a
+  // transaction that ends just after it.
   [[nodiscard]] Result<std::optional<std::string>> SettledTime() const {
-    const PlanContext& planning = context_.planning;
+    const PlanContext& planning = context().planning;
     return TRY(RemoteDatabase::Open(call_.connection, planning.session.zone, planning.monitor))->SettledTime();
   }
 
   void NoticeWaiting(int64_t rows) {
     if (rows == 0 || std::exchange(has_noticed_, true)) return;
-    context_.planning.monitor.Notice(Format(
+    context().planning.monitor.Notice(Format(
         "Rows left for a later refresh, as their {} lies in the future or after the start of an open transaction: {}. "
         "With primaryKeys, no row waits.",
         QuoteName(call_.cursor), rows));
   }
 
-  Result<std::optional<PositionedRows>> After(const std::string& position) {
+  Result<std::optional<PositionedRows>> RowsAfter(const std::string& position, BatchScope /*scope*/) override {
+    // Otherwise a busy database would keep a refresh from ending.
+    EndAfterBatch();
     const std::optional<std::string> settled_time = TRY(SettledTime());
     return Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored cursor is damaged",
                     [&]() -> Result<PositionedRows> {
-                      Poll poll(context_.planning, call_, TRY(OpenRemoteTable::Open(context_.planning, call_)),
+                      Poll poll(context().planning, call_, TRY(OpenRemoteTable::Open(context().planning, call_)),
                                 nlohmann::json::parse(position), settled_time);
                       PositionedRows rows = TRY(poll.Run());
                       NoticeWaiting(poll.waiting_rows());
@@ -276,9 +272,7 @@ class DatabaseStream final : public FlowSource {
                     });
   }
 
-  const FlowContext& context_;
   ReadDatabaseCall call_;
-  bool is_due_ = false;
   bool has_noticed_ = false;
 };
 
@@ -294,10 +288,6 @@ Result<std::unique_ptr<FlowSource>> OpenDatabaseStream(const FlowContext& contex
   }
   if (read.look_back && read.keys.empty())
     return input.source.FailAt(call.span, "INVALID_OPTIONS", "lookBack reads rows again, so it needs primaryKeys.");
-  if (context.request.after_batch && !read.keys.empty()) {
-    return input.source.FailAt(call.span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
-                               "primaryKeys needs a table to compare with. For foreachBatch, leave it out.");
-  }
   return std::make_unique<DatabaseStream>(context, std::move(read));
 }
 

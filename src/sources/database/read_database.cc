@@ -79,24 +79,6 @@ class DatabaseRows final : public RowSource {
   Schema schema_ = opened_.table.ToSchema();
 };
 
-// `a, b`, with backticks where a name needs them. An ARRAY of names is cast to `[a, b]`.
-Result<std::vector<std::string>> ParseNames(std::string_view list) {
-  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
-  std::vector<std::string> names = {""};
-  bool is_quoted = false;
-  for (const char c : list) {
-    is_quoted ^= c == '`';
-    if (c == ',' && !is_quoted) {
-      names.emplace_back();
-    } else if (c != '`') {
-      names.back() += c;
-    }
-  }
-  for (std::string& name : names) name = std::string(Trim(name));
-  if (std::ranges::contains(names, "")) return Fail("INVALID_OPTIONS", "Write the columns' names with commas between.");
-  return names;
-}
-
 Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::string& value) {
   const std::string key = ReplaceAll(ToLower(name), "_", "");
   if (key == "table") {

@@ -7,8 +7,9 @@
 #include "delta/log/history.h"
 #include "delta/log/log_segment.h"
 #include "delta/schema/schema_json.h"
-#include "flow/query_batch.h"
+#include "flow/positioned_source.h"
 #include "plan/table_source.h"
+#include "query/rewrite.h"
 #include "types/merge.h"
 #include "types/text/quantity_text.h"
 
@@ -26,30 +27,32 @@ bool HasOtherTypes(const DataType& one, const DataType& other) {
   });
 }
 
-class TableStream final : public FlowSource {
+class TableStream final : public PositionedSource {
  public:
   TableStream(const FlowContext& context, Snapshot source, std::string shown, bool skips_changes)
-      : context_(context), source_(std::move(source)), shown_(std::move(shown)), skips_changes_(skips_changes) {}
+      : PositionedSource(context),
+        source_(std::move(source)),
+        shown_(std::move(shown)),
+        skips_changes_(skips_changes) {}
 
-  Status Discover(const Snapshot& table) override {
-    if (table.location() == source_.location())
-      return Fail("UNSUPPORTED_FEATURE.STREAMING_QUERY", "{} cannot stream into itself.", shown_);
-    source_ = TRY(source_.Refresh());
-    // A wrong query fails at once, even if there is nothing new.
-    if (!source_.schema().empty() && !std::exchange(has_checked_query_, true))
-      TRY(BindBatch(context_, TRY(TableSource::Open(source_, std::vector<AddFile>()))));
-    return {};
-  }
-
-  Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool /*is_limited*/) override {
-    auto batch = CommitRowsAfter(context_, table, [this](const std::string& position) { return After(position); });
+  Result<std::optional<BatchOutput>> WriteBatch(const BatchTarget& target) override {
+    Result<std::optional<BatchOutput>> batch = PositionedSource::WriteBatch(target);
     if (FailedWith(batch, ErrorKind::kDataFileMissing))
       batch.error().message += Format(" If this stream had yet to read it, {}.", kStartOver);
     return batch;
   }
 
  private:
-  Result<std::optional<PositionedRows>> After(const std::string& text) {
+  Status Survey(const Snapshot& table) override {
+    if (table.location() == source_.location())
+      return Fail("UNSUPPORTED_FEATURE.STREAMING_QUERY", "{} cannot stream into itself.", shown_);
+    source_ = TRY(source_.Refresh());
+    if (!source_.schema().empty() && !std::exchange(has_checked_query_, true))
+      TRY(CheckQuery(TRY(TableSource::Open(source_, std::vector<AddFile>()))));
+    return {};
+  }
+
+  Result<std::optional<PositionedRows>> RowsAfter(const std::string& text, BatchScope /*scope*/) override {
     const nlohmann::json position = nlohmann::json::parse(text);
     const std::string id = position.value("tableId", "");
     const int64_t version = position.value("version", int64_t{-1});
@@ -72,7 +75,7 @@ class TableStream final : public FlowSource {
     const Env env = source_.env();
     std::vector<AddFile> files;
     for (int64_t version = first; version <= source_.version(); ++version) {
-      TRY(context_.planning.monitor.CheckCancelled());
+      TRY(context().planning.monitor.CheckCancelled());
       const std::optional<HistoryEntry> entry = TRY(ReadHistoryEntry(source_, version));
       if (!entry) {
         return Fail("DELTA_LOG_FILE_NOT_FOUND_FOR_STREAMING_SOURCE",
@@ -121,7 +124,6 @@ class TableStream final : public FlowSource {
     return PositionedRows{TRY(TableSource::Open(source, std::move(files))), position.dump(), std::move(progress)};
   }
 
-  const FlowContext& context_;
   Snapshot source_;
   std::string shown_;
   bool skips_changes_;

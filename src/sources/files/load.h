@@ -4,7 +4,7 @@
 #include <set>
 
 #include "catalog/catalog.h"
-#include "delta/commit.h"
+#include "flow/flow.h"
 #include "query/engine.h"
 #include "sources/files/planning/load_plan.h"
 #include "sources/files/recognition.h"
@@ -43,9 +43,6 @@ struct LoadRequest {
   /// A file with a new time is loaded again, and its earlier rows stay.
   bool reloads_changed = false;
   LoaderInfo loader;
-  /// As in Flow.
-  std::vector<std::string> partition_by;
-  std::optional<Metadata> starts_over;
   /// As in LoadedParts.
   std::string recipe;
   /// It is `lakeload load`, so advice names its flags.
@@ -76,30 +73,6 @@ struct LoadResult {
   int64_t rows = 0;
   int64_t replaced_rows = 0;
   int64_t corrupt_files = 0;
-  int64_t files = 0;
-  /// Before filters and expectations.
-  int64_t rows_read = 0;
-  int64_t rejects = 0;
-  /// The paths of the files that were not loaded: those that are still being written, and the corrupt or changed ones.
-  std::set<std::string> unsettled;
-  std::set<std::string> passed_over;
-  /// The paths that loaded files have left.
-  std::set<std::string> freed;
-};
-
-/// What a stream adds to one turn.
-struct LoadBatchPlan {
-  /// In place of a listing.
-  std::span<const SourceFile> files;
-  LoadIndex& index;
-  /// The files are only recorded, and there is a commit even without any.
-  bool passes_over = false;
-  /// Files that are still being written need no notice.
-  bool retries_soon = false;
-  /// In place of FindSourceSchema, if set.
-  std::function<Result<SourceSchema>(std::span<const SourceFile* const>, const ReadRequest&, SurveyDepth)> find_schema;
-  /// Called before each attempt to commit.
-  std::function<Status(const Ledger&, StagedEntries&, Changes&)> complete;
 };
 
 struct LoadPreview {
@@ -113,18 +86,14 @@ struct FileVerdict {
   std::string reason;
 };
 
-/// One turn of the pipeline: finds the files that the table lacks, writes their rows, and commits both. After an
-/// error other than kCommitOutcomeUnknown, the table is unchanged.
-Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request,
-                        const LoadBatchPlan* batch = nullptr);
-
-/// Starts the notice about files that were passed over because they have changed.
-std::string ChangedFilesNotice(const LoadRequest& request, bool has_longer_file);
-
+/// Fails if the request cannot work on this table, whatever the files.
+Status CheckLoadable(const Snapshot& table, const LoadRequest& request);
+/// COPY INTO: one batch, of all the files that the table lacks.
+Result<LoadResult> Load(const PlanContext& context, Engine& engine, const Snapshot& table, const LoadRequest& request);
 /// Fails, with the remedies, if another source than the request's has loaded any of the files.
 Status CheckOwnHistory(const LoadRequest& request, std::span<const KnownFile> files);
 
-/// The same turn, for at most `rows` records, without writing anything.
+/// What Load would write, for at most `rows` records, without writing anything.
 Result<LoadPreview> Validate(const PlanContext& context, Engine& engine, const Snapshot& table,
                              const LoadRequest& request, int64_t rows);
 

@@ -1,10 +1,10 @@
 #include "base/threads.h"
 #include "delta/features.h"
 #include "formats/source/settled_file.h"
-#include "ledger/upkeep.h"
 #include "sources/files/fingerprint.h"
 #include "sources/files/load.h"
 #include "sources/files/load_record.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {

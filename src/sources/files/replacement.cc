@@ -85,10 +85,10 @@ Failure NoPathColumnFailure(std::string_view what) {
               what);
 }
 
-Result<Rewritten> RemoveEarlierRows(const PlanContext& context, Engine& engine, const Snapshot& table,
-                                    const Ledger& ledger, std::span<const KnownFile* const> replaced,
-                                    std::span<const KnownFile> known, const std::string& path_column,
-                                    NewFiles& output) {
+Result<BatchOutput::Retraction> PlanRetraction(const PlanContext& context, const Ledger& ledger,
+                                               std::span<const KnownFile* const> replaced,
+                                               std::span<const KnownFile> known, const std::string& path_column) {
+  const Snapshot& table = ledger.table();
   std::map<size_t, std::set<std::string>> paths_by_column;
   bool has_only_marks = true;
   std::optional<LedgerEntry> unconfirmed;
@@ -109,24 +109,25 @@ Result<Rewritten> RemoveEarlierRows(const PlanContext& context, Engine& engine, 
           LoadedParts::Parse(entry.parts).RowPaths(entry.file_path));
   }
   const SqlSource no_text;
-  const ChangePlan plan =
+  BatchOutput::Retraction retraction;
+  retraction.deletion =
       TRY(PlanDeletion({context, no_text, table}, [&](std::span<const BoundColumn> columns) -> Result<TypedExpr> {
         TypedExprs tests = {Constant(false, TypeKind::kBoolean), Constant(false, TypeKind::kBoolean)};
         for (const auto& [column, paths] : paths_by_column)
           tests.push_back(TRY(PathIsAmong(context, columns[column], paths)));
         return BindOperator("or", std::move(tests), context.session);
       }));
-  Rewritten rewritten = TRY(Rewrite(engine, table, plan, output));
-  if (has_only_marks && rewritten.deleted == 0) {
-    return NoPathColumnFailure(
-        Format("no row has the path of {}, which was only marked as loaded", replaced[0]->file->shown));
+  if (has_only_marks) {
+    retraction.if_no_row = NoPathColumnFailure(Format("no row has the path of {}, which was only marked as loaded",
+                                                      replaced[0]->file->shown))
+                               .error();
+  } else if (unconfirmed) {
+    retraction.if_no_row =
+        NoPathColumnFailure(Format("the table no longer has {}, nor has any row the path of {} in {}",
+                                   QuoteName(unconfirmed->path_column), unconfirmed->file_path, QuoteName(path_column)))
+            .error();
   }
-  if (unconfirmed && rewritten.deleted == 0) {
-    return NoPathColumnFailure(Format("the table no longer has {}, nor has any row the path of {} in {}",
-                                      QuoteName(unconfirmed->path_column), unconfirmed->file_path,
-                                      QuoteName(path_column)));
-  }
-  return rewritten;
+  return retraction;
 }
 
 }  // namespace lakeload

@@ -7,12 +7,10 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "flow/shaper.h"
 #include "formats/container/container_reader.h"
 #include "formats/parquet/chunks.h"
 #include "formats/source/bad_records.h"
 #include "formats/source/settled_file.h"
-#include "ledger/rejects.h"
 #include "plan/expr_walk.h"
 #include "sources/files/fingerprint.h"
 #include "sources/files/planning/source_schema.h"
@@ -145,7 +143,7 @@ class PreviewWriter final : public TableWriter {
   std::vector<Row>& preview_;
 };
 
-// As ChunkCopyOptions::sources.
+// For each of the table's columns, the file's column that goes into it unchanged, if one does.
 std::vector<std::optional<std::string>> UntouchedSources(const LoadPlan& plan) {
   std::map<ColumnId, const ReadColumn*> columns;
   for (size_t i = 0; i < plan.inputs.size(); ++i) columns.emplace(plan.inputs[i].id, &plan.read.columns[i]);
@@ -190,63 +188,54 @@ class TaskRunner {
       : context_(context), plan_(context.plan), task_(task), advance_(advance), result_(result) {}
 
   Status Run(bool copies_chunks) {
-    shaper_.emplace(TRY(Shaper::Open(plan_, context_.engine)));
-    if (context_.target.new_fill) fill_ = TRY(context_.target.new_fill());
-    writer_ = context_.validate_rows
-                  ? std::make_unique<PreviewWriter>(TRY(RowChecker::Open(context_.target)), result_.preview)
-                  : TRY(TableWriter::Open(context_.env, context_.target));
+    TRY(writer_.Open(context_.engine,
+                     context_.validate_rows
+                         ? std::make_unique<PreviewWriter>(TRY(RowChecker::Open(context_.target)), result_.preview)
+                         : nullptr));
     TRY(plan_.whole ? RunWholeQuery() : RunRowByRow(copies_chunks));
     if (result_.interrupted) return {};
-    result_.rejects = TRY(rejects_.Finish());
     result_.bad_records = TRY(log_.Finish());
-    result_.files = TRY(writer_->Finish());
-    result_.expectations = writer_->counts();
-    result_.rows -= result_.expectations.dropped;
+    result_.output = TRY(writer_.Finish());
     return {};
   }
 
  private:
   TaskReader& OpenReader(ReadRequest request) {
     const auto keep = [this](const Reject& reject) {
-      return rejects_.Add(reject).and_then([&] { return log_.Add(reject); });
+      return writer_.AddReject(reject).and_then([&] { return log_.Add(reject); });
     };
     return reader_.emplace(context_, task_, std::move(request), context_.validate_rows ? RejectHandler() : keep,
                            advance_, result_);
   }
 
-  Status Write(const BatchPtr& batch, int64_t& failed_row, const CopiedRowGroup* copied = nullptr) {
-    BatchPtr shaped = TRY(shaper_->Shape(batch, failed_row));
-    if (shaped->num_rows() == 0) return {};
-    if (fill_) shaped = TRY(fill_(std::move(shaped), failed_row));
-    result_.rows += shaped->num_rows();
-    return copied != nullptr ? writer_->WriteCopied(shaped, *copied) : writer_->Write(std::move(shaped), failed_row);
-  }
-
   Status RunRowByRow(bool copies_chunks) {
     TaskReader& reader = OpenReader(plan_.read);
     if (copies_chunks && plan_.read.options.format == FileFormat::kParquet && plan_.filters.empty() &&
-        writer_->TakesChunks(copy_options_)) {
+        writer_.table_writer().TakesChunks(copy_options_)) {
       copy_options_.sources = UntouchedSources(plan_);
       reader.source().Configure([this](SourceReader& source) { source.OfferChunks(copy_options_); });
     }
     if (!plan_.filters.empty() && std::ranges::none_of(plan_.filters, IsVolatile)) {
       reader.source().Configure([this](SourceReader& source) {
         source.ExcuseRowsOutside(
-            {FilteredColumns(plan_), [this](const BatchPtr& batch) { return shaper_->KeptRows(batch); }});
+            {FilteredColumns(plan_), [this](const BatchPtr& batch) { return writer_.shaper().KeptRows(batch); }});
       });
     }
+    const TaskWriter::RowTracer trace = [&](int64_t row, Reject& reject) {
+      return reader.source().TraceReject(row, reject).and_then([&] { return log_.Add(reject); });
+    };
     int64_t parts = 0;
     while (const BatchPtr batch = TRY(reader.Next())) {
       if (std::exchange(parts, reader.source().parts_started()) != reader.source().parts_started())
-        shaper_->StartFile();
+        writer_.shaper().StartFile();
       int64_t failed_row = -1;
-      const Status written = Write(batch, failed_row, reader.source().copied());
-      if (!written) TRY(reader.FailInLastBatch(shaper_->InputRow(failed_row), written.error()));
+      const Status written = writer_.Write(batch, failed_row, trace, reader.source().copied());
+      if (!written) TRY(reader.FailInLastBatch(failed_row, written.error()));
     }
     return {};
   }
 
-  // Rescue counts only where its column is selected, or values would vanish.
+  // Reads no rescued column that the query does not select, as the values that it took in would be lost.
   [[nodiscard]] ReadRequest RequestFor(std::span<const size_t> columns) const {
     ReadRequest request = Narrowed(plan_.read, columns);
     const auto others = std::ranges::remove_if(
@@ -262,7 +251,7 @@ class TaskRunner {
     };
     StreamPtr rows = TRY(context_.engine.Run(plan_.whole->query));
     int64_t failed_row = -1;
-    while (const BatchPtr batch = TRY(rows->Next())) TRY(Write(batch, failed_row));
+    while (const BatchPtr batch = TRY(rows->Next())) TRY(writer_.Write(batch, failed_row));
     rows.reset();
     // The files are recorded as loaded even if the query did not need all of their rows.
     TaskReader& reader = reader_ ? *reader_ : OpenReader(RequestFor({}));
@@ -276,13 +265,10 @@ class TaskRunner {
   const Task& task_;
   const std::function<bool(int64_t)>& advance_;
   TaskResult& result_;
-  RejectWriter rejects_{context_.env.storage, context_.target.location};
   BadRecordsLog log_{context_.env.storage, plan_.read.options.faults, "bad_records"};
   ChunkCopyOptions copy_options_;
   std::optional<TaskReader> reader_;
-  std::optional<Shaper> shaper_;
-  BatchFill fill_;
-  std::unique_ptr<TableWriter> writer_;
+  TaskWriter writer_{context_.env, plan_, context_.target};
 };
 
 }  // namespace
@@ -296,11 +282,9 @@ TaskResult RunTask(const TaskContext& context, const Task& task, const std::func
   return result;
 }
 
-void DeleteFilesOf(const TaskContext& context, const TaskResult& result) {
-  Storage& storage = context.env.storage;
-  DeleteUncommitted(storage, context.target.location, result.files);
-  if (result.rejects) std::ignore = storage.Delete(LedgerPath(context.target.location, result.rejects->name));
-  if (result.bad_records) std::ignore = storage.Delete(*result.bad_records);
+void TaskResult::HandTo(Transaction::Files& owner, const std::string& table_location) const {
+  output.HandTo(owner, table_location);
+  if (bad_records) owner.AddSideFile(*bad_records);
 }
 
 }  // namespace lakeload

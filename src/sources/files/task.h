@@ -5,12 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "flow/task_writer.h"
 #include "formats/source/slices.h"
 #include "formats/source/source_reader.h"
-#include "ledger/manifest.h"
-#include "query/engine.h"
 #include "sources/files/planning/load_plan.h"
-#include "table/table_writer.h"
 
 namespace lakeload {
 
@@ -40,11 +38,7 @@ struct SliceResult {
 struct TaskResult {
   /// One for each slice that was started.
   std::vector<SliceResult> slices;
-  /// Without those that an expectation dropped.
-  int64_t rows = 0;
-  ExpectationCounts expectations;
-  std::vector<AddFile> files;
-  std::optional<RejectFile> rejects;
+  TaskOutput output;
   /// The path of a file under badRecordsPath.
   std::optional<std::string> bad_records;
   /// For VALIDATE: the first rows.
@@ -53,12 +47,12 @@ struct TaskResult {
   std::optional<Error> error;
   /// The task gave up, as it was told to or because a file was left out after some of its rows were written.
   bool interrupted = false;
+
+  /// Makes the transaction the owner of all its files.
+  void HandTo(Transaction::Files& owner, const std::string& table_location) const;
 };
 
 /// `advance` is told of the source bytes that were read, and stops the task by returning false.
 TaskResult RunTask(const TaskContext& context, const Task& task, const std::function<bool(int64_t)>& advance);
-
-/// For a result that no commit names.
-void DeleteFilesOf(const TaskContext& context, const TaskResult& result);
 
 }  // namespace lakeload

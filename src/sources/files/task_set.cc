@@ -12,7 +12,7 @@ namespace lakeload {
 
 namespace {
 
-// Only a slice that knows its start may call its file corrupt.
+// Whether a task that guessed its first record guessed right. One that took its file for corrupt may have been misled.
 bool StandsAt(const TaskResult& result, int64_t offset) {
   return !result.slices.empty() && !result.slices[0].corruption &&
          StartedAt(result.slices[0].summary, result.error.has_value(), offset);
@@ -20,32 +20,25 @@ bool StandsAt(const TaskResult& result, int64_t offset) {
 
 }  // namespace
 
-void TaskSet::Job::Finish(TaskResult given) {
-  std::vector<SliceResult>& slices = result.emplace(std::move(given)).slices;
-  plain_slices.clear();
+void TaskSet::Finish(Job& job, TaskResult result) const {
+  job.written = std::make_unique<Transaction::Files>(transaction_);
+  result.HandTo(*job.written, context_.target.location);
+  std::vector<SliceResult>& slices = job.result.emplace(std::move(result)).slices;
+  job.plain_slices.clear();
   const auto is_plain = [](const SliceResult& slice) {
     return !slice.left_out && !slice.corruption && !slice.parts && slice.counts.rejects == 0 &&
            slice.summary.empty_rows == 0 && slice.summary.notes.empty();
   };
   if (slices.size() <= 2 || !std::ranges::all_of(slices, is_plain)) return;
-  plain_slices.reserve(slices.size());
-  for (const SliceResult& slice : slices) plain_slices.emplace_back(slice.counts.rows, slice.fingerprint);
+  job.plain_slices.reserve(slices.size());
+  for (const SliceResult& slice : slices) job.plain_slices.emplace_back(slice.counts.rows, slice.fingerprint);
   slices = std::vector{slices.front(), slices.back()};
-}
-
-TaskSet::~TaskSet() {
-  for (Job& job : jobs_) Discard(job);
-}
-
-void TaskSet::Discard(Job& job) {
-  if (job.result) DeleteFilesOf(context_, *job.result);
-  job.result.reset();
 }
 
 void TaskSet::RemoveSources(const std::function<bool(const SourceFile*)>& is_unwanted) {
   for (Job& job : jobs_) {
     if (std::erase_if(job.task, [&](const Slice& slice) { return is_unwanted(slice.file); }) > 0 || job.task.empty())
-      Discard(job);
+      job.Discard();
   }
   std::erase_if(jobs_, [](const Job& job) { return job.task.empty(); });
 }
@@ -106,8 +99,8 @@ Status TaskSet::RunPending() {
 Status TaskSet::RunOnExecutors(std::span<Job* const> pending) {
   std::vector<const Task*> tasks;
   for (const Job* job : pending) tasks.push_back(&job->task);
-  std::vector<TaskResult> results = TRY(context_.engine.executor_pool()->Run(*shipped_, context_, tasks, monitor_));
-  for (size_t i = 0; i < pending.size(); ++i) pending[i]->Finish(std::move(results[i]));
+  std::vector<TaskResult> results = TRY(context_.engine.executor_pool()->Run(*shipped_, context_, tasks, transaction_));
+  for (size_t i = 0; i < pending.size(); ++i) Finish(*pending[i], std::move(results[i]));
   monitor_.bytes_done = monitor_.bytes_total.load();
   return {};
 }
@@ -129,7 +122,7 @@ Status TaskSet::RunOnThreads(std::span<Job* const> pending) {
     if (!advance(0)) return;
     TaskResult result = RunTask(context_, pending[index]->task, advance);
     if (result.error && index < failed) failed = index;
-    pending[index]->Finish(std::move(result));
+    Finish(*pending[index], std::move(result));
   };
   ParallelFor(pending.size(), run, std::max<int64_t>(*memory / kTaskBytes, 1));
   return {};
@@ -150,7 +143,7 @@ void TaskSet::RemoveLeftOut(LeftOutFiles& left_out) {
     }
     job.task.resize(kept);
     std::erase_if(results, [](const SliceResult& result) { return result.left_out; });
-    if (job.result->interrupted) Discard(job);
+    if (job.result->interrupted) job.Discard();
   }
   RemoveSources([&](const SourceFile* file) { return left_out.contains(file); });
 }
@@ -164,7 +157,7 @@ Status TaskSet::CheckResults() {
     if (range.begin > 0 && before != nullptr) {
       const bool was_guessed = !range.first_record;
       range.first_record = before->slices.back().summary.next_record;
-      if (job.result && was_guessed && !StandsAt(*job.result, *range.first_record)) Discard(job);
+      if (job.result && was_guessed && !StandsAt(*job.result, *range.first_record)) job.Discard();
     }
     const bool is_checked = job.result && (range.begin == 0 || before != nullptr);
     if (is_checked && job.result->error && all_done) return std::unexpected(*job.result->error);
@@ -174,20 +167,20 @@ Status TaskSet::CheckResults() {
   return {};
 }
 
-std::vector<const TaskResult*> TaskSet::TaskResults() const {
-  std::vector<const TaskResult*> results;
+std::vector<Row> TaskSet::Preview() const {
+  std::vector<Row> rows;
   for (const Job& job : jobs_) {
-    if (job.result) results.push_back(&*job.result);
+    if (job.result) rows.append_range(job.result->preview | std::views::take(kPreviewRows - rows.size()));
   }
-  return results;
+  return rows;
 }
 
-std::vector<AddFile> TaskSet::DataFiles(bool with_corrections) const {
-  std::vector<AddFile> files;
+TaskOutput TaskSet::Output(bool of_corrections) const {
+  TaskOutput output;
   for (const Job& job : jobs_) {
-    if (job.result && job.has_corrections == with_corrections) files.append_range(job.result->files);
+    if (job.result && job.has_corrections == of_corrections) output.Add(job.result->output);
   }
-  return files;
+  return output;
 }
 
 FileResults TaskSet::Results() const {
@@ -209,12 +202,12 @@ std::optional<FileResult> FileResults::Of(const SourceFile* file) const {
   FileResult result;
   for (const Place& place : own) {
     const TaskSet::Job& job = tasks_->jobs_[place.job];
-    if (!job.plain_slices.empty() || !job.result) {
+    if (!job.plain_slices.empty()) {
       result.rows += job.plain_slices.at(place.slice).first;
       result.fingerprint += job.plain_slices.at(place.slice).second;
       continue;
     }
-    const SliceResult* slice = &job.result->slices[place.slice];
+    const SliceResult* slice = &job.result.value().slices[place.slice];
     result.rows += slice->counts.rows;
     result.rejects += slice->counts.rejects;
     result.empty_rows += slice->summary.empty_rows;

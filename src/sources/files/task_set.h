@@ -25,7 +25,7 @@ struct FileResult {
 
 class TaskSet;
 
-/// What was read from each file. It lasts until the work changes.
+/// What was read from each file. It is valid until the tasks change.
 class FileResults {
  public:
   /// Nothing for a file that was not read.
@@ -48,28 +48,25 @@ class FileResults {
 /// Files that a load does not take: each is still being written, or has the error that shows it to be corrupt.
 using LeftOutFiles = std::map<const SourceFile*, std::optional<std::string>>;
 
-/// The data files of a load that is not committed yet, kept in step with the source files that it should hold.
-/// Unless Keep is called, they are deleted in the end.
+/// The tasks of one batch of files, and what they have written. After a lost race the batch may hold other files, and
+/// then only the tasks concerned run again.
 class TaskSet {
  public:
-  /// With `shipped`, the tasks run on the engine's executors.
-  TaskSet(TaskContext context, std::optional<PlanInputs> shipped, Monitor& monitor)
-      : context_(std::move(context)), shipped_(std::move(shipped)), monitor_(monitor) {}
-  TaskSet(const TaskSet&) = delete;
-  TaskSet& operator=(const TaskSet&) = delete;
-  ~TaskSet();
+  /// With `shipped`, the tasks run on the engine's executors. The transaction must outlast each call of WriteExactly.
+  TaskSet(TaskContext context, std::optional<PlanInputs> shipped, const Transaction& transaction, Monitor& monitor)
+      : context_(std::move(context)), shipped_(std::move(shipped)), transaction_(transaction), monitor_(monitor) {}
 
-  /// Makes the data files hold exactly these sources, redoing only the tasks that hold others, and but for those that
-  /// it adds to `left_out`. The `corrections` among them share no data file with the others, where the query allows.
+  /// Writes data files for exactly `files`. Reruns a task only if it holds a file that is not among them. Adds the
+  /// files that it had to skip to `left_out`. Where the query allows, `corrections` get data files of their own.
   Status WriteExactly(std::span<const SourceFile* const> files, const std::set<const SourceFile*>& corrections,
                       LeftOutFiles& left_out);
 
   [[nodiscard]] const LoadPlan& plan() const { return context_.plan; }
-  /// In the order of their files.
-  [[nodiscard]] std::vector<const TaskResult*> TaskResults() const;
+  [[nodiscard]] const TableTarget& target() const { return context_.target; }
+  /// For VALIDATE.
+  [[nodiscard]] std::vector<Row> Preview() const;
   [[nodiscard]] FileResults Results() const;
-  [[nodiscard]] std::vector<AddFile> DataFiles(bool with_corrections) const;
-  void Keep() { jobs_.clear(); }
+  [[nodiscard]] TaskOutput Output(bool of_corrections) const;
 
  private:
   friend class FileResults;
@@ -78,14 +75,18 @@ class TaskSet {
     Task task;
     bool has_corrections = false;
     std::optional<TaskResult> result;
-    // The rows and the fingerprint of each slice, if there is no more to say of any. A load may have a million files,
-    // so the result then keeps only its first and last slice, which have to meet those of other jobs.
+    std::unique_ptr<Transaction::Files> written;
+    // A load may have a million files. So where the rows and the fingerprint are all there is to say of each slice,
+    // they go here, and `result` keeps only its first and last slice, to be compared with the neighbouring jobs.
     std::vector<std::pair<int64_t, uint64_t>> plain_slices;
 
-    void Finish(TaskResult given);
+    void Discard() {
+      result.reset();
+      written.reset();
+    }
   };
 
-  void Discard(Job& job);
+  void Finish(Job& job, TaskResult result) const;
   void RemoveSources(const std::function<bool(const SourceFile*)>& is_unwanted);
   Status RunPending();
   Status RunOnThreads(std::span<Job* const> pending);
@@ -95,6 +96,7 @@ class TaskSet {
 
   TaskContext context_;
   std::optional<PlanInputs> shipped_;
+  const Transaction& transaction_;
   Monitor& monitor_;
   // The slices of a split file are in consecutive jobs.
   std::vector<Job> jobs_;

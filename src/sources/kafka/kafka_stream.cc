@@ -3,46 +3,35 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "flow/query_batch.h"
+#include "flow/positioned_source.h"
 #include "plan/reader_call.h"
 #include "sources/kafka/read_kafka.h"
 
 namespace lakeload {
 namespace {
 
-constexpr std::string_view kNoPosition = "{}";
-
-class KafkaStream final : public FlowSource {
+class KafkaStream final : public PositionedSource {
  public:
   KafkaStream(const FlowContext& context, KafkaCall call)
-      : context_(context), planner_(std::move(call), context.planning.monitor) {}
+      : PositionedSource(context), planner_(std::move(call), context.planning.monitor) {}
 
-  Status Discover(const Snapshot& table) override {
-    const bool is_first = !std::exchange(has_discovered_, true);
-    // A wrong query fails at once, even if there is nothing new.
-    if (is_first) TRY(BindBatch(context_, KafkaRows::None()));
-    extent_ = TRY(planner_.Survey());
-    const KafkaCall& call = planner_.call();
-    if (!is_first || context_.request.starts_over || !(call.start.Mentions(kLatestOffset) || call.starts_late_at_end))
-      return {};
-    // "Latest" would mean later offsets to the next run, so it is committed before the stream counts as started.
-    const auto start = [this](const std::string& position) -> Result<std::optional<PositionedRows>> {
-      if (position != kNoPosition) return std::nullopt;
-      return PositionedRows{KafkaRows::None(), TRY(Start()).ToJson()};
-    };
-    is_table_stale_ = TRY(CommitRowsAfter(context_, table, start)).has_value();
-    return {};
-  }
-
-  Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool is_limited) override {
-    std::optional<StreamProgress> progress =
-        TRY(CommitRowsAfter(context_, std::exchange(is_table_stale_, false) ? TRY(table.Refresh()) : table,
-                            [&](const std::string& position) { return After(position, is_limited); }));
-    if (progress) last_batch_micros_ = clock_.NowMicros();
-    return progress;
+  Status CloseBatch(const Snapshot& table, const BatchResult& result) override {
+    if (result.is_committed) last_batch_micros_ = clock_.NowMicros();
+    return PositionedSource::CloseBatch(table, result);
   }
 
  private:
+  Status Survey(const Snapshot& /*table*/) override {
+    if (!std::exchange(has_checked_query_, true)) TRY(CheckQuery(KafkaRows::None()));
+    extent_ = TRY(planner_.Survey());
+    return {};
+  }
+
+  // "Latest" would mean later offsets to the next run, so it is committed before the stream counts as started.
+  [[nodiscard]] bool NeedsStartingPoint() const override {
+    return planner_.call().start.Mentions(kLatestOffset) || planner_.call().starts_late_at_end;
+  }
+
   [[nodiscard]] Result<KafkaPosition> Start() const {
     TRY(planner_.CheckFound(extent_, {}));
     return KafkaPosition{TRY(planner_.Start(extent_)), extent_.topic_ids};
@@ -101,11 +90,15 @@ class KafkaStream final : public FlowSource {
   }
 
   [[nodiscard]] bool WaitsForMore(int64_t offsets) const {
-    return context_.request.trigger.kind == Trigger::Kind::kProcessingTime && offsets < planner_.call().least_offsets &&
+    return context().flow.trigger.kind == Trigger::Kind::kProcessingTime && offsets < planner_.call().least_offsets &&
            clock_.NowMicros() - last_batch_micros_ < planner_.call().most_delay_micros;
   }
 
-  Result<std::optional<PositionedRows>> After(const std::string& text, bool is_limited) {
+  Result<std::optional<PositionedRows>> RowsAfter(const std::string& text, BatchScope scope) override {
+    if (scope == BatchScope::kStartingPoint) {
+      if (text != kNoPosition) return std::nullopt;
+      return PositionedRows{KafkaRows::None(), TRY(Start()).ToJson()};
+    }
     std::optional<KafkaPosition> stored;
     if (text != kNoPosition) stored = TRY(KafkaPosition::FromJson(text));
     KafkaPosition position = TRY(stored ? Resume(*stored) : Start());
@@ -113,7 +106,7 @@ class KafkaStream final : public FlowSource {
     for (const auto& [source, latest] : extent_.latest) ranges.push_back({source, position.offsets.at(source), latest});
     if (const int64_t offsets = CountOffsets(ranges); position == stored && (offsets == 0 || WaitsForMore(offsets)))
       return std::nullopt;
-    if (is_limited) LimitRanges(ranges, planner_.call().most_offsets);
+    if (scope == BatchScope::kLimited) LimitRanges(ranges, planner_.call().most_offsets);
     for (const OffsetRange& range : ranges) position.offsets[range.source] = range.to;
     const std::shared_ptr<KafkaRows> rows = planner_.Rows(extent_, std::move(ranges));
     std::vector<std::string> topics;
@@ -124,13 +117,11 @@ class KafkaStream final : public FlowSource {
                           .rows_read = rows->records_read()};
   }
 
-  const FlowContext& context_;
-  Clock& clock_ = context_.planning.env.clock;
+  Clock& clock_ = context().planning.env.clock;
   KafkaPlanner planner_;
   KafkaExtent extent_;
   int64_t last_batch_micros_ = clock_.NowMicros();
-  bool has_discovered_ = false;
-  bool is_table_stale_ = false;
+  bool has_checked_query_ = false;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "flow/stream.h"
+#include "flow/flow.h"
 #include "plan/inputs.h"
 
 namespace lakeload {

@@ -3,6 +3,7 @@
 #include "delta/features.h"
 #include "delta/schema/schema_json.h"
 #include "support/table_fixture.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {
@@ -43,7 +44,7 @@ TEST_F(CommitTest, SaysUnknownWhenStorageNeverConfirms) {
   Create();
   for (const Fault fault : {Fault::kLoseRequest, Fault::kLoseReply}) {
     storage.on_write = [&](const std::string&) { return fault; };
-    EXPECT_TRUE(Contains(ErrorOf(CommitWithRetries(Latest(), [](const Snapshot&) { return Adding("a"); })),
+    EXPECT_TRUE(Contains(ErrorOf(CommitToTable(Latest(), [](const Snapshot&) { return Adding("a"); })),
                          kCommitOutcomeUnknown.name));
   }
   EXPECT_EQ(Latest().version(), 1);
@@ -65,7 +66,7 @@ TEST_F(CommitTest, NeverTakesAVersionThatWasCleanedUp) {
   Append("b");
   DeleteCommitsBefore(2);
   EXPECT_FALSE(Must(CreateTable(storage.env(), location, Definition())));
-  EXPECT_EQ(Must(CommitWithRetries(paused, [](const Snapshot&) { return Adding("c"); })), 3);
+  EXPECT_EQ(Must(CommitToTable(paused, [](const Snapshot&) { return Adding("c"); })), 3);
   EXPECT_EQ(Paths(), (Strings{"a", "b", "c"}));
 }
 
@@ -99,7 +100,7 @@ TEST_F(CommitTest, RacingWritersAllSucceed) {
     writers[writer] = std::jthread([&, writer] {
       for (int i = 0; i < 8; ++i) {
         const auto build = [&](const Snapshot&) { return Adding(Format("{}-{}", writer, i)); };
-        EXPECT_EQ(ErrorOf(CommitWithRetries(Latest(), build)), "no error");
+        EXPECT_EQ(ErrorOf(CommitToTable(Latest(), build)), "no error");
       }
     });
   }
@@ -111,21 +112,21 @@ TEST_F(CommitTest, RacingWritersAllSucceed) {
 TEST_F(CommitTest, CancellingCommitsNothing) {
   Create();
   const Monitor monitor{.cancelled = true};
-  EXPECT_TRUE(Contains(
-      ErrorOf(CommitWithRetries(Latest(), [](const Snapshot&) { return Adding("a"); }, monitor)), "CANCELLED"));
+  EXPECT_TRUE(
+      Contains(ErrorOf(CommitToTable(Latest(), [](const Snapshot&) { return Adding("a"); }, monitor)), "CANCELLED"));
   EXPECT_EQ(Latest().version(), 0);
 }
 
 TEST_F(CommitTest, TruncateRespectsAppendOnly) {
   Create();
   Append("a");
-  Must(CommitWithRetries(Latest(), TruncationOf));
+  Must(CommitToTable(Latest(), TruncationOf));
   EXPECT_EQ(Paths(), Strings{});
   Changes changes = Adding("b");
   changes.metadata = Latest().metadata();
   changes.metadata->configuration["DELTA.APPENDONLY"] = "true";
   Must(TryCommit(Latest(), changes));
-  EXPECT_TRUE(Contains(ErrorOf(CommitWithRetries(Latest(), TruncationOf)), "DELTA_CANNOT_MODIFY_APPEND_ONLY"));
+  EXPECT_TRUE(Contains(ErrorOf(CommitToTable(Latest(), TruncationOf)), "DELTA_CANNOT_MODIFY_APPEND_ONLY"));
 }
 
 TEST_F(CommitTest, RaisesTheProtocolOnlyAsNeeded) {

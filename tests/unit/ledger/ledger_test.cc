@@ -6,9 +6,9 @@
 #include "base/random.h"
 #include "delta/data_files.h"
 #include "delta/log/checkpoint.h"
-#include "ledger/replace_table.h"
-#include "ledger/upkeep.h"
 #include "support/table_fixture.h"
+#include "table/replace_table.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {
@@ -16,6 +16,12 @@ namespace {
 // Stands in for ingestion. The data file of a source file `KEY` is called `KEY.UUID`.
 class LedgerTest : public TableFixture {
  protected:
+  Status Replace(const std::vector<AddFile>& files = {}) {
+    const Monitor monitor;
+    Transaction transaction(storage.env(), location, monitor);
+    return CreateOrReplaceTable(transaction, Definition(), files);
+  }
+
   void SetUp() override { Create({{"delta.checkpointInterval", "5"}}); }
 
   static LedgerEntry Entry(const std::string& key) {
@@ -50,7 +56,7 @@ class LedgerTest : public TableFixture {
       changes.txns = {TRY(ledger.Record(TRY(Stage(ledger, entries)), kind))};
       return changes;
     };
-    TRY(CommitWithRetries(TRY(Snapshot::Open(storage.env(), location)), build));
+    TRY(CommitToTable(TRY(Snapshot::Open(storage.env(), location)), build));
     return {};
   }
 
@@ -159,7 +165,7 @@ TEST_F(LedgerTest, AMissingOrDamagedFileIsAnError) {
   EXPECT_TRUE(Contains(ErrorOf(Load({"a"})), "is damaged"));
   Must(storage.Delete(manifest));
   EXPECT_TRUE(Contains(ErrorOf(Load({"a"})), manifest + " is missing"));
-  Must(CreateOrReplaceTable(storage.env(), location, Definition()));
+  Must(Replace());
   EXPECT_EQ(Held(abc), Strings{});
 }
 
@@ -193,7 +199,7 @@ TEST_F(LedgerTest, RestoreUndoesLoadsButNotMarks) {
 
 TEST_F(LedgerTest, AnUnclearRestoreStopsLoads) {
   Must(Load({"a"}));
-  Must(CommitWithRetries(Latest(), TruncationOf));
+  Must(CommitToTable(Latest(), TruncationOf));
   Must(Load({"b"}));
   // Versions 0 and 2 are both empty, but only one has loaded `a`.
   ForeignRestore(2, Properties{{"version", ""}, {"timestamp", "2020-01-01 10:00:00.0"}});
@@ -206,7 +212,7 @@ TEST_F(LedgerTest, AnUnclearRestoreStopsLoads) {
 TEST_F(LedgerTest, AnUnclearRestoreAcrossAReplaceStopsLoads) {
   Must(Load({"a"}));
   Must(Load({"b"}));
-  Must(CommitWithRetries(Latest(), TruncationOf));
+  Must(CommitToTable(Latest(), TruncationOf));
   ForeignRestore(1);
   ForeignReplace({});
   Must(WriteCheckpoint(Latest()));
@@ -233,7 +239,7 @@ TEST_F(LedgerTest, KeepsTheSegmentsThatARestoreBringsBack) {
 TEST_F(LedgerTest, TheTimeOfARestoreDecidesBetweenEqualVersions) {
   Must(Load({"a"}));
   SystemClock().SleepMicros(20'000);
-  Must(CommitWithRetries(Latest(), TruncationOf));
+  Must(CommitToTable(Latest(), TruncationOf));
   const int64_t millis = Latest().modified_micros() / 1000;
   Must(Load({"b"}));
   ForeignRestore(2, Properties{{"datetime", std::to_string(millis)}});
@@ -253,12 +259,12 @@ TEST_F(LedgerTest, WarnsWhenARestoreCouldGoUnseen) {
 TEST_F(LedgerTest, ReplaceEmptiesTheHistoryOnlyWithTheRows) {
   Must(Load({"a"}));
   const Ledger before = Open();
-  Must(CommitWithRetries(Latest(), TruncationOf));
-  Must(CreateOrReplaceTable(storage.env(), location, Definition(), {{.path = "new.0"}}));
+  Must(CommitToTable(Latest(), TruncationOf));
+  Must(Replace({{.path = "new.0"}}));
   EXPECT_EQ(Held(abc), Strings{"a"});
   EXPECT_FALSE(Open().in_doubt());
   EXPECT_FALSE(Open().Continues(before));
-  Must(CreateOrReplaceTable(storage.env(), location, Definition()));
+  Must(Replace());
   Append("foreign.0");
   Must(Load(abc));
   EXPECT_EQ(Rows(), (Strings{"a", "b", "c", "foreign"}));
@@ -341,7 +347,7 @@ TEST_F(LedgerTest, FollowsTheRowsThroughRandomRestoresAndReplaces) {
       switch (random() % 10) {
         case 0: ForeignRestore(past); break;
         case 1: ForeignRestore(past, Paths().empty() || past == 0 ? std::nullopt : std::optional(Properties())); break;
-        case 2: Must(CreateOrReplaceTable(storage.env(), location, Definition())); break;
+        case 2: Must(Replace()); break;
         default: Must(Load({keys[random() % keys.size()]}));
       }
       ASSERT_EQ(Held(keys), Rows()) << "step " << step;

@@ -50,9 +50,10 @@ TEST(ShipmentTest, AReplyArrivesAsItWasSent) {
                        .partition_values = {{"a", std::nullopt}, {"b", random.Text(kBytes, 3)}},
                        .size = number,
                        .data_change = random.OneIn(2)};
-    const TaskReply sent{.result = {.slices = {{.fingerprint = static_cast<uint64_t>(number)}}, .files = {file}}};
+    const TaskReply sent{
+        .result = {.slices = {{.fingerprint = static_cast<uint64_t>(number)}}, .output = {.files = {file}}}};
     const auto got = Must(Unpack<TaskReply>(Pack(sent)));
-    ASSERT_TRUE(got.result.files == sent.result.files);
+    ASSERT_TRUE(got.result.output.files == sent.result.output.files);
     ASSERT_EQ(got.result.slices.at(0).fingerprint, sent.result.slices[0].fingerprint);
     ASSERT_EQ(got.result.slices[0].summary.next_record, ReadSummary::kNoRecord);
   }

@@ -50,7 +50,7 @@ Result<TaskContext> DetachedPlanner::Plan(const PlanInputs& inputs) {
         return engine_.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
       });
   LoadPlan plan = TRY(PlanLoad(context, inputs.shape, inputs.table_schema, inputs.source));
-  TableTarget target = TRY(MakeTarget(context, engine_, inputs.location, inputs.metadata));
+  TableTarget target = TRY(MakeTarget(context, engine_, inputs.location, inputs.metadata, /*with_expectations=*/true));
   return TaskContext{env, engine_, std::move(plan), std::move(target)};
 }
 

@@ -39,9 +39,9 @@ std::string PackTask(const Task& task) {
 
 Status CheckSeesOutput(const TaskContext& own, const TaskResult& result) {
   std::vector<std::string> paths;
-  paths.reserve(result.files.size());
-  for (const AddFile& file : result.files) paths.push_back(ResolveFilePath(own.target.location, file.path));
-  if (result.rejects) paths.push_back(LedgerPath(own.target.location, result.rejects->name));
+  paths.reserve(result.output.files.size());
+  for (const AddFile& file : result.output.files) paths.push_back(ResolveFilePath(own.target.location, file.path));
+  for (const RejectFile& file : result.output.rejects) paths.push_back(LedgerPath(own.target.location, file.name));
   if (result.bad_records) paths.push_back(*result.bad_records);
   for (const std::string& path : paths) {
     if (!TRY(own.env.storage.Stat(path)))
@@ -73,7 +73,8 @@ bool ExecutorPool::Takes(const PlanInputs& inputs, const TaskContext& own, const
 }
 
 Result<std::vector<TaskResult>> ExecutorPool::Run(const PlanInputs& inputs, const TaskContext& own,
-                                                  std::span<const Task* const> tasks, const Monitor& monitor) {
+                                                  std::span<const Task* const> tasks, const Transaction& transaction) {
+  const Monitor& monitor = transaction.monitor();
   const std::string witness = JoinPath(inputs.location, std::string(kWriterPresence) + NewUuid());
   const std::unique_ptr<OutputFile> held = TRY(own.env.storage.Hold(witness));
   std::vector<std::string> packed;
@@ -93,7 +94,8 @@ Result<std::vector<TaskResult>> ExecutorPool::Run(const PlanInputs& inputs, cons
   ParallelFor(tasks.size(), [&](size_t i) { received[i] = Receive((*replies)[i], own, *tasks[i], results[i]); });
   const auto failed = std::ranges::find(received, false, &Status::has_value);
   if (failed == received.end()) return results;
-  for (const TaskResult& result : results) DeleteFilesOf(own, result);
+  Transaction::Files abandoned(transaction);
+  for (const TaskResult& result : results) result.HandTo(abandoned, inputs.location);
   return Failure(failed->error());
 }
 

@@ -26,7 +26,7 @@ class ExecutorPool {
 
   /// One result for each task, however often it ran. The coordinator has seen each file that they name.
   Result<std::vector<TaskResult>> Run(const PlanInputs& inputs, const TaskContext& own,
-                                      std::span<const Task* const> tasks, const Monitor& monitor);
+                                      std::span<const Task* const> tasks, const Transaction& transaction);
 
  private:
   std::shared_ptr<Executors> executors_;

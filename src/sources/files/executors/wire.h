@@ -36,8 +36,8 @@ void TransferFields(Codec& codec, T& object) {
     codec.Each(columns, depth, has_broken_record, may_gain_columns, may_change_types, aliases);
   } else if constexpr (std::is_same_v<const T, const TaskResult>) {
     // Only VALIDATE has a preview, and it runs in the coordinator.
-    auto& [slices, rows, expectations, files, rejects, bad_records, preview, error, interrupted] = object;
-    codec.Each(slices, rows, expectations, files, rejects, bad_records, error, interrupted);
+    auto& [slices, output, bad_records, preview, error, interrupted] = object;
+    codec.Each(slices, output, bad_records, error, interrupted);
   } else {
     std::apply(
         [&](auto&... fields) {

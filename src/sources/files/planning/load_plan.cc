@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
+#include "flow/schema_evolution.h"
 #include "formats/names.h"
 #include "plan/changes/table_rules.h"
 #include "plan/expr_walk.h"
@@ -62,9 +63,7 @@ class Planner {
         shape_(shape),
         source_(source),
         plan_{{.schema = table, .zone = context.session.zone}},
-        outputs_(table.size()) {
-    for (size_t i = 0; i < table.size(); ++i) slots_.emplace(ToLower(table[i].name), i);
-  }
+        outputs_(table.size()) {}
 
   Result<LoadPlan> Plan() {
     plan_.read = TRY(SurveyRequest(context_, shape_, plan_.schema));
@@ -81,11 +80,14 @@ class Planner {
       plan_.outputs.push_back(outputs_[slot] ? *std::move(outputs_[slot]) : TRY(FillOther(plan_.schema[slot])));
     }
     TRY(Remark());
+    const FaultOptions& faults = shape_.options.faults;
+    if (faults.rejects_by_default &&
+        (faults.mode == ParserMode::kUnstated || faults.mode == ParserMode::kDropMalformed))
+      plan_.reject_path = shape_.shown_root;
     if (shape_.query && !source_.columns.empty()) {
       TRY(SettleStreamRead(context_, source_, plan_));
       return std::move(plan_);
     }
-    const FaultOptions& faults = shape_.options.faults;
     plan_.read.may_gain_corrupt_column =
         faults.mode == ParserMode::kPermissive && source_.depth == SurveyDepth::kSample && plan_.read.unwanted &&
         merges_ && RecordsNameFields(shape_.options.format) && !Reads(ColumnOrigin::kCorruptRecord);
@@ -97,7 +99,7 @@ class Planner {
   [[nodiscard]] bool Reads(ColumnOrigin origin) const {
     return std::ranges::contains(plan_.read.columns, origin, &ReadColumn::origin);
   }
-  [[nodiscard]] bool IsNew(const SelectedColumn& item) const { return !slots_.contains(ToLower(item.name)); }
+  [[nodiscard]] bool IsNew(const SelectedColumn& item) const { return !evolution_.Find(item.name); }
 
   [[nodiscard]] std::vector<std::string> ContentNames() const {
     std::vector<std::string> names;
@@ -205,7 +207,7 @@ class Planner {
 
   Status NameByPosition(std::vector<SelectedColumn>& selected) const {
     for (const Identifier& column : shape_.columns) {
-      if (slots_.contains(ToLower(column.text))) continue;
+      if (evolution_.Find(column.text)) continue;
       return shape_.source.FailAt(column.span, kUnresolvedColumn, "The table has no column {}.{}",
                                   QuoteName(column.text), Suggestion(column.text, FieldNames(plan_.schema)));
     }
@@ -236,22 +238,9 @@ class Planner {
           "table's name.";
     }
     const auto others = std::ranges::count_if(selected, is_new) - 1;
-    return MismatchFailure(first->span, Format("column {}{}.{}", QuoteName(first->name),
-                                               others > 0 ? Format(" and {} more", others) : "", help));
-  }
-
-  [[nodiscard]] Failure MismatchFailure(SourceSpan span, std::string_view what) const {
-    if (shape_.query) {
-      return shape_.source.FailAt(span, "DELTA_METADATA_MISMATCH",
-                                  "The table lacks the stream's {} To add columns, set the writer's option mergeSchema "
-                                  "to 'true', or declare them in a streaming table; or leave them out of the query.",
-                                  what);
-    }
-    return shape_.source.FailAt(
-        span, "COPY_INTO_SCHEMA_MISMATCH_WITH_TARGET_TABLE",
-        "The table lacks the source's {} To add columns, use COPY_OPTIONS ('mergeSchema' = 'true'); "
-        "to leave them out or rename them, use a SELECT.",
-        what);
+    const std::string what =
+        Format("column {}{}.{}", QuoteName(first->name), others > 0 ? Format(" and {} more", others) : "", help);
+    return shape_.source.Locate(first->span, evolution_.Mismatch(what).error());
   }
 
   TypedExpr Read(ReadColumn column, ColumnId id) {
@@ -296,7 +285,7 @@ class Planner {
     column.type = target.type;
     column.declared = declared;
     const bool is_hinted = column.conversion == Conversion::kExact && IsHinted(column);
-    if (slots_.at(ToLower(target.name)) < table_columns_) {
+    if (evolution_.Find(target.name) < table_columns_) {
       column.remarks = {};
       if (WasInferred(target) && !is_hinted) column.declared_conversion = Conversion::kInferredEarlier;
     }
@@ -315,18 +304,14 @@ class Planner {
   }
 
   // Gives the column's type the fields that the value brings.
-  Status Evolve(const SelectedColumn& item, Field& target) const {
-    const DataType shown = item.is_untouched ? WithoutVoid(item.value.type) : VoidAsString(item.value.type);
-    if (shape_.widens_types && merges_) WidenField(target, Widened(target.type, shown));
-    const DataType evolved = target.type.Is(TypeKind::kNull) ? VoidAsString(shown) : WithNewFields(target.type, shown);
+  Status Evolve(const SelectedColumn& item, size_t slot) {
     const bool rescues_fields = !merges_ && !shape_.query && plan_.read.rescues_extras && item.is_untouched;
-    if (evolved == target.type || rescues_fields) return {};
-    if (!merges_)
-      return MismatchFailure(item.span,
-                             Format("fields in {}, which is {} there.", QuoteName(item.name), shown.ToSql()));
-    if (source_.depth == SurveyDepth::kSample && HasVoidElement(item.value.type))
+    if (rescues_fields) return {};
+    const DataType before = plan_.schema[slot].type;
+    TRY(shape_.source.At(item.span, evolution_.Grow(slot, item.is_untouched ? WithoutVoid(item.value.type)
+                                                                            : VoidAsString(item.value.type))));
+    if (plan_.schema[slot].type != before && source_.depth == SurveyDepth::kSample && HasVoidElement(item.value.type))
       return Fail(kSchemaDrift, "The sample shows no element of an array.");
-    target.type = evolved;
     return {};
   }
 
@@ -335,21 +320,14 @@ class Planner {
       ReadInputsOf(item.value);
       return {};
     }
-    const auto [entry, is_new] = slots_.try_emplace(ToLower(item.name), plan_.schema.size());
-    const size_t slot = entry->second;
-    if (is_new) {
-      plan_.schema.push_back({item.name});
-      outputs_.emplace_back();
-    }
-    if (outputs_[slot]) {
-      return shape_.source.FailAt(item.span, "COLUMN_ALREADY_EXISTS",
-                                  "The column {} is selected twice. Leave it out of * with EXCEPT.",
-                                  QuoteName(item.name));
-    }
+    const bool is_new = IsNew(item);
+    const size_t slot = TRY(shape_.source.At(item.span, evolution_.Take(item.name)));
+    outputs_.resize(plan_.schema.size());
+    plan_.given[slot] = item.origin;
     Field& target = plan_.schema[slot];
     TRY(shape_.source.At(item.span, CheckTakesValues(target)));
     const DataType declared = target.type;
-    TRY(Evolve(item, target));
+    TRY(Evolve(item, slot));
     if (!is_new) TRY(CheckStatedType(item, target));
     const ReadColumn* source = SourceOf(item);
     if (is_new && source != nullptr && source->conversion == Conversion::kInferred &&
@@ -412,7 +390,7 @@ class Planner {
   const size_t table_columns_ = plan_.schema.size();
   // A stream gives a table without columns its own.
   const bool merges_ = shape_.merge_schema || (shape_.query && plan_.schema.empty());
-  std::map<std::string, size_t> slots_;
+  SchemaEvolution evolution_{plan_.schema, {merges_, shape_.widens_types, !shape_.query}};
   // What the select list may use, and how many of its items use each.
   std::map<ColumnId, ReadColumn> candidates_;
   std::map<ColumnId, int> uses_;

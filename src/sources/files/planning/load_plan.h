@@ -30,6 +30,8 @@ struct LoadShape {
   ReadOptions options;
   /// As SQL spells it, for advice.
   std::string table_name;
+  /// Of a stream, for the rejects that cannot be traced to one file.
+  std::string shown_root;
 };
 
 /// The files of a load, as the one source of a query. Whoever runs that sets `read`.

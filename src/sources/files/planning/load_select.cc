@@ -88,11 +88,12 @@ class SelectBinder {
     const auto files = std::make_shared<LoadSource>();
     BoundQuery query = TRY(BindOverStream(context_, shape_.source, *shape_.query, Scan(files, {})));
     std::optional<RowWiseQuery> row_wise = AsRowWise(query);
+    const std::vector<GivenColumn> origins = OriginsOf(query);
     std::vector<SelectedColumn> selected;
     for (size_t i = 0; i < query.columns.size(); ++i) {
       const TypedExpr value = row_wise ? row_wise->outputs[i] : query.columns[i].Ref();
       const bool is_untouched = row_wise && value.kind == TypedKind::kColumn && candidates_.at(value.column).IsInFile();
-      selected.push_back({query.columns[i].name, value, shape_.query->span, false, is_untouched});
+      selected.push_back({query.columns[i].name, value, shape_.query->span, false, is_untouched, false, origins[i]});
     }
     if (row_wise) {
       plan_.filters = std::move(row_wise->filters);

@@ -18,6 +18,7 @@ struct SelectedColumn {
   /// A column as the file has it, so that the table may choose its type.
   bool is_untouched = false;
   bool is_cast = false;
+  GivenColumn origin = GivenColumn::kFromRow;
 };
 
 struct LoadSelect {

@@ -17,13 +17,14 @@ auto Identity(const auto& file) { return std::tuple(file.path, file.size, file.m
 
 }  // namespace
 
-Backlog::Backlog(const PlanContext& context, const LoadRequest& request, const FileStreamOptions& options, bool waits)
-    : context_(context),
+Backlog::Backlog(const FlowContext& context, const LoadRequest& request, const FileStreamOptions& options, bool waits)
+    : context_(context.planning),
+      flow_(context.flow),
       request_(request),
       options_(options),
       waits_(waits),
       index_(request.loader, ""),
-      cleaner_(context, options) {}
+      cleaner_(context.planning, options) {}
 
 Status Backlog::Start() {
   if (!options_.is_notified) return {};
@@ -54,11 +55,11 @@ bool Backlog::IsListingDue() const {
 bool Backlog::IsWanted(const FileInfo& file, std::string_view relative) {
   if (const std::optional<int64_t> time = index_.LoadedAt(request_.keys.key_of(file.path), file)) {
     cleaner_.Note(file, relative, *time);
-    // The index would take a file that was changed back for loaded.
+    // The index also knows a file that was changed and has been changed back, whose rows have to be replaced again.
     return request_.ReplacesChanged();
   }
-  // An empty file is not begun yet, and the event or listing that shows its content will bring it. But the one
-  // event of a copy may come at its start.
+  // A stream that waits can leave an empty file to the event or listing that shows its content. But a bucket's object
+  // that may grow can have had its only event already.
   return (file.size > 0 || file.may_grow || !waits_) &&
          (passed_over_.empty() || !passed_over_.contains(Identity(file)));
 }
@@ -82,46 +83,15 @@ Result<std::vector<SourceFile>> Backlog::Find(std::optional<std::vector<std::str
   return std::vector<SourceFile>();
 }
 
-Status Backlog::DropKnown(const Ledger& ledger, std::vector<SourceFile>& found) {
-  const auto may_be_known = [&](const SourceFile& file) { return index_.MayHold(request_.keys.key_of(file.path)); };
-  const std::vector<SourceFile> suspects = std::ranges::to<std::vector>(found | std::views::filter(may_be_known));
-  // Whether a file has only grown is for its batch to find out.
-  LoadRequest request = request_;
-  if (request.on_change == OnChange::kAppend) request.on_change = OnChange::kSkip;
-  const auto may_have_grown = [&](const KnownFile& file) {
-    return request_.on_change == OnChange::kAppend && file.file->size > file.entry->size;
-  };
-  const auto is_passed_over = [&](const KnownFile& file) {
-    return file.state == FileState::kChanged && !request.Takes(file) && !file.HasMoved() && !may_have_grown(file);
-  };
-  std::vector<KnownFile> known = TRY(Recognize(context_.env, ledger, suspects, request, &index_));
-  // A file that seems changed may have taken the name of one that is among the others, as when a log rotates.
-  if (suspects.size() < found.size() && std::ranges::any_of(known, is_passed_over))
-    known = TRY(Recognize(context_.env, ledger, found, request, &index_));
-  TRY(CheckOwnHistory(request, known));
-  std::vector<std::string> changed;
-  bool has_longer_file = false;
-  std::unordered_set<std::string> loaded;
-  for (const KnownFile& file : known) {
-    if (file.state == FileState::kLoaded && !request.Takes(file)) loaded.insert(file.file->path);
-    if (!is_passed_over(file)) continue;
-    passed_over_.insert(Identity(*file.file));
-    changed.push_back(file.file->shown);
-    has_longer_file |= file.file->size > file.entry->size;
-  }
+void Backlog::DropOld(std::vector<SourceFile>& found) {
+  if (!options_.most_age_micros) return;
+  const int64_t earliest = newest_micros_ - *options_.most_age_micros;
   std::vector<std::string> old;
-  const int64_t earliest = options_.most_age_micros ? newest_micros_ - *options_.most_age_micros : INT64_MIN;
   for (const SourceFile& file : found) {
     if (file.modified_micros < earliest && passed_over_.insert(Identity(file)).second) old.push_back(file.shown);
   }
-  if (!changed.empty() || !old.empty() || !loaded.empty()) {
-    std::erase_if(found, [&](const SourceFile& file) {
-      return loaded.contains(file.path) || passed_over_.contains(Identity(file));
-    });
-  }
-  NoticeFiles(context_.monitor, changed, ChangedFilesNotice(request_, has_longer_file));
+  std::erase_if(found, [&](const SourceFile& file) { return file.modified_micros < earliest; });
   NoticeFiles(context_.monitor, old, "Skipped, as they are older than maxFileAge");
-  return {};
 }
 
 void Backlog::TrackUnacknowledged(std::span<const std::string> arrivals, bool has_listed,
@@ -147,13 +117,13 @@ Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
   if (now >= retry_micros_) arrivals.paths.append_range(std::exchange(unsettled_, {}));
   if (arrivals.paths.empty() && !IsListingDue()) return {};
   Ledger ledger = TRY(Ledger::Open(table));
-  if (request_.starts_over) ledger.StartOver();
+  if (flow_.starts_over) ledger.StartOver();
   TRY(ledger.CheckKnown(LoadKind::kNewFiles));
   TRY(index_.CatchUp(ledger));
   const bool lists = IsListingDue();
   if (generation_ != index_.generation()) passed_over_.clear();
   std::vector<SourceFile> found = TRY(Find(lists ? std::nullopt : std::optional(arrivals.paths)));
-  TRY(DropKnown(ledger, found));
+  DropOld(found);
   TrackUnacknowledged(arrivals.paths, lists, found);
   if (lists) {
     listed_micros_ = context_.env.clock.NowMicros();
@@ -174,11 +144,16 @@ Status Backlog::Discover(const Snapshot& table, int64_t newest_micros) {
 
 std::vector<SourceFile> Backlog::Take(bool is_limited) {
   std::vector<SourceFile> batch;
-  const int64_t before = bytes_;
-  while (!files_.empty() &&
-         (!is_limited || (std::ssize(batch) < options_.most_files && before - bytes_ < options_.most_bytes))) {
-    bytes_ -= batch.emplace_back(std::move(files_.front())).size;
+  int64_t count = 0;
+  int64_t bytes = 0;
+  while (!files_.empty() && (!is_limited || (count < options_.most_files && bytes < options_.most_bytes))) {
+    const SourceFile& file = batch.emplace_back(std::move(files_.front()));
     files_.pop_front();
+    bytes_ -= file.size;
+    // A stream that replaces changed files also checks those that seem to be loaded. They take no place in a batch.
+    if (request_.ReplacesChanged() && index_.LoadedAt(request_.keys.key_of(file.path), file)) continue;
+    ++count;
+    bytes += file.size;
   }
   return batch;
 }
@@ -187,23 +162,23 @@ void Backlog::Forget(std::span<const SourceFile> batch) {
   for (const SourceFile& file : batch) unacknowledged_.erase(file.path);
 }
 
-void Backlog::Settle(std::span<const SourceFile> batch, const LoadResult& result) {
+void Backlog::Settle(std::span<const SourceFile> batch, const FileOutcomes& outcomes) {
   const int64_t now = context_.env.clock.NowMicros();
   for (const SourceFile& file : batch) {
-    if (result.unsettled.contains(file.path)) {
+    if (outcomes.unsettled.contains(file.path)) {
       if (events_) unsettled_.push_back(file.path);
       retry_micros_ = now + kRetryMicros;
       continue;
     }
     unacknowledged_.erase(file.path);
-    if (result.passed_over.contains(file.path)) {
+    if (outcomes.passed_over.contains(file.path)) {
       passed_over_.insert(Identity(file));
     } else {
       cleaner_.Note(file.info(), std::string_view(file.shown).substr(file.relative_start), now);
     }
   }
   // What was taken for a changed file at such a path is a new one.
-  for (const std::string& path : result.freed) {
+  for (const std::string& path : outcomes.freed) {
     const auto first = passed_over_.lower_bound({path, 0, INT64_MIN, 0});
     const auto end = passed_over_.lower_bound({path + '\0', 0, INT64_MIN, 0});
     if (first != end && events_) unsettled_.push_back(path);

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "ledger/load_index.h"
-#include "sources/files/load.h"
+#include "sources/files/file_batch.h"
 #include "sources/files/stream/clean_source.h"
 #include "sources/files/stream/stream_options.h"
 #include "storage/file_events.h"
@@ -17,7 +17,7 @@ namespace lakeload {
 class Backlog {
  public:
   /// The arguments must outlive it. A stream that `waits` takes a missing folder for an empty one.
-  Backlog(const PlanContext& context, const LoadRequest& request, const FileStreamOptions& options, bool waits);
+  Backlog(const FlowContext& context, const LoadRequest& request, const FileStreamOptions& options, bool waits);
 
   Status Start();
   /// Adds what has arrived. `newest_micros` is the time of the newest file that the stream has loaded.
@@ -28,7 +28,7 @@ class Backlog {
   /// Takes the next batch out of the backlog.
   std::vector<SourceFile> Take(bool is_limited);
   /// Tells what became of it.
-  void Settle(std::span<const SourceFile> batch, const LoadResult& result);
+  void Settle(std::span<const SourceFile> batch, const FileOutcomes& outcomes);
   /// The same for one that was only marked.
   void Forget(std::span<const SourceFile> batch);
   /// Acknowledges the events that have been dealt with, and deletes or moves the loaded files whose time has come. Not
@@ -44,9 +44,10 @@ class Backlog {
   bool IsWanted(const FileInfo& file, std::string_view relative);
   Result<std::vector<SourceFile>> Find(std::optional<std::vector<std::string>> arrivals);
   void TrackUnacknowledged(std::span<const std::string> arrivals, bool has_listed, std::span<const SourceFile> found);
-  Status DropKnown(const Ledger& ledger, std::vector<SourceFile>& found);
+  void DropOld(std::vector<SourceFile>& found);
 
   const PlanContext& context_;
+  const Flow& flow_;
   const LoadRequest& request_;
   const FileStreamOptions& options_;
   bool waits_;

@@ -22,77 +22,85 @@ class FileStream final : public FlowSource {
  public:
   FileStream(const FlowContext& context, LoadRequest load, FileStreamOptions options, OptionBinder bind_options)
       : context_(context),
-        request_(context.request),
-        env_(context.planning.env),
         load_(std::move(load)),
         options_(std::move(options)),
         bind_options_(std::move(bind_options)) {}
 
   Status Discover(const Snapshot& table) override {
-    TRY(CheckStillCurrent(request_, table));
-    if (!backlog_) return Start(table);
+    if (!backlog_) TRY(Start(table));
     TRY(backlog_->Discover(table, newest_micros_));
     return backlog_->Clean(table);
   }
 
-  Result<std::optional<StreamProgress>> LoadBatch(const Snapshot& table, bool is_limited) override {
-    // A batch may turn out to hold nothing, as when another process has loaded its files.
-    while (!backlog_->files().empty() || load_.starts_over) {
-      std::vector<SourceFile> files = backlog_->Take(is_limited);
-      if (!TRY(SettleFormat(files))) {
-        LoadResult nothing;
-        for (const SourceFile& file : files) nothing.unsettled.insert(file.path);
-        backlog_->Settle(files, nothing);
-        continue;
-      }
-      TRY(PrepareReading(files));
-      const LoadResult result = TRY(Run(TRY(table.Refresh()), files, false));
-      load_.starts_over.reset();
-      backlog_->Settle(files, result);
-      TRY(backlog_->Clean(table));
-      if (result.files == 0) continue;
-      return StreamProgress{.source = Format("CloudFilesSource[{}]", load_.selection.shown_root),
-                            .batch_id = batch_id_,
-                            .input_rows = result.rows_read + result.rejects,
-                            .output_rows = result.rows,
-                            .rejected_rows = result.rejects,
-                            .files = result.files,
-                            .files_outstanding = std::ssize(backlog_->files()),
-                            .bytes_outstanding = backlog_->bytes()};
+  Result<bool> OpenBatch(const Snapshot& /*table*/, BatchScope scope) override {
+    only_marks_ = scope == BatchScope::kStartingPoint;
+    if (only_marks_) {
+      // A RESTORE can take the state away, but must not make the stream pass over the files that it undid.
+      if (options_.includes_existing || TRY(env_.storage.Stat(started_marker_))) return false;
+      if (has_state_) return env_.storage.Replace(started_marker_, "").transform([] { return false; });
+      return Open(backlog_->Take(/*is_limited=*/false));
     }
-    return std::nullopt;
+    while (!backlog_->files().empty() || flow_.starts_over) {
+      std::vector<SourceFile> files = backlog_->Take(scope == BatchScope::kLimited);
+      if (TRY(SettleFormat(files))) return PrepareReading(files).transform([&] { return Open(std::move(files)); });
+      FileOutcomes outcomes;
+      for (const SourceFile& file : files) outcomes.unsettled.insert(file.path);
+      backlog_->Settle(files, outcomes);
+    }
+    return false;
+  }
+
+  Result<std::optional<BatchOutput>> WriteBatch(const BatchTarget& target) override {
+    std::optional<BatchOutput> output = TRY(batch_->Write(target));
+    if (!output) return output;
+    // A file that is dated in the future must not make all others look old.
+    for (const SourceFile& file : batch_->files())
+      newest_micros_ = std::max(newest_micros_, std::min(file.modified_micros, env_.clock.NowMicros()));
+    Json state = {{"newestFile", newest_micros_}};
+    if (options_.others_loads != Ownership::kForeign) state["adopts"] = options_.others_loads == Ownership::kOwn;
+    output->state = state.dump();
+    output->progress.source = Format("CloudFilesSource[{}]", load_.selection.shown_root);
+    output->progress.files_outstanding = std::ssize(backlog_->files());
+    output->progress.bytes_outstanding = backlog_->bytes();
+    return output;
+  }
+
+  Status CloseBatch(const Snapshot& table, const BatchResult& result) override {
+    const FileOutcomes outcomes = batch_->Report(result);
+    if (only_marks_) {
+      backlog_->Forget(batch_->files());
+      TRY(env_.storage.Replace(started_marker_, ""));
+    } else {
+      backlog_->Settle(batch_->files(), outcomes);
+    }
+    batch_.reset();
+    return backlog_->Clean(table);
   }
 
   Status Wait(int64_t micros) override { return backlog_->Wait(micros); }
   [[nodiscard]] bool is_notified() const override { return backlog_->is_notified(); }
 
  private:
-  [[nodiscard]] bool Waits() const { return request_.trigger.kind == Trigger::Kind::kProcessingTime; }
+  [[nodiscard]] bool Waits() const { return flow_.trigger.kind == Trigger::Kind::kProcessingTime; }
 
   Status Start(const Snapshot& table) {
-    const Json state = Json::parse(load_.starts_over ? "{}" : TRY(Ledger::Open(table)).StateOf(request_.id));
+    TRY(CheckLoadable(table, load_));
+    const Json state = Json::parse(flow_.starts_over ? "{}" : TRY(Ledger::Open(table)).StateOf(flow_.id));
+    has_state_ = !state.empty();
     newest_micros_ = state.value("newestFile", int64_t{0});
     if (options_.others_loads == Ownership::kForeign && state.contains("adopts"))
       options_.others_loads = state["adopts"] == true ? Ownership::kOwn : Ownership::kHidden;
     load_.loader.others = options_.others_loads;
     load_.selection.excluded.push_back(table.location());
     if (load_.shape.query)
-      schema_.emplace(env_, context_.planning.monitor, options_,
-                      options_.schema_location.value_or(request_.checkpoint));
-    TRY(backlog_.emplace(context_.planning, load_, options_, Waits()).Start());
-    TRY(backlog_->Discover(table, newest_micros_));
-    // A RESTORE can take the state away, but must not make the stream pass over the files that it undid.
-    const std::string marker = JoinPath(request_.checkpoint, "started");
-    if (!options_.includes_existing && !TRY(env_.storage.Stat(marker))) {
-      if (state.empty()) {
-        const std::vector<SourceFile> existing = backlog_->Take(false);
-        TRY(Run(table, existing, true));
-        backlog_->Forget(existing);
-      }
-      load_.starts_over.reset();
-      TRY(env_.storage.Replace(marker, ""));
-    }
-    return backlog_->Clean(table);
+      schema_.emplace(env_, context_.planning.monitor, options_, options_.schema_location.value_or(flow_.checkpoint));
+    return backlog_.emplace(context_, load_, options_, Waits()).Start();
+  }
+
+  bool Open(std::vector<SourceFile> files) {
+    batch_.emplace(context_, load_, std::move(files), backlog_->index(),
+                   FileBatch::OfStream{schema_ ? &*schema_ : nullptr, only_marks_, Waits()});
+    return true;
   }
 
   // False if no file of the batch is finished, so that none can show the format.
@@ -113,41 +121,10 @@ class FileStream final : public FlowSource {
     return schema_->Infer(all, TRY(SurveyRequest(load_.shape.options, context_.planning.session.zone, {})));
   }
 
-  Status Complete(const Ledger& ledger, const std::vector<SourceFile>& files, StagedEntries& staged, Changes& changes) {
-    TRY(CheckStillCurrent(request_, ledger.table()));
-    if (schema_) TRY(schema_->Confirm());
-    Json state = Json::parse(ledger.StateOf(request_.id));
-    batch_id_ = state.value("batches", int64_t{0});
-    state["batches"] = batch_id_ + (changes.metrics["numInputFiles"] != "0" ? 1 : 0);
-    // A file that is dated in the future must not make all others look old.
-    for (const SourceFile& file : files)
-      newest_micros_ = std::max(newest_micros_, std::min(file.modified_micros, env_.clock.NowMicros()));
-    state["newestFile"] = newest_micros_;
-    if (options_.others_loads != Ownership::kForeign) state["adopts"] = options_.others_loads == Ownership::kOwn;
-    staged.states[request_.id] = state.dump();
-    NameAsBatch(changes, request_.id, batch_id_, load_.starts_over.has_value());
-    return {};
-  }
-
-  Result<LoadResult> Run(const Snapshot& table, const std::vector<SourceFile>& files, bool passes_over) {
-    LoadBatchPlan batch{
-        .files = files, .index = backlog_->index(), .passes_over = passes_over, .retries_soon = Waits()};
-    batch.complete = [&](const Ledger& ledger, StagedEntries& staged, Changes& changes) {
-      return Complete(ledger, files, staged, changes);
-    };
-    if (schema_) {
-      batch.find_schema = [&](std::span<const SourceFile* const> pending, const ReadRequest& request,
-                              SurveyDepth depth) { return schema_->ForBatch(pending, request, depth); };
-    }
-    while (true) {
-      Result<LoadResult> result = Load(context_.BatchPlanning(), context_.engine, table, load_, &batch);
-      if (result || result.error().kind != ErrorKind::kConcurrentChange) return result;
-    }
-  }
-
   const FlowContext& context_;
-  const Flow& request_;
-  Env env_;
+  const Flow& flow_ = context_.flow;
+  Env env_ = context_.planning.env;
+  const std::string started_marker_ = JoinPath(flow_.checkpoint, "started");
   LoadRequest load_;
   FileStreamOptions options_;
   // Set until the first files have shown their format.
@@ -155,13 +132,15 @@ class FileStream final : public FlowSource {
   std::optional<StreamSchema> schema_;
   std::optional<Backlog> backlog_;
   int64_t newest_micros_ = 0;
-  int64_t batch_id_ = 0;
+  bool has_state_ = false;
+  std::optional<FileBatch> batch_;
+  bool only_marks_ = false;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<FlowSource>> OpenFileStream(const FlowContext& context, const Input& input) {
-  const Flow& request = context.request;
+  const Flow& flow = context.flow;
   const PlanContext planning = context.planning.With(input.resolver);
   FileStreamCall call = TRY(BindFileStream(planning, input.source, input.relation));
   const SourceSpan span = call.read.path.span;
@@ -180,34 +159,34 @@ Result<std::unique_ptr<FlowSource>> OpenFileStream(const FlowContext& context, c
              : TRY(BindStreamReadOptions(planning.With(silent), input.source, call, FileFormat::kBinaryFile));
   LoadRequest load{
       .selection = {.root = root.path, .shown_root = root.shown, .excluded = ExcludedFolders(planning, read)},
-      .shape = {.source = request.source,
-                .source_span = request.query->span,
-                .query = request.query,
-                .merge_schema = request.merge_schema,
+      .shape = {.source = flow.source,
+                .source_span = flow.query->span,
+                .query = flow.query,
+                .merge_schema = flow.merge_schema,
                 .widens_types = call.stream.evolution == EvolutionMode::kWidenTypes,
                 .options = read,
-                .table_name = request.table_name},
+                .table_name = flow.table_name,
+                .shown_root = root.shown},
       .keys = KeysOf(planning.resolver.catalog()),
       .on_change = call.stream.on_change == GrownFiles::kAppend ? OnChange::kAppend : OnChange::kSkip,
       .follows_open_files = true,
       .reloads_changed = call.stream.allows_overwrites,
-      .loader = {.source = StreamSourceName(request.id),
+      .loader = {.source = StreamSourceName(flow.id),
                  .selection = SelectionOf(options),
-                 .reading = ReadingOf(read.format, options)},
-      .partition_by = request.partition_by,
-      .starts_over = request.starts_over};
+                 .reading = ReadingOf(read.format, options)}};
   const std::optional<std::string>& archive = call.stream.move_destination;
-  if (root.path == request.checkpoint || root.path == archive) {
+  if (root.path == flow.checkpoint || root.path == archive) {
     return input.source.FailAt(span, "INVALID_OPTIONS.INVALID_VALUE",
                                "Neither the checkpoint nor cleanSource.moveDestination can be the source folder.");
   }
-  load.selection.excluded.push_back(request.checkpoint);
+  load.selection.excluded.push_back(flow.checkpoint);
   if (archive) load.selection.excluded.push_back(*archive);
   return std::make_unique<FileStream>(context, std::move(load), std::move(call.stream), std::move(bind_options));
 }
 
 Result<std::unique_ptr<FlowSource>> WatchLoad(const FlowContext& context, LoadRequest load, FileStreamOptions options) {
   load.shape.options.faults.rejects_by_default = true;
+  load.shape.shown_root = load.selection.shown_root;
   load.reloads_changed = options.allows_overwrites;
   if (load.reloads_changed && load.on_change == OnChange::kAppend && !load.follows_open_files)
     load.on_change = OnChange::kSkip;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "flow/stream.h"
+#include "flow/flow.h"
 #include "plan/inputs.h"
 #include "sources/files/load.h"
 #include "sources/files/stream/stream_options.h"

@@ -94,21 +94,20 @@ Status StreamSchema::Infer(std::span<const SourceFile* const> files, const ReadR
       bytes += files[files.size() - ++count]->size;
     draft_ = TRY(Survey(files.last(count), request, SurveyDepth::kWhole)).schema;
     files = files.first(files.size() - count);
-    const Status confirmed = Confirm();
-    if (!confirmed && confirmed.error().kind != ErrorKind::kConcurrentChange) return confirmed;
+    TRY(Confirm());
   }
   return {};
 }
 
-Status StreamSchema::Confirm() {
+Result<bool> StreamSchema::Confirm() {
   std::optional<StoredSchema> draft = std::exchange(draft_, std::nullopt);
-  if (!draft || (draft->content.empty() && draft->folders.empty())) return {};
+  if (!draft || (draft->content.empty() && draft->folders.empty())) return true;
   if (location_ && !TRY(StoreSchema(env_.storage, *location_, *draft))) {
     TRY(Refresh());
-    return Fail(kSchemaRace, "Another process changed the schema in {}.", *location_);
+    return false;
   }
   stored_ = std::move(draft);
-  return {};
+  return true;
 }
 
 Status StreamSchema::Evolve(std::span<const SourceFile* const> files, const ReadRequest& request) {
@@ -156,7 +155,7 @@ Status StreamSchema::Evolve(std::span<const SourceFile* const> files, const Read
   }
   ++next.version;
   draft_ = std::move(next);
-  TRY(Confirm());
+  if (!TRY(Confirm())) return Evolve(files, request);
   if (options_.stops_on_schema_change) {
     return Fail("UNKNOWN_FIELD_EXCEPTION.NEW_FIELDS_IN_FILE",
                 "The stream's schema has gained {}, of {}. It is stored, and a restart goes on with it.", found, place);

@@ -27,8 +27,8 @@ class StreamSchema {
   /// kWhole then makes it, or fails as the mode says. A first schema is only a draft until Confirm.
   Result<SourceSchema> ForBatch(std::span<const SourceFile* const> files, const ReadRequest& request,
                                 SurveyDepth depth);
-  /// Stores the draft. Fails with kSchemaRace if another process was first.
-  Status Confirm();
+  /// Stores the draft. False if another process was first, whose schema then holds.
+  Result<bool> Confirm();
 
  private:
   struct Draft {
@@ -56,7 +56,6 @@ class StreamSchema {
   std::map<std::string, std::string> aliases_;
 };
 
-inline constexpr ErrorClass kSchemaRace{"CONCURRENT_SCHEMA_CHANGE", ErrorKind::kConcurrentChange};
 /// Inference looks at no more than the newest so many files, and bytes.
 inline constexpr size_t kSchemaSampleFiles = 1000;
 inline constexpr int64_t kSchemaSampleBytes = int64_t{50} << 30;

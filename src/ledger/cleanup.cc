@@ -1,4 +1,4 @@
-#include "ledger/upkeep.h"
+#include "ledger/cleanup.h"
 
 #include <algorithm>
 #include <set>
@@ -18,8 +18,6 @@ namespace {
 constexpr int64_t kDefaultLogRetentionMicros = 30 * kMicrosPerDay;
 // Clean-up reads every manifest that it keeps, so it waits until this share of the log has expired.
 constexpr int64_t kLeastExpiredShare = 16;
-// After seven days another engine's VACUUM takes uncommitted files, and so does ours where a presence marker lapses.
-constexpr int64_t kLongestWriteMicros = 6 * kMicrosPerDay;
 
 Result<std::vector<std::string>> LogNames(const Snapshot& table) {
   std::vector<std::string> names = TRY(table.env().storage.ListNames(LogPath(table.location(), ""), ""));
@@ -62,7 +60,9 @@ Result<int64_t> NewStart(const Snapshot& table, int64_t first, int64_t version) 
   return first;
 }
 
-Status CleanUp(const Snapshot& base, int64_t committed_micros) {
+}  // namespace
+
+Status CleanUpLog(const Snapshot& base, int64_t committed_micros) {
   const Env env = base.env();
   const Properties& properties = base.metadata().configuration;
   if (BooleanProperty(properties, "delta.enableExpiredLogCleanup") == false) return {};
@@ -76,7 +76,8 @@ Status CleanUp(const Snapshot& base, int64_t committed_micros) {
   // Under checkpointProtection, the log before that version may only go all at once.
   if (start < IntegerProperty(properties, kProtectedVersionProperty)) return {};
 
-  // The ledger goes by the log as it was, one round behind, so that a RESTORE under way loses nothing.
+  // The ledger's files are judged before the log is cut, so they go one clean-up later. A RESTORE that is under way
+  // then still finds them.
   std::vector<FileInfo> files = TRY(ListIfThere(env.storage, LedgerPath(base.location(), "")));
   const int64_t spared = TRY(EarliestPresence(env, base.location(), kWriterPresence)).value_or(expired);
   // A writer whose marker has lapsed since may be about to commit on top of this version.
@@ -95,7 +96,6 @@ Status CleanUp(const Snapshot& base, int64_t committed_micros) {
   return {};
 }
 
-// With a manifest at each checkpoint, a load never looks far for RESTOREs, and the log can be cut there.
 Status CarryLedger(const Snapshot& table, Changes& changes) {
   if (!changes.txns.empty() || changes.operation == "RESTORE" || !CurrentManifestId(table)) return {};
   const Result<Ledger> ledger = Ledger::Open(table);
@@ -104,8 +104,6 @@ Status CarryLedger(const Snapshot& table, Changes& changes) {
   changes.txns.push_back(TRY(WriteManifest(table, ledger->manifest())));
   return {};
 }
-
-}  // namespace
 
 Result<std::vector<FileInfo>> ListIfThere(Storage& storage, const std::string& folder) {
   return TRY(IfFound(storage.List(folder))).value_or(std::vector<FileInfo>());
@@ -134,33 +132,6 @@ Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vect
     return file.is_folder || parts.contains(name) || !(name.ends_with(".parquet") || name.ends_with(".tmp"));
   });
   return files;
-}
-
-Result<std::optional<int64_t>> CommitToTable(const Snapshot& base, const ChangeBuilder& build, const Monitor& monitor) {
-  Clock& clock = base.env().clock;
-  const int64_t started_micros = clock.NowMicros();
-  int64_t built_micros = started_micros;
-  const auto presence = TRY(AnnouncePresence(base.env().storage, base.location(), kWriterPresence));
-  bool gets_checkpoint = false;
-  const ChangeBuilder with_ledger = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
-    std::optional<Changes> changes = TRY(build(table));
-    gets_checkpoint = changes && IsCheckpointDue(table.metadata().configuration, table.version() + 1);
-    if (changes && gets_checkpoint) TRY(CarryLedger(table, *changes));
-    built_micros = clock.NowMicros();
-    if (changes && built_micros - started_micros >= kLongestWriteMicros) {
-      return Fail("DELTA_CONCURRENT_DELETE_READ",
-                  "The statement began six days ago or more, so a VACUUM of {} could take its files. Nothing was "
-                  "committed; run it again.",
-                  base.location());
-    }
-    return changes;
-  };
-  const std::optional<int64_t> version = TRY(CommitWithRetries(base, with_ledger, monitor));
-  if (!gets_checkpoint) return version;
-  const Status cleaned =
-      Catching("INTERNAL_ERROR", "It failed", [&]() -> Status { return CleanUp(TRY(base.Refresh()), built_micros); });
-  if (!cleaned) monitor.Notice("The change is committed, but the log's clean-up stopped: " + cleaned.error().message);
-  return version;
 }
 
 }  // namespace lakeload

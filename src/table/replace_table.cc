@@ -1,18 +1,17 @@
-#include "ledger/replace_table.h"
+#include "table/replace_table.h"
 
 #include "delta/features.h"
 #include "ledger/ledger.h"
-#include "ledger/upkeep.h"
 
 namespace lakeload {
 
-Status CreateOrReplaceTable(Env env, const std::string& location, const TableDefinition& definition,
+Status CreateOrReplaceTable(Transaction& transaction, const TableDefinition& definition,
                             const std::vector<AddFile>& files, std::optional<int64_t> read_version) {
-  if (TRY(CreateTable(env, location, definition, files))) return {};
+  if (TRY(transaction.Create(definition, files))) return {};
   const ChangeBuilder replace = [&](const Snapshot& table) -> Result<std::optional<Changes>> {
     TRY(CheckWritable(table));
     if (read_version && read_version != table.version()) {
-      return Fail(kTableMovedOn, "The table at {} has changed since it was read.", location);
+      return Fail(kTableMovedOn, "The table at {} has changed since it was read.", table.location());
     }
     Changes changes = TRY(ReplacementOf(table, definition, files));
     // An empty history does not depend on the old one, so this also works where that is damaged.
@@ -22,7 +21,7 @@ Status CreateOrReplaceTable(Env env, const std::string& location, const TableDef
     changes.txns.push_back(TRY(WriteManifest(table, std::move(manifest))));
     return changes;
   };
-  TRY(CommitToTable(TRY(Snapshot::Open(env, location)), replace));
+  TRY(transaction.Commit(TRY(Snapshot::Open(transaction.env(), transaction.location())), replace));
   return {};
 }
 

@@ -1,4 +1,4 @@
-#include "ledger/vacuum.h"
+#include "table/vacuum.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -12,9 +12,10 @@
 #include "delta/log/log_segment.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
+#include "ledger/cleanup.h"
 #include "ledger/manifest.h"
-#include "ledger/upkeep.h"
 #include "storage/path.h"
+#include "table/transaction.h"
 
 namespace lakeload {
 namespace {

@@ -8,10 +8,11 @@
 
 namespace lakeload {
 
-/// CommitWithRetries as statements use it. VACUUM spares the files that `build` writes, and a commit that gets a
-/// checkpoint also deletes what has expired of the log and the ledger.
-Result<std::optional<int64_t>> CommitToTable(const Snapshot& base, const ChangeBuilder& build,
-                                             const Monitor& monitor = {});
+/// For a commit that gets a checkpoint of the log: gives it a manifest, if it has none. A load then never looks far for
+/// RESTOREs, and the log can be cut at that version.
+Status CarryLedger(const Snapshot& table, Changes& changes);
+/// After such a commit: deletes what has expired of the log and the ledger.
+Status CleanUpLog(const Snapshot& base, int64_t committed_micros);
 
 /// Those of these files, listed in the ledger's folder before the snapshot was opened, that no version in the log
 /// needs. They include what running loads have staged.
