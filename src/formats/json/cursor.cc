@@ -4,30 +4,26 @@
 #include <unicode/utf16.h>
 #include <unicode/utf8.h>
 
-#include <charconv>
+#include <array>
 
 namespace lakeload {
 namespace {
 
-// What a backslash and this letter stand for, or 0.
-char Escaped(char letter) {
-  switch (letter) {
-    case '"':
-    case '\\':
-    case '/': return letter;
-    case 'b': return '\b';
-    case 'f': return '\f';
-    case 'n': return '\n';
-    case 'r': return '\r';
-    case 't': return '\t';
-    default: return 0;
-  }
+// For each byte, its meaning if it is among `letters`, and otherwise -1.
+constexpr std::array<int8_t, 256> TableOf(std::string_view letters, std::string_view meanings) {
+  std::array<int8_t, 256> table{};
+  table.fill(-1);
+  for (size_t i = 0; i < letters.size(); ++i) table[letters[i]] = static_cast<int8_t>(meanings[i]);
+  return table;
 }
+constexpr auto kEscapes = TableOf("\"\\/bfnrt", "\"\\/\b\f\n\r\t");
+constexpr auto kHexDigits =
+    TableOf("0123456789abcdefABCDEF", {"\x0\x1\x2\x3\x4\x5\x6\x7\x8\x9\xA\xB\xC\xD\xE\xF\xA\xB\xC\xD\xE\xF", 22});
 
-// The UTF-16 unit of an escape such as \u00e9, or -1.
-int32_t UnitAt(const char* at) {
-  uint16_t unit = 0;
-  return at[0] == '\\' && at[1] == 'u' && std::from_chars(at + 2, at + 6, unit, 16).ptr == at + 6 ? unit : -1;
+// The UTF-16 unit of an escape such as \u00e9. Negative for other text.
+[[gnu::always_inline]] inline int32_t UnitAt(const char* at) {
+  const auto digit = [=](int i) { return int32_t{kHexDigits[static_cast<uint8_t>(at[i])]}; };
+  return at[0] == '\\' && at[1] == 'u' ? digit(2) << 12 | digit(3) << 8 | digit(4) << 4 | digit(5) : -1;
 }
 
 }  // namespace
@@ -88,8 +84,9 @@ std::string_view JsonCursor::Unescape(std::string_view text) {
       std::memcpy(out + size, at, kMaskBytes);
       size += plain;
       at += plain;
-    } else if (const char meant = is_lenient_ && at[1] == '\'' ? '\'' : Escaped(at[1]); meant != 0) {
-      out[size++] = meant;
+    } else if (const int8_t meant = kEscapes[static_cast<uint8_t>(at[1])];
+               meant > 0 || (at[1] == '\'' && is_lenient_)) {
+      out[size++] = meant > 0 ? static_cast<char>(meant) : '\'';
       at += 2;
     } else {
       int32_t code = UnitAt(at);
