@@ -10,7 +10,7 @@ using LogTest = TableFixture;
 
 TEST_F(LogTest, TellsAMissingTableFromABrokenOne) {
   EXPECT_FALSE(Must(Snapshot::Find(storage.env(), location)));
-  EXPECT_TRUE(Contains(ErrorOf(Snapshot::Open(storage.env(), location)), kNotADeltaTable));
+  EXPECT_TRUE(Contains(ErrorOf(Snapshot::Open(storage.env(), location)), kNotADeltaTable.name));
   Create();
   Append("a");
   Append("b");

@@ -51,7 +51,7 @@ TEST_F(LocalStorageTest, ListsFilesAndFoldersInOrder) {
   EXPECT_EQ(entries[1].size, 3);
   EXPECT_EQ(Must(storage.ListNames(folder.path(), "b.csv")), (Names{"b.csv", "dangling", "pipe"}));
   EXPECT_TRUE(Contains(ErrorOf(storage.Open(folder / "pipe")), "not a regular file"));
-  EXPECT_TRUE(Contains(ErrorOf(storage.List(folder / "missing")), kPathNotFound));
+  EXPECT_TRUE(Contains(ErrorOf(storage.List(folder / "missing")), kPathNotFound.name));
   EXPECT_FALSE(Must(storage.Stat(folder / "b.csv/below")));
 }
 
