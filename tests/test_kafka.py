@@ -402,6 +402,18 @@ def reader(source, broker, topic):
     return source.format("kafka").option("kafka.bootstrap.servers", broker.address).option("subscribe", topic)
 
 
+def test_a_record_that_does_not_fit_is_a_reject(lakeload, broker):
+    topic = broker.create_topic()
+    broker.send(topic, [1, "two", 3])
+    source = call(broker.address, startingOffsets="earliest", subscribe=topic)
+    query = f"SELECT offset, CAST(value AS STRING) AS n FROM STREAM {source}"
+    lakeload.sql(f"CREATE STREAMING TABLE t (offset BIGINT, n INT) AS {query}; REFRESH STREAMING TABLE t")
+    assert lakeload.sql("SELECT n FROM t ORDER BY n") == [{"n": 1}, {"n": 3}]
+    assert lakeload.sql("SELECT path, column_name, record FROM load_rejects('t')") == [
+        {"path": f"KafkaV2[{topic}]", "column_name": "n", "record": '{"offset":1,"n":"two"}'}
+    ]
+
+
 def test_python_reads_a_batch(spark, broker, small):
     frame = reader(spark.read, broker, small).load()
     assert frame.columns == ["key", "value", "topic", "partition", "offset", "timestamp", "timestampType"]
