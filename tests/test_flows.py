@@ -5,7 +5,6 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from deltalake import DeltaTable
 
 from lakeload.errors import Error
 from lakeload.spark import functions as F
@@ -145,7 +144,7 @@ def test_any_source_can_upsert(lakeload, spark, feed):
         feed.add(*added)
         frame = stream_of(spark, feed).withColumn("tags", F.expr("map('n', n)")).withColumn("seen", F.expr("uuid()"))
         write(frame.withColumn("more", F.col("id") * 2) if options else frame, primaryKeys="id", **options)
-        return DeltaTable(lakeload.location("t")).history(1)[0]["operationMetrics"]
+        return lakeload.sql("DESCRIBE HISTORY t LIMIT 1")[0]["operationMetrics"]
 
     upsert((1, "a"), (2, "b"), (None, "nobody"))
     seen = rows(lakeload, "SELECT seen FROM t WHERE id = 1")

@@ -9,28 +9,6 @@
 #include "formats/parquet/reader.h"
 
 namespace lakeload {
-namespace {
-
-constexpr int kVersionColumn = 5;
-
-class RejectStream final : public BatchStream {
- public:
-  RejectStream(StreamPtr stored, int64_t version) : stored_(std::move(stored)), version_(TypeKind::kLong, version) {}
-
-  Result<BatchPtr> Next() override {
-    BatchPtr batch = TRY(stored_->Next());
-    // A task cannot know the version that it will be part of.
-    if (!batch || batch->column(kVersionColumn)->null_count() == 0) return batch;
-    return FromArrow(batch->SetColumn(kVersionColumn, batch->schema()->field(kVersionColumn),
-                                      TRY(version_.Rows(batch->num_rows()))));
-  }
-
- private:
-  StreamPtr stored_;
-  ConstantColumn version_;
-};
-
-}  // namespace
 
 const Schema& RejectSchema() {
   static const Schema kSchema = {{"path", TypeKind::kString},        {"line", TypeKind::kLong},
@@ -72,8 +50,16 @@ Result<StreamPtr> ReadRejects(const Snapshot& table, const RejectFile& file) {
   const std::string path = LedgerPath(table.location(), file.name);
   auto input = TRY(IfFound(table.env().storage.Open(path)));
   if (!input) return Fail("LEDGER_CORRUPT", "{}, which holds rejected records, is missing.", path);
-  return std::make_unique<RejectStream>(TRY(TRY(ParquetReader::Open(*std::move(input)))->Read(RejectSchema())),
-                                        file.version);
+  StreamPtr stored = TRY(TRY(ParquetReader::Open(*std::move(input)))->Read(RejectSchema()));
+  return StreamFrom([stored = std::move(stored),
+                     version = ConstantColumn(TypeKind::kLong, file.version)] mutable -> Result<BatchPtr> {
+    constexpr int kVersion = 5;
+    BatchPtr batch = TRY(stored->Next());
+    // A task cannot know the version that it will be part of.
+    if (!batch || batch->column(kVersion)->null_count() == 0) return batch;
+    return FromArrow(
+        batch->SetColumn(kVersion, batch->schema()->field(kVersion), TRY(version.Rows(batch->num_rows()))));
+  });
 }
 
 Result<std::vector<RejectFile>> CompactRejects(const Snapshot& table, std::vector<RejectFile> files) {

@@ -7,30 +7,20 @@
 namespace lakeload {
 namespace {
 
-class BatchSource final : public RowSource {
- public:
-  BatchSource(Schema schema, std::vector<BatchPtr> batches)
-      : schema_(std::move(schema)), batches_(std::move(batches)) {}
+struct FunctionSource final : RowSource {
+  FunctionSource(Schema schema, int64_t estimated_rows, size_t count, PartOpener opener)
+      : columns(std::move(schema)), rows(estimated_rows), parts(count), open(std::move(opener)) {}
 
-  [[nodiscard]] const Schema& schema() const override { return schema_; }
-
-  Result<int64_t> EstimateRows() override {
-    int64_t rows = 0;
-    for (const BatchPtr& batch : batches_) rows += batch->num_rows();
-    return rows;
+  [[nodiscard]] const Schema& schema() const override { return columns; }
+  Result<int64_t> EstimateRows() override { return rows; }
+  Result<SourceParts> Read(std::vector<size_t> picks) override {
+    return SourceParts{parts, [this, picks = std::move(picks)](size_t part) { return open(part, picks); }};
   }
 
-  Result<SourceParts> Read(std::vector<size_t> columns) override {
-    std::vector<BatchPtr> narrowed;
-    narrowed.reserve(batches_.size());
-    for (const BatchPtr& batch : batches_)
-      narrowed.push_back(TRY(FromArrow(batch->SelectColumns({columns.begin(), columns.end()}))));
-    return SourceParts{1, [narrowed = std::move(narrowed)](size_t) -> Result<StreamPtr> { return StreamOf(narrowed); }};
-  }
-
- private:
-  Schema schema_;
-  std::vector<BatchPtr> batches_;
+  Schema columns;
+  int64_t rows;
+  size_t parts;
+  PartOpener open;
 };
 
 // Whether leaving out rows of this input, which the condition rejects, changes no row that it accepts.
@@ -82,8 +72,17 @@ void AddColumnsOf(const PlanNode& node, std::set<ColumnId>& ids) {
 
 }  // namespace
 
+std::shared_ptr<RowSource> SourceFrom(Schema schema, int64_t estimated_rows, size_t parts, PartOpener open) {
+  return std::make_shared<FunctionSource>(std::move(schema), estimated_rows, parts, std::move(open));
+}
+
 std::shared_ptr<RowSource> SourceOfBatches(Schema schema, std::vector<BatchPtr> batches) {
-  return std::make_shared<BatchSource>(std::move(schema), std::move(batches));
+  int64_t rows = 0;
+  for (const BatchPtr& batch : batches) rows += batch->num_rows();
+  return SourceFrom(std::move(schema), rows, 1,
+                    [batches = std::move(batches)](size_t, std::span<const size_t> columns) {
+                      return SelectColumns(StreamOf(batches), columns);
+                    });
 }
 
 std::string OrderSuffix(bool descending, bool nulls_first) {

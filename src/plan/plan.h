@@ -36,6 +36,9 @@ class RowSource {
   [[nodiscard]] virtual Result<SourceParts> Read(std::vector<size_t> columns) = 0;
 };
 
+/// Opens one part of a source, with only these columns.
+using PartOpener = std::function<Result<StreamPtr>(size_t part, std::span<const size_t> columns)>;
+std::shared_ptr<RowSource> SourceFrom(Schema schema, int64_t estimated_rows, size_t parts, PartOpener open);
 std::shared_ptr<RowSource> SourceOfBatches(Schema schema, std::vector<BatchPtr> batches);
 
 struct NamedExpr {

@@ -24,28 +24,11 @@ bool NeedsDuckDb(const TypedExpr& expr) {
   return !is_ours || std::ranges::any_of(expr.args, NeedsDuckDb);
 }
 
-// The batch that a projector is working on.
-class CurrentBatch final : public RowSource {
- public:
-  explicit CurrentBatch(Schema schema) : schema_(std::move(schema)) {}
-
-  void Set(BatchPtr batch) { batch_ = std::move(batch); }
-  [[nodiscard]] const Schema& schema() const override { return schema_; }
-  Result<int64_t> EstimateRows() override { return 1000; }
-  Result<SourceParts> Read(std::vector<size_t> columns) override {
-    return SourceOfBatches(schema_, {batch_})->Read(std::move(columns));
-  }
-
- private:
-  Schema schema_;
-  BatchPtr batch_;
-};
-
 // Calls natives itself, and leaves to DuckDB only the expressions that have some other part.
 class MixedProjector final : public Projector {
  public:
   MixedProjector(const std::vector<BoundColumn>& inputs, TypedExprs exprs)
-      : exprs_(std::move(exprs)), current_(std::make_shared<CurrentBatch>(BoundQuery{.columns = inputs}.ToSchema())) {
+      : exprs_(std::move(exprs)), schema_(BoundQuery{.columns = inputs}.ToSchema()) {
     for (const BoundColumn& input : inputs) positions_.emplace(input_ids_.emplace_back(input.id), positions_.size());
   }
 
@@ -60,7 +43,10 @@ class MixedProjector final : public Projector {
       extend.columns.push_back({id, expr});
       query.columns.push_back({.type = expr.type, .id = id});
     }
-    query.plan = MakePlan(std::move(extend), {MakePlan(PlanNode::Scan{current_, input_ids_})});
+    const auto current = SourceFrom(schema_, 1000, 1, [this](size_t, std::span<const size_t> columns) {
+      return SelectColumns(StreamOf({current_}), columns);
+    });
+    query.plan = MakePlan(std::move(extend), {MakePlan(PlanNode::Scan{current, input_ids_})});
     query_ = TRY(PreparedQuery::Prepare(database, query, monitor));
     return {};
   }
@@ -97,7 +83,7 @@ class MixedProjector final : public Projector {
   }
 
   Result<BatchPtr> RunQuery(const BatchPtr& batch) {
-    current_->Set(batch);
+    current_ = batch;
     TRY(query_->Start());
     arrow::RecordBatchVector parts;
     while (BatchPtr part = TRY(query_->Next())) parts.push_back(std::move(part));
@@ -115,10 +101,12 @@ class MixedProjector final : public Projector {
   }
 
   TypedExprs exprs_;
+  Schema schema_;
   std::vector<ColumnId> input_ids_;
   std::map<ColumnId, int> positions_;
   std::map<const TypedExpr*, ConstantColumn> constants_;
-  std::shared_ptr<CurrentBatch> current_;
+  // What the query scans.
+  BatchPtr current_;
   std::unique_ptr<PreparedQuery> query_;
 };
 

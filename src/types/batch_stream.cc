@@ -5,20 +5,31 @@
 namespace lakeload {
 namespace {
 
-class StoredBatches final : public BatchStream {
- public:
-  explicit StoredBatches(std::vector<BatchPtr> batches) : batches_(std::move(batches)) {}
-
-  Result<BatchPtr> Next() override { return next_ < batches_.size() ? batches_[next_++] : nullptr; }
-
- private:
-  std::vector<BatchPtr> batches_;
-  size_t next_ = 0;
+struct FunctionStream final : BatchStream {
+  Result<BatchPtr> Next() override { return next(); }
+  std::move_only_function<Result<BatchPtr>()> next;
 };
 
 }  // namespace
 
-StreamPtr StreamOf(std::vector<BatchPtr> batches) { return std::make_unique<StoredBatches>(std::move(batches)); }
+StreamPtr StreamFrom(std::move_only_function<Result<BatchPtr>()> next) {
+  auto stream = std::make_unique<FunctionStream>();
+  stream->next = std::move(next);
+  return stream;
+}
+
+StreamPtr StreamOf(std::vector<BatchPtr> batches) {
+  return StreamFrom(
+      [batches = std::move(batches), i = size_t{0}] mutable { return i < batches.size() ? batches[i++] : nullptr; });
+}
+
+StreamPtr SelectColumns(StreamPtr stream, std::span<const size_t> columns) {
+  return StreamFrom(
+      [stream = std::move(stream), picks = std::vector<int>(columns.begin(), columns.end())] -> Result<BatchPtr> {
+        const BatchPtr batch = TRY(stream->Next());
+        return batch ? FromArrow(batch->SelectColumns(picks)) : batch;
+      });
+}
 
 Result<std::vector<Row>> ReadRows(BatchStream& stream) {
   std::vector<Row> rows;

@@ -3,6 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include <functional>
+#include <span>
 #include "types/arrays.h"
 
 namespace lakeload {
@@ -18,7 +20,11 @@ class BatchStream {
 
 using StreamPtr = std::unique_ptr<BatchStream>;
 
+/// `next` is its Next.
+StreamPtr StreamFrom(std::move_only_function<Result<BatchPtr>()> next);
 StreamPtr StreamOf(std::vector<BatchPtr> batches);
+/// Only the columns with these indices.
+StreamPtr SelectColumns(StreamPtr stream, std::span<const size_t> columns);
 /// For small results.
 Result<std::vector<Row>> ReadRows(BatchStream& stream);
 

@@ -202,39 +202,6 @@ class Rebaser {
   std::vector<Leaf> leaves_;
 };
 
-class Batches final : public BatchStream {
- public:
-  Batches(std::string path, const Schema& wanted, std::unique_ptr<parquet::arrow::FileReader> file,
-          std::unique_ptr<arrow::RecordBatchReader> batches, Rebaser rebaser, bool keeps_dictionaries)
-      : path_(std::move(path)),
-        wanted_(wanted),
-        layout_(ToArrowSchema(wanted)),
-        file_(std::move(file)),
-        batches_(std::move(batches)),
-        rebaser_(std::move(rebaser)),
-        keeps_dictionaries_(keeps_dictionaries) {}
-
-  Result<BatchPtr> Next() override {
-    return Reading(path_, [&]() -> Result<BatchPtr> {
-      const BatchPtr stored = TRY(FromArrow(batches_->Next()));
-      if (!stored) return nullptr;
-      TRY(rebaser_.Rebase(stored->column_data()));
-      arrow::ArrayDataVector columns = TRY(AdaptFields(stored->schema()->fields(), stored->column_data(), wanted_,
-                                                       stored->num_rows(), keeps_dictionaries_));
-      return arrow::RecordBatch::Make(layout_, stored->num_rows(), std::move(columns));
-    });
-  }
-
- private:
-  std::string path_;
-  Schema wanted_;
-  std::shared_ptr<arrow::Schema> layout_;
-  std::unique_ptr<parquet::arrow::FileReader> file_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
-  Rebaser rebaser_;
-  bool keeps_dictionaries_;
-};
-
 class Reader final : public ParquetReader {
  public:
   explicit Reader(std::shared_ptr<InputFile> file) : path_(file->info().path), file_(std::move(file)) {}
@@ -291,8 +258,19 @@ class Reader final : public ParquetReader {
       std::vector<int> groups(row_group ? 1 : row_groups());
       std::ranges::iota(groups, row_group.value_or(0));
       auto batches = TRY(FromArrow(file->GetRecordBatchReader(groups, leaves)));
-      return std::make_unique<Batches>(path_, wanted, std::move(file), std::move(batches),
-                                       Rebaser(file_.footer(), leaves), keeps_dictionaries);
+      // The batches are destroyed before the file that they read.
+      return StreamFrom([path = path_, wanted, layout = ToArrowSchema(wanted), keeps_dictionaries,
+                         rebaser = Rebaser(file_.footer(), leaves),
+                         open = std::pair(std::move(file), std::move(batches))] {
+        return Reading(path, [&]() -> Result<BatchPtr> {
+          const BatchPtr stored = TRY(FromArrow(open.second->Next()));
+          if (!stored) return nullptr;
+          TRY(rebaser.Rebase(stored->column_data()));
+          arrow::ArrayDataVector columns = TRY(AdaptFields(stored->schema()->fields(), stored->column_data(), wanted,
+                                                           stored->num_rows(), keeps_dictionaries));
+          return arrow::RecordBatch::Make(layout, stored->num_rows(), std::move(columns));
+        });
+      });
     });
   }
 

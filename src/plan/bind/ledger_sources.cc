@@ -20,45 +20,19 @@ constexpr size_t kBatchRows = 2048;
 // Fills `rows` with the next ones. False at the end.
 using RowReader = std::function<Result<bool>(std::vector<Row>& rows)>;
 
-class RowStream final : public BatchStream {
- public:
-  RowStream(Schema schema, const std::vector<size_t>& columns, RowReader read)
-      : schema_(std::move(schema)), picks_(columns.begin(), columns.end()), read_(std::move(read)) {}
-
-  Result<BatchPtr> Next() override {
-    std::vector<Row> rows;
-    while (rows.size() < kBatchRows && TRY(read_(rows))) {
-    }
-    return rows.empty() ? nullptr : FromArrow(TRY(BatchFromRows(schema_, rows))->SelectColumns(picks_));
-  }
-
- private:
-  Schema schema_;
-  std::vector<int> picks_;
-  RowReader read_;
-};
-
-class LedgerSource final : public RowSource {
- public:
-  using Opener = std::function<Result<RowReader>(size_t part)>;
-
-  LedgerSource(Schema schema, size_t parts, int64_t rows, Opener open)
-      : schema_(std::move(schema)), parts_(parts), rows_(rows), open_(std::move(open)) {}
-
-  [[nodiscard]] const Schema& schema() const override { return schema_; }
-  Result<int64_t> EstimateRows() override { return rows_; }
-  Result<SourceParts> Read(std::vector<size_t> columns) override {
-    return SourceParts{parts_, [this, columns = std::move(columns)](size_t part) -> Result<StreamPtr> {
-                         return std::make_unique<RowStream>(schema_, columns, TRY(open_(part)));
-                       }};
-  }
-
- private:
-  Schema schema_;
-  size_t parts_;
-  int64_t rows_;
-  Opener open_;
-};
+std::shared_ptr<RowSource> SourceOfRows(const Schema& schema, size_t parts, int64_t count,
+                                        const std::function<Result<RowReader>(size_t part)>& open) {
+  return SourceFrom(schema, count, parts,
+                    [schema, open](size_t part, std::span<const size_t> columns) -> Result<StreamPtr> {
+                      const auto next = [schema, read = TRY(open(part))] -> Result<BatchPtr> {
+                        std::vector<Row> rows;
+                        while (rows.size() < kBatchRows && TRY(read(rows))) {
+                        }
+                        return rows.empty() ? nullptr : BatchFromRows(schema, rows);
+                      };
+                      return SelectColumns(StreamFrom(next), columns);
+                    });
+}
 
 // Tells which loads of a file still count: its newest, and the earlier ones to which that only added records, sheets or
 // members. The file may have been moved in between.
@@ -121,26 +95,25 @@ int64_t CountEntries(const Ledger& ledger) {
 
 Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table) {
   const Ledger ledger = TRY(Ledger::Open(table));
-  Schema schema = {{"path", TypeKind::kString},
-                   {"size", TypeKind::kLong},
-                   {"modification_time", TypeKind::kTimestamp},
-                   {"rows_loaded", TypeKind::kLong},
-                   {"rows_rejected", TypeKind::kLong},
-                   {"version", TypeKind::kLong},
-                   {"loaded_at", TypeKind::kTimestamp},
-                   {"parts", DataType::Array(TypeKind::kString)}};
-  return std::make_shared<LedgerSource>(
-      std::move(schema), 1, CountEntries(ledger), [ledger](size_t) -> Result<RowReader> {
-        return [cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries())),
-                newest = TRY(NewestLoads::Of(ledger))](std::vector<Row>& rows) -> Result<bool> {
-          if (!TRY(cursor->NextFile())) return false;
-          for (const LedgerEntry* entry : newest.Among(cursor->entries())) {
-            rows.push_back({entry->file_path, entry->size, entry->modified_micros, entry->rows_loaded,
-                            entry->rows_rejected, entry->version, entry->loaded_micros, PartNames(*entry)});
-          }
-          return true;
-        };
-      });
+  const Schema schema = {{"path", TypeKind::kString},
+                         {"size", TypeKind::kLong},
+                         {"modification_time", TypeKind::kTimestamp},
+                         {"rows_loaded", TypeKind::kLong},
+                         {"rows_rejected", TypeKind::kLong},
+                         {"version", TypeKind::kLong},
+                         {"loaded_at", TypeKind::kTimestamp},
+                         {"parts", DataType::Array(TypeKind::kString)}};
+  return SourceOfRows(schema, 1, CountEntries(ledger), [ledger](size_t) -> Result<RowReader> {
+    return [cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries())),
+            newest = TRY(NewestLoads::Of(ledger))](std::vector<Row>& rows) -> Result<bool> {
+      if (!TRY(cursor->NextFile())) return false;
+      for (const LedgerEntry* entry : newest.Among(cursor->entries())) {
+        rows.push_back({entry->file_path, entry->size, entry->modified_micros, entry->rows_loaded, entry->rows_rejected,
+                        entry->version, entry->loaded_micros, PartNames(*entry)});
+      }
+      return true;
+    };
+  });
 }
 
 Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const std::optional<std::string>& stream_id) {
@@ -151,7 +124,7 @@ Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const 
   for (const char* name : {"archive_mode", "move_location", "source_id", "flow_name", "ingestion_state"})
     schema.push_back({name, TypeKind::kString});
   const std::string source = StreamSourceName(stream_id.value_or(""));
-  return std::make_shared<LedgerSource>(std::move(schema), 1, CountEntries(ledger), [=](size_t) -> Result<RowReader> {
+  return SourceOfRows(schema, 1, CountEntries(ledger), [=](size_t) -> Result<RowReader> {
     return [source,
             cursor = std::make_shared<LedgerCursor>(TRY(ledger.Entries()))](std::vector<Row>& rows) -> Result<bool> {
       if (!TRY(cursor->NextFile())) return false;
@@ -183,7 +156,7 @@ Result<std::shared_ptr<RowSource>> OpenLoadRejects(const Snapshot& table) {
   for (const RejectFile& file : files) count += file.rows;
   Schema schema = RejectSchema();
   schema.pop_back();
-  return std::make_shared<LedgerSource>(std::move(schema), files.size(), count, [=](size_t part) -> Result<RowReader> {
+  return SourceOfRows(schema, files.size(), count, [=](size_t part) -> Result<RowReader> {
     return [outdated,
             batches = std::shared_ptr(TRY(ReadRejects(table, files[part])))](std::vector<Row>& rows) -> Result<bool> {
       const BatchPtr batch = TRY(batches->Next());

@@ -14,52 +14,19 @@
 namespace lakeload {
 namespace {
 
-class RangeStream final : public BatchStream {
- public:
-  RangeStream(int64_t next, int64_t step, int64_t count, bool has_column)
-      : next_(next), step_(step), left_(count), has_column_(has_column) {}
-
-  Result<BatchPtr> Next() override {
-    if (left_ == 0) return nullptr;
-    std::vector<Row> rows(static_cast<size_t>(std::min<int64_t>(left_, 2048)));
-    left_ -= std::ssize(rows);
-    for (Row& row : rows) {
-      if (has_column_) row = {static_cast<int64_t>(std::exchange(next_, next_ + step_))};
-    }
-    Schema schema;
-    if (has_column_) schema.push_back({"id", TypeKind::kLong});
-    return BatchFromRows(schema, rows);
-  }
-
- private:
-  Int128 next_;
-  int64_t step_;
-  int64_t left_;
-  bool has_column_;
-};
-
-class RangeSource final : public RowSource {
- public:
-  RangeSource(int64_t start, int64_t end, int64_t step)
-      : start_(start),
-        step_(step),
-        count_(static_cast<int64_t>(
-            std::clamp<Int128>((Int128{end} - start + step + (step > 0 ? -1 : 1)) / step, 0, INT64_MAX))) {}
-
-  [[nodiscard]] const Schema& schema() const override { return schema_; }
-  Result<int64_t> EstimateRows() override { return count_; }
-  Result<SourceParts> Read(std::vector<size_t> columns) override {
-    return SourceParts{1, [this, has_column = !columns.empty()](size_t) -> Result<StreamPtr> {
-                         return std::make_unique<RangeStream>(start_, step_, count_, has_column);
-                       }};
-  }
-
- private:
-  Schema schema_ = {{"id", TypeKind::kLong}};
-  int64_t start_;
-  int64_t step_;
-  int64_t count_;
-};
+std::shared_ptr<RowSource> RangeSource(int64_t start, int64_t end, int64_t step) {
+  const Schema schema = {{"id", TypeKind::kLong}};
+  const auto count =
+      static_cast<int64_t>(std::clamp<Int128>((Int128{end} - start + step + (step > 0 ? -1 : 1)) / step, 0, INT64_MAX));
+  return SourceFrom(schema, count, 1, [=](size_t, std::span<const size_t> columns) {
+    return StreamFrom([schema = columns.empty() ? Schema() : schema, step, next = Int128{start}, left = count] mutable {
+      std::vector<Row> rows(static_cast<size_t>(std::min<int64_t>(left, 2048)));
+      left -= std::ssize(rows);
+      for (Row& row : rows) row.assign(schema.size(), static_cast<int64_t>(std::exchange(next, next + step)));
+      return rows.empty() ? nullptr : BatchFromRows(schema, rows);
+    });
+  });
+}
 
 Result<BoundQuery> BindRange(const Frame& frame, const Expr& call) {
   std::vector<int64_t> args;
@@ -72,7 +39,7 @@ Result<BoundQuery> BindRange(const Frame& frame, const Expr& call) {
                                "Write range(end), or range(start, end[, step]) with a step other than 0.");
   }
   if (args.size() == 1) args.insert(args.begin(), 0);
-  return ScanOf(frame.context, std::make_shared<RangeSource>(args[0], args[1], args.size() > 2 ? args[2] : 1));
+  return ScanOf(frame.context, RangeSource(args[0], args[1], args.size() > 2 ? args[2] : 1));
 }
 
 Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {

@@ -79,7 +79,7 @@ class Poll {
     PositionedRows next{.position = position_.dump(),
                         .progress = {.source = Format("DatabaseSource[{}, {}]", call_.connection.name, table_.name)},
                         .rows_read = rows_.count};
-    next.rows = DatabaseSource(context_, call_, opened_, std::move(rows_));
+    next.rows = DatabaseSource(context_, call_, opened_, rows_);
     return next;
   }
 

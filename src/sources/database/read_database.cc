@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <set>
 
 #include "base/text.h"
@@ -13,71 +12,6 @@
 
 namespace lakeload {
 namespace {
-
-class CountedStream final : public BatchStream {
- public:
-  CountedStream(StreamPtr first, StreamPtr second, std::shared_ptr<std::atomic<int64_t>> count)
-      : first_(std::move(first)), second_(std::move(second)), count_(std::move(count)) {}
-
-  Result<BatchPtr> Next() override {
-    for (; first_; first_ = std::move(second_)) {
-      BatchPtr batch = TRY(first_->Next());
-      if (!batch) continue;
-      *count_ += batch->num_rows();
-      return batch;
-    }
-    return nullptr;
-  }
-
- private:
-  StreamPtr first_;
-  StreamPtr second_;
-  std::shared_ptr<std::atomic<int64_t>> count_;
-};
-
-class DatabaseRows final : public RowSource {
- public:
-  DatabaseRows(const PlanContext& context, ReadDatabaseCall call, OpenRemoteTable opened, RemoteRows rows)
-      : zone_(context.session.zone),
-        monitor_(context.monitor),
-        call_(std::move(call)),
-        opened_(std::move(opened)),
-        rows_(std::move(rows)) {}
-
-  [[nodiscard]] const Schema& schema() const override { return schema_; }
-  // To count them would cost a scan.
-  Result<int64_t> EstimateRows() override { return 1'000'000; }
-  Result<SourceParts> Read(std::vector<size_t> columns) override {
-    return SourceParts{1, [this, columns = std::move(columns)](size_t) { return Open(columns); }};
-  }
-
- private:
-  Result<StreamPtr> Open(const std::vector<size_t>& slots) {
-    std::vector<BatchPtr> held;
-    held.reserve(rows_.held.size());
-    for (const BatchPtr& batch : rows_.held)
-      held.push_back(TRY(FromArrow(batch->SelectColumns({slots.begin(), slots.end()}))));
-    std::vector<RemoteColumn> columns;
-    columns.reserve(slots.size());
-    for (const size_t slot : slots) columns.push_back(opened_.table.columns[slot]);
-    StreamPtr rest = rows_.from ? TRY(TRY(TakeSession())->Read(columns, *rows_.from)) : nullptr;
-    return std::make_unique<CountedStream>(StreamOf(std::move(held)), std::move(rest), rows_.count);
-  }
-
-  Result<std::shared_ptr<RemoteDatabase>> TakeSession() {
-    const std::scoped_lock lock(mutex_);
-    if (opened_.database) return std::exchange(opened_.database, nullptr);
-    return RemoteDatabase::Open(call_.connection, zone_, monitor_);
-  }
-
-  TimeZone zone_;
-  const Monitor& monitor_;
-  ReadDatabaseCall call_;
-  std::mutex mutex_;
-  OpenRemoteTable opened_;
-  RemoteRows rows_;
-  Schema schema_ = opened_.table.ToSchema();
-};
 
 Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::string& value) {
   const std::string key = ReplaceAll(ToLower(name), "_", "");
@@ -125,17 +59,35 @@ Result<OpenRemoteTable> OpenRemoteTable::Open(const PlanContext& context, const 
   return opened;
 }
 
-std::shared_ptr<RowSource> DatabaseSource(const PlanContext& context, ReadDatabaseCall call, OpenRemoteTable opened,
-                                          RemoteRows rows) {
-  return std::make_shared<DatabaseRows>(context, std::move(call), std::move(opened), std::move(rows));
+std::shared_ptr<RowSource> DatabaseSource(const PlanContext& context, const ReadDatabaseCall& call,
+                                          OpenRemoteTable opened, const RemoteRows& rows) {
+  const auto unused_session =
+      std::make_shared<std::atomic<std::shared_ptr<RemoteDatabase>>>(std::move(opened.database));
+  const auto open = [=, zone = context.session.zone, &monitor = context.monitor](
+                        size_t, std::span<const size_t> slots) -> Result<StreamPtr> {
+    std::vector<RemoteColumn> columns;
+    for (const size_t slot : slots) columns.push_back(opened.table.columns[slot]);
+    std::shared_ptr<RemoteDatabase> session = unused_session->exchange(nullptr);
+    if (rows.from && !session) session = TRY(RemoteDatabase::Open(call.connection, zone, monitor));
+    StreamPtr rest = rows.from ? TRY(session->Read(columns, *rows.from)) : StreamOf({});
+    return StreamFrom([held = SelectColumns(StreamOf(rows.held), slots), rest = std::move(rest),
+                       count = rows.count] -> Result<BatchPtr> {
+      BatchPtr batch = TRY(held->Next());
+      if (!batch) batch = TRY(rest->Next());
+      if (batch) *count += batch->num_rows();
+      return batch;
+    });
+  };
+  // To count the rows would cost a scan.
+  return SourceFrom(opened.table.ToSchema(), 1'000'000, 1, open);
 }
 
 Result<BoundQuery> ScanDatabase(const PlanContext& context, const SqlSource& source, const Relation& relation) {
   const Expr& call = CallOf(relation);
-  ReadDatabaseCall read = TRY(BindReadDatabaseCall(context, source, call));
+  const ReadDatabaseCall read = TRY(BindReadDatabaseCall(context, source, call));
   OpenRemoteTable opened = TRY(source.At(call.span, OpenRemoteTable::Open(context, read)));
-  RemoteRows all{opened.table.name};
-  return ScanOf(context, DatabaseSource(context, std::move(read), std::move(opened), std::move(all)));
+  const RemoteRows all{opened.table.name};
+  return ScanOf(context, DatabaseSource(context, read, std::move(opened), all));
 }
 
 }  // namespace lakeload

@@ -39,8 +39,8 @@ struct RemoteRows {
 };
 
 /// The first read takes over the session. Any other opens its own.
-std::shared_ptr<RowSource> DatabaseSource(const PlanContext& context, ReadDatabaseCall call, OpenRemoteTable opened,
-                                          RemoteRows rows);
+std::shared_ptr<RowSource> DatabaseSource(const PlanContext& context, const ReadDatabaseCall& call,
+                                          OpenRemoteTable opened, const RemoteRows& rows);
 
 /// All of the table's rows.
 Result<BoundQuery> ScanDatabase(const PlanContext& context, const SqlSource& source, const Relation& relation);

@@ -299,6 +299,7 @@ FileOutcomes FileBatch::Report(const BatchResult& result) {
   if (tasks_) {
     for (const std::string& notice : tasks_->plan().notices) monitor_.Notice(notice);
   }
+  if (with_rejects.empty()) with_rejects = {request_.selection.shown_root};
   NoticeRejects(monitor_, result.progress.rejected_rows, std::move(with_rejects));
   // The load has committed, and so has succeeded.
   const Status logged = ReportCorruptFiles(planning_.env.storage, request_.shape.options.faults, corrupt, monitor_);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include <ranges>
 #include "base/text.h"
 #include "formats/container/container_reader.h"
 #include "formats/parquet/chunks.h"
@@ -109,20 +109,6 @@ class TaskReader {
   std::unique_ptr<InputFile> input_;
   std::optional<FingerprintingFile> file_;
   int64_t reported_ = 0;
-};
-
-class FirstColumns final : public BatchStream {
- public:
-  FirstColumns(TaskReader& reader, size_t count) : reader_(reader), picks_(count) { std::ranges::iota(picks_, 0); }
-
-  Result<BatchPtr> Next() override {
-    const BatchPtr batch = TRY(reader_.Next());
-    return batch ? FromArrow(batch->SelectColumns(picks_)) : batch;
-  }
-
- private:
-  TaskReader& reader_;
-  std::vector<int> picks_;
 };
 
 // Checks rows as the table's writer does, and keeps the first.
@@ -247,7 +233,8 @@ class TaskRunner {
 
   Status RunWholeQuery() {
     plan_.whole->source->read = [this](std::span<const size_t> columns) -> Result<StreamPtr> {
-      return std::make_unique<FirstColumns>(OpenReader(RequestFor(columns)), columns.size());
+      const auto first = std::ranges::to<std::vector>(std::views::iota(size_t{0}, columns.size()));
+      return SelectColumns(StreamFrom([&reader = OpenReader(RequestFor(columns))] { return reader.Next(); }), first);
     };
     StreamPtr rows = TRY(context_.engine.Run(plan_.whole->query));
     int64_t failed_row = -1;

@@ -22,7 +22,7 @@ class KafkaStream final : public PositionedSource {
 
  private:
   Status Survey(const Snapshot& /*table*/) override {
-    if (!std::exchange(has_checked_query_, true)) TRY(CheckQuery(KafkaRows::None()));
+    if (!std::exchange(has_checked_query_, true)) TRY(CheckQuery(NoKafkaRows()));
     extent_ = TRY(planner_.Survey());
     return {};
   }
@@ -97,7 +97,7 @@ class KafkaStream final : public PositionedSource {
   Result<std::optional<PositionedRows>> RowsAfter(const std::string& text, BatchScope scope) override {
     if (scope == BatchScope::kStartingPoint) {
       if (text != kNoPosition) return std::nullopt;
-      return PositionedRows{KafkaRows::None(), TRY(Start()).ToJson()};
+      return PositionedRows{NoKafkaRows(), TRY(Start()).ToJson()};
     }
     std::optional<KafkaPosition> stored;
     if (text != kNoPosition) stored = TRY(KafkaPosition::FromJson(text));
@@ -108,13 +108,13 @@ class KafkaStream final : public PositionedSource {
       return std::nullopt;
     if (scope == BatchScope::kLimited) LimitRanges(ranges, planner_.call().most_offsets);
     for (const OffsetRange& range : ranges) position.offsets[range.source] = range.to;
-    const std::shared_ptr<KafkaRows> rows = planner_.Rows(extent_, std::move(ranges));
+    const auto count = std::make_shared<std::atomic<int64_t>>();
     std::vector<std::string> topics;
     for (const auto& [topic, id] : extent_.topic_ids) topics.push_back(topic);
-    return PositionedRows{.rows = rows,
+    return PositionedRows{.rows = planner_.Rows(extent_, ranges, count),
                           .position = position.ToJson(),
                           .progress = {.source = Format("KafkaV2[{}]", Join(topics, ", "))},
-                          .rows_read = rows->records_read()};
+                          .rows_read = count};
   }
 
   Clock& clock_ = context().planning.env.clock;

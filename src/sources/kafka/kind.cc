@@ -8,7 +8,7 @@ namespace {
 
 Result<BoundQuery> DescribeStream(const PlanContext& context, const SqlSource& source, const Relation& relation) {
   TRY(BindKafkaCall(context, source, CallOf(relation), /*streams=*/true));
-  return ScanOf(context, KafkaRows::None());
+  return ScanOf(context, NoKafkaRows());
 }
 
 }  // namespace

@@ -26,24 +26,12 @@ Result<std::shared_ptr<RowSource>> PlanRows(const KafkaPlanner& planner) {
     }
     ranges.push_back({source, from, ends.at(source)});
   }
-  return planner.Rows(extent, std::move(ranges));
+  return planner.Rows(extent, ranges, std::make_shared<std::atomic<int64_t>>());
 }
 
 }  // namespace
 
-std::shared_ptr<RowSource> KafkaRows::None() { return SourceOfBatches(KafkaSchema(), {}); }
-
-const Schema& KafkaRows::schema() const { return KafkaSchema(); }
-
-Result<SourceParts> KafkaRows::Read(std::vector<size_t> columns) {
-  *records_read_ = 0;
-  const std::vector<OffsetRanges> shares = DivideRanges(
-      ranges_,
-      std::clamp<int64_t>(CountOffsets(ranges_) / kLeastOffsetsOfPart, 1, static_cast<int64_t>(WorkerCount())));
-  return SourceParts{shares.size(), [this, shares, columns = std::move(columns)](size_t part) {
-                       return ReadRanges(cluster_, shares[part], ids_, {columns, includes_headers_}, records_read_);
-                     }};
-}
+std::shared_ptr<RowSource> NoKafkaRows() { return SourceOfBatches(KafkaSchema(), {}); }
 
 KafkaPlanner::KafkaPlanner(KafkaCall call, const Monitor& monitor)
     : call_(std::move(call)), cluster_(std::make_shared<KafkaCluster>(call_.settings, monitor)) {}
@@ -138,8 +126,16 @@ Status KafkaPlanner::ReportLoss(const std::string& what) const {
   return {};
 }
 
-std::shared_ptr<KafkaRows> KafkaPlanner::Rows(const KafkaExtent& extent, OffsetRanges ranges) const {
-  return std::make_shared<KafkaRows>(cluster_, std::move(ranges), extent.topic_ids, call_.includes_headers);
+std::shared_ptr<RowSource> KafkaPlanner::Rows(const KafkaExtent& extent, const OffsetRanges& ranges,
+                                              const std::shared_ptr<std::atomic<int64_t>>& count) const {
+  const int64_t offsets = CountOffsets(ranges);
+  const std::vector<OffsetRanges> shares =
+      DivideRanges(ranges, std::clamp<int64_t>(offsets / kLeastOffsetsOfPart, 1, static_cast<int64_t>(WorkerCount())));
+  const auto open = [shares, count, cluster = cluster_, ids = extent.topic_ids, headers = call_.includes_headers](
+                        size_t part, std::span<const size_t> columns) {
+    return ReadRanges(cluster, shares[part], ids, {{columns.begin(), columns.end()}, headers}, count);
+  };
+  return SourceFrom(KafkaSchema(), offsets, shares.size(), open);
 }
 
 Result<BoundQuery> ScanKafka(const PlanContext& context, const SqlSource& source, const Relation& relation) {

@@ -16,31 +16,6 @@ struct KafkaExtent {
   PartitionOffsets latest;
 };
 
-class KafkaRows final : public RowSource {
- public:
-  KafkaRows(std::shared_ptr<KafkaCluster> cluster, OffsetRanges ranges, TopicIds ids, bool includes_headers)
-      : cluster_(std::move(cluster)),
-        ranges_(std::move(ranges)),
-        ids_(std::move(ids)),
-        includes_headers_(includes_headers) {}
-
-  /// Only the columns.
-  static std::shared_ptr<RowSource> None();
-
-  [[nodiscard]] const Schema& schema() const override;
-  Result<int64_t> EstimateRows() override { return CountOffsets(ranges_); }
-  Result<SourceParts> Read(std::vector<size_t> columns) override;
-  /// By the last Read. Gaps make them fewer than the offsets.
-  [[nodiscard]] std::shared_ptr<const std::atomic<int64_t>> records_read() const { return records_read_; }
-
- private:
-  std::shared_ptr<KafkaCluster> cluster_;
-  OffsetRanges ranges_;
-  TopicIds ids_;
-  bool includes_headers_;
-  std::shared_ptr<std::atomic<int64_t>> records_read_ = std::make_shared<std::atomic<int64_t>>();
-};
-
 /// Turns a call's options into offsets, by asking its cluster.
 class KafkaPlanner {
  public:
@@ -60,7 +35,9 @@ class KafkaPlanner {
   /// An error or a notice, as failOnDataLoss says. `what` is a sentence.
   [[nodiscard]] Status ReportLoss(const std::string& what) const;
 
-  [[nodiscard]] std::shared_ptr<KafkaRows> Rows(const KafkaExtent& extent, OffsetRanges ranges) const;
+  /// `count` is of the records that are read. Gaps make them fewer than the offsets.
+  [[nodiscard]] std::shared_ptr<RowSource> Rows(const KafkaExtent& extent, const OffsetRanges& ranges,
+                                                const std::shared_ptr<std::atomic<int64_t>>& count) const;
 
  private:
   [[nodiscard]] Result<PartitionOffsets> Resolve(const KafkaExtent& extent, const KafkaBound& bound,
@@ -70,6 +47,8 @@ class KafkaPlanner {
   std::shared_ptr<KafkaCluster> cluster_;
 };
 
+/// Only the columns.
+std::shared_ptr<RowSource> NoKafkaRows();
 /// read_kafka without STREAM. The offsets are settled here.
 Result<BoundQuery> ScanKafka(const PlanContext& context, const SqlSource& source, const Relation& relation);
 

@@ -140,24 +140,12 @@ class SelectBinder {
       for (const Expr& except : item.expr.children) plan_.read.unwanted->push_back(except.path[0]);
     }
 
-    const auto* extend = std::get_if<PlanNode::Extend>(&query.plan->step);
-    const PlanNode& input = *(extend != nullptr ? query.plan->inputs[0] : query.plan);
-    const auto* filter = std::get_if<PlanNode::Filter>(&input.step);
-    const auto has_subquery = [](const TypedExpr& expr) {
-      return expr.Contains(TypedKind::kSubquery) || expr.Contains(TypedKind::kWindow);
-    };
-    const bool is_row_wise =
-        std::holds_alternative<PlanNode::Scan>((filter != nullptr ? *input.inputs[0] : input).step) &&
-        (filter == nullptr || !has_subquery(filter->condition)) &&
-        (extend == nullptr || std::ranges::none_of(extend->columns, has_subquery, &NamedExpr::expr));
-    if (is_row_wise && filter != nullptr) plan_.filters = {filter->condition};
-    std::map<ColumnId, const TypedExpr*> computed;
-    if (is_row_wise && extend != nullptr) {
-      for (const NamedExpr& column : extend->columns) computed.emplace(column.id, &column.expr);
-    }
+    std::optional<RowWiseQuery> row_wise = AsRowWise(query);
+    const bool is_row_wise = row_wise.has_value();
+    if (row_wise) plan_.filters = std::move(row_wise->filters);
     std::vector<SelectedColumn> selected;
     for (const BoundColumn& column : query.columns) {
-      const TypedExpr value = computed.contains(column.id) ? *computed[column.id] : column.Ref();
+      const TypedExpr value = row_wise ? row_wise->outputs[selected.size()] : column.Ref();
       const Expr* expr = named.contains(column.name) ? named[column.name] : nullptr;
       const bool is_plain = is_row_wise && value.kind == TypedKind::kColumn &&
                             candidates_.at(value.column).conversion == Conversion::kInferred;
