@@ -22,7 +22,7 @@ include(cmake/plugins.cmake)
 include(cmake/duckdb_header.cmake)
 include(cmake/layers.cmake)
 
-set(LAYERS base storage cloud types formats delta ledger sql catalog table plan query flow sources commands)
+set(LAYERS base storage cloud types formats delta ledger sql catalog table plan query flow sources commands pipeline)
 foreach(layer ${LAYERS})
   add_subdirectory(src/${layer})
 endforeach()

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <expected>
 #include <optional>
 #include <string>
 
+#include "lakeload/scheduler.h"
 #include "lakeload/session.h"
 #include "output.h"
 #include "server.h"
@@ -13,16 +13,6 @@ namespace lakeload {
 
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
-
-/// What `lakeload run` adds to a script. With neither trigger it runs once.
-struct JobOptions {
-  std::optional<std::string> arrival_path;
-  std::optional<std::chrono::milliseconds> period;
-  /// -1 for no limit.
-  int retries = 0;
-
-  [[nodiscard]] bool repeats() const { return arrival_path || period; }
-};
 
 /// `lakeload token`: creates one for a principal, revokes one, or else lists them.
 struct TokenCommand {

@@ -10,7 +10,6 @@
 
 #include "administration.h"
 #include "arguments.h"
-#include "job.h"
 #include "lakeload/session.h"
 #include "line_editor.h"
 #include "output.h"
@@ -48,7 +47,7 @@ class SqlRunner {
 
   // Prints the results, and the error if there is one.
   bool RunScript(std::string_view script) {
-    const CancelOnSignal cancel(session_);
+    const CancelOnSignal cancel(&session_);
     // The signal may have come before this session was there.
     if (arguments_.job && CancelOnSignal::AskedToStop()) session_.Cancel();
     const std::jthread bar = status_.Follow(session_);
@@ -103,19 +102,22 @@ int RunSql(const Arguments& arguments) {
     status.Print(script.error().ToString());
     return kExitUsage;
   }
+  const SessionOptions options{arguments.warehouse, [&](const std::string& notice) { status.Print(notice); },
+                               arguments.principal};
   const auto open = [&] {
-    Result<Session> session = Session::Open(
-        {arguments.warehouse, [&](const std::string& notice) { status.Print(notice); }, arguments.principal});
+    Result<Session> session = Session::Open(options);
     if (!session) status.Print(session.error().ToString());
     return session;
   };
   Result<Session> session = open();
   if (!session) return kExitFailed;
   if (arguments.job) {
-    return RunJob(*arguments.job, *session, status, [&] {
+    const StopOnSignal stop;
+    const auto attempt = [&] {
       Result<Session> fresh = open();
       return fresh && SqlRunner(*fresh, arguments, status).RunScript(*script);
-    });
+    };
+    return RunJob(stop.token(), *arguments.job, options, attempt) ? 0 : kExitFailed;
   }
   SqlRunner runner(*session, arguments, status);
   if (!is_shell) return runner.RunScript(*script) ? 0 : kExitFailed;

@@ -1,6 +1,8 @@
 #include "signals.h"
 
 #include <atomic>
+#include <condition_variable>
+#include <mutex>
 
 namespace lakeload {
 namespace {
@@ -36,7 +38,7 @@ void LetInterruptEndReads() {
   Handle(SIGINT, [](int) {}, 0);
 }
 
-CancelOnSignal::CancelOnSignal(Session& session) : outer_session_(running_session.exchange(&session)) {
+CancelOnSignal::CancelOnSignal(Session* session) : outer_session_(running_session.exchange(session)) {
   outer_interrupt_ = Handle(SIGINT, Cancel, SA_RESTART | SA_RESETHAND);
   outer_terminate_ = Handle(SIGTERM, Cancel, SA_RESTART);
 }
@@ -50,5 +52,16 @@ CancelOnSignal::~CancelOnSignal() {
 bool CancelOnSignal::AskedToTerminate() { return asked_to_terminate; }
 
 bool CancelOnSignal::AskedToStop() { return asked_to_stop; }
+
+// A signal handler may not take the locks that a request to stop needs, so a thread passes the signal on.
+StopOnSignal::StopOnSignal()
+    : watcher_([source = source_](const std::stop_token& destroyed) {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any pause;
+        while (!asked_to_stop && !destroyed.stop_requested())
+          pause.wait_for(lock, destroyed, std::chrono::milliseconds(50), [] { return false; });
+        source.request_stop();
+      }) {}
 
 }  // namespace lakeload

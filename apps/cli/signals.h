@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <thread>
 
 #include "lakeload/session.h"
 
@@ -15,7 +16,8 @@ void LetInterruptEndReads();
 /// While one exists, Ctrl-C and SIGTERM cancel the session's statement. A second Ctrl-C ends the program at once.
 class CancelOnSignal {
  public:
-  explicit CancelOnSignal(Session& session);
+  /// Without a session, it only notes the signal.
+  explicit CancelOnSignal(Session* session);
   CancelOnSignal(const CancelOnSignal&) = delete;
   CancelOnSignal& operator=(const CancelOnSignal&) = delete;
   ~CancelOnSignal();
@@ -29,6 +31,19 @@ class CancelOnSignal {
   Session* outer_session_;
   struct sigaction outer_interrupt_;
   struct sigaction outer_terminate_;
+};
+
+/// While one exists, Ctrl-C and SIGTERM request a stop of its token.
+class StopOnSignal {
+ public:
+  StopOnSignal();
+
+  [[nodiscard]] std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  CancelOnSignal handlers_{nullptr};
+  std::stop_source source_;
+  std::jthread watcher_;
 };
 
 }  // namespace lakeload

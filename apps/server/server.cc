@@ -12,7 +12,7 @@
 
 #include "console_assets.h"
 #include "files_api.h"
-#include "scheduler.h"
+#include "schedules.h"
 #include "statement_api.h"
 
 namespace lakeload {
@@ -161,7 +161,9 @@ Status Serve(const std::string& warehouse, const ServerOptions& options, const S
 
   Statements statements(warehouse, **records);
   Router router(warehouse, *std::move(administrator), statements, **records, !options.tls_certificate.empty());
-  std::jthread scheduler([&](const std::stop_token& stop) { RunSchedules(stop, warehouse, statements, **records); });
+  std::jthread scheduler([&](const std::stop_token& stop) {
+    RunSchedules(stop, warehouse, ServerAsSchedulerHost(statements, **records));
+  });
   std::atomic<bool> has_failed = false;
   const std::jthread acceptor([&] {
     has_failed = !http.Run([&](const HttpRequest& request) { return router.Answer(request); });

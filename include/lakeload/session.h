@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +16,7 @@
 namespace lakeload {
 
 class Executors;
-struct CommandContext;
+struct SessionState;
 struct VolumeEntry;
 struct VolumeFile;
 
@@ -75,15 +74,6 @@ struct QueryDescription {
   bool is_stream = false;
 };
 
-/// A streaming table or materialized view whose schedule calls for a REFRESH.
-struct DueRefresh {
-  /// As SQL spells it.
-  std::string table;
-  std::string owner;
-  /// It has TRIGGER ON UPDATE, and so is due only if it HasUpdates.
-  bool awaits_update = false;
-};
-
 /// Runs Databricks SQL on a warehouse, and keeps the current schema and time zone between statements.
 /// One thread at a time may call Execute. Any number of sessions and processes may share a warehouse.
 class Session {
@@ -112,9 +102,6 @@ class Session {
   /// `on_result` gets the result of COPY INTO.
   Status Load(const FolderLoad& load, const ResultHandler& on_result = {});
 
-  /// Whether a finished file that `seen` lacks lies under the path, which need not exist. It passes over what a load
-  /// would. `seen` starts empty, and is brought up to date.
-  Result<bool> HasArrivals(const std::string& path, std::set<std::string>& seen);
   /// Returns when the trigger ends the stream. Cancel ends it with CANCELLED, and the batch under way is not committed.
   Status RunStream(const StreamJob& job);
 
@@ -124,13 +111,6 @@ class Session {
   Status RevokeToken(const std::string& id);
   /// The token's principal. Nothing if it is unknown, revoked or expired.
   Result<std::optional<std::string>> Authenticate(std::string_view token);
-
-  /// For administrators. A table's period counts from its last commit, or from its entry in `refreshed_micros` if that
-  /// is later. A table that cannot be read gives a notice.
-  Result<std::vector<DueRefresh>> DueRefreshes(const std::map<std::string, int64_t>& refreshed_micros);
-  /// Whether the tables or the streamed files that a table is refreshed from have changed. `seen` is as for
-  /// HasArrivals.
-  Result<bool> HasUpdates(const std::string& table, std::set<std::string>& seen);
 
   /// These six take `/Volumes/...` paths, and follow no link out of the volume. See lakeload/volume_files.h.
   Result<VolumeFile> OpenVolumeFile(const std::string& path);
@@ -152,11 +132,9 @@ class Session {
   [[nodiscard]] LoadProgress Progress() const;
 
  private:
-  struct State;
-  explicit Session(std::unique_ptr<State> state);
-  Status AsStatement(const std::function<Status(const CommandContext&)>& body);
+  explicit Session(std::unique_ptr<SessionState> state);
 
-  std::unique_ptr<State> state_;
+  std::unique_ptr<SessionState> state_;
 };
 
 /// Typed parameters: the script with SQL literals for those `:name` that `named` has, and for each `?` in turn.

@@ -72,7 +72,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeDetailSta
 Result<CommandResult> Run(const CommandContext& context, const DescribeHistoryStatement& statement);
 
 // files.cc
-/// As Session::HasArrivals.
+/// Whether a finished file that `seen` lacks lies under the path, which need not exist. Brings `seen` up to date.
 Result<bool> HasArrivals(const CommandContext& context, const std::string& path, std::set<std::string>& seen);
 Result<CommandResult> Run(const CommandContext& context, const ListStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const PutStatement& statement);

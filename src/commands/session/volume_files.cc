@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "commands/context.h"
-#include "lakeload/session.h"
+#include "commands/session/state.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -76,7 +75,7 @@ bool IsDraft(const FileInfo& file) {
 
 Result<VolumeFile> Session::OpenVolumeFile(const std::string& path) {
   VolumeFile opened;
-  TRY(AsStatement([&](const CommandContext& context) -> Status {
+  TRY(state_->AsStatement([&](const CommandContext& context) -> Status {
     const Place place = TRY(Locate(context, path, Use::kRead));
     if (!place.info || place.is_folder()) return place.Missing("file");
     const std::shared_ptr<InputFile> file = TRY(context.env.storage.Open(place.path));
@@ -89,7 +88,7 @@ Result<VolumeFile> Session::OpenVolumeFile(const std::string& path) {
 
 Status Session::WriteVolumeFile(const std::string& path, bool overwrite,
                                 const std::function<Status(const ByteSink&)>& write) {
-  return AsStatement([&](const CommandContext& context) -> Status {
+  return state_->AsStatement([&](const CommandContext& context) -> Status {
     const Place place = TRY(Locate(context, path, Use::kWrite));
     if (path.ends_with('/') || place.is_folder())
       return Fail(kBadPath, "{} is a folder. Name a file in it.", place.shown);
@@ -103,7 +102,7 @@ Status Session::WriteVolumeFile(const std::string& path, bool overwrite,
 }
 
 Status Session::DeleteVolumeFile(const std::string& path) {
-  return AsStatement([&](const CommandContext& context) -> Status {
+  return state_->AsStatement([&](const CommandContext& context) -> Status {
     const Place place = TRY(Locate(context, path, Use::kWrite));
     if (!place.info || place.is_folder()) return place.Missing("file");
     return context.env.storage.Delete(TRY(OwnPath(context, place)));
@@ -113,7 +112,7 @@ Status Session::DeleteVolumeFile(const std::string& path) {
 Result<std::vector<VolumeEntry>> Session::ListVolumeFolder(const std::string& path, const std::string& from,
                                                            size_t most) {
   std::vector<VolumeEntry> entries;
-  TRY(AsStatement([&](const CommandContext& context) -> Status {
+  TRY(state_->AsStatement([&](const CommandContext& context) -> Status {
     const Place folder = TRY(Locate(context, path, Use::kRead));
     std::vector<FileInfo> files = TRY(Contents(context, folder));
     std::ranges::sort(files, {}, &FileInfo::path);
@@ -129,7 +128,7 @@ Result<std::vector<VolumeEntry>> Session::ListVolumeFolder(const std::string& pa
 }
 
 Status Session::CreateVolumeFolder(const std::string& path) {
-  return AsStatement([&](const CommandContext& context) -> Status {
+  return state_->AsStatement([&](const CommandContext& context) -> Status {
     const Place place = TRY(Locate(context, path, Use::kWrite));
     if (place.info && !place.is_folder()) return Fail("PATH_ALREADY_EXISTS", "{} is a file.", place.shown);
     TRY(CheckCanCreate(context, place));
@@ -138,7 +137,7 @@ Status Session::CreateVolumeFolder(const std::string& path) {
 }
 
 Status Session::DeleteVolumeFolder(const std::string& path) {
-  return AsStatement([&](const CommandContext& context) -> Status {
+  return state_->AsStatement([&](const CommandContext& context) -> Status {
     const Place folder = TRY(Locate(context, path, Use::kWrite));
     if (folder.is_volume()) return Fail(kBadPath, "{} is the volume itself. DROP VOLUME removes it.", folder.shown);
     const std::vector<FileInfo> files = TRY(Contents(context, folder));

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "commands/context.h"
+#include "lakeload/result_set.h"
+
+namespace lakeload {
+
+/// A command's result as the public API shows it. The zone must outlive it.
+std::unique_ptr<ResultSet> ToResultSet(CommandResult result, const TimeZone& zone);
+
+}  // namespace lakeload

@@ -1,0 +1,1 @@
+lakeload_layer(pipeline USES commands)
