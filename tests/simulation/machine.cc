@@ -110,7 +110,7 @@ class Machine::Output final : public OutputFile {
       TRY(machine_.Call("await the reply to", path_, Access::kRead));
     }
     file_->is_open = false;
-    file_->is_synced = state.syncs_late.empty() || !path_.contains(state.syncs_late);
+    file_->is_synced = state.bug.syncs_late.empty() || !path_.contains(state.bug.syncs_late);
     is_closed_ = true;
     if (machine_.current_ != nullptr) machine_.current_->wrote = path_;
     return {};
@@ -321,7 +321,7 @@ Status Machine::SyncFolderOf(const std::string& path) {
   const bool is_log = path.contains("_delta_log");
   for (const std::string& each : is_log ? PathsIn(std::string(ParentPath(path))) : std::vector{path}) {
     if (Find(each) != nullptr)
-      state.files[each]->is_synced = state.syncs_late.empty() || !each.contains(state.syncs_late);
+      state.files[each]->is_synced = state.bug.syncs_late.empty() || !each.contains(state.bug.syncs_late);
   }
   return {};
 }
@@ -347,6 +347,10 @@ Result<PutOutcome> Machine::PutIfAbsent(const std::string& path, std::string_vie
   }
   TRY(Call("put", path, Access::kWrite));
   if (Find(path) != nullptr) {
+    if (state.bug.ignores_conflict != nullptr && state.bug.ignores_conflict(bytes)) {
+      const int64_t next = std::stoll(std::string(FileName(path))) + 1;
+      return PutIfAbsent(Format("{}/{:020}.json", ParentPath(path), next), bytes);
+    }
     if (current_ != nullptr) state.on_name_taken(path, *current_);
     return PutOutcome::kAlreadyExists;
   }

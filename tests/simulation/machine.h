@@ -52,6 +52,14 @@ struct Actor {
   std::map<int64_t, int64_t> commits;
 };
 
+/// A fault in the store that the oracle must catch, which shows that it can fail.
+struct PlantedBug {
+  /// A file whose path holds this is acknowledged before it is synced.
+  std::string syncs_late;
+  /// If it accepts the text of a commit that has lost its race, that becomes the next version all the same.
+  bool (*ignores_conflict)(std::string_view commit) = nullptr;
+};
+
 /// A store, a clock, and processes that take turns at its calls.
 class Machine final : public Storage, public Clock {
  public:
@@ -62,8 +70,7 @@ class Machine final : public Storage, public Clock {
     /// One in so many calls ends a turn, or goes wrong. Writes do so more often. 0 is never.
     int64_t switch_odds = 0;
     int64_t fault_odds = 0;
-    /// The planted bug: a file whose path holds this is acknowledged before it is synced.
-    std::string syncs_late;
+    PlantedBug bug;
     int64_t now_micros = 0;
     std::map<std::string, std::shared_ptr<File>> files;
     std::set<std::string> folders;

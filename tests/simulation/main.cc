@@ -1,6 +1,7 @@
-// simulation FIRST LAST [late-data | late-ledger]
+// simulation FIRST LAST [late-data | late-ledger | blind-stream | blind-merge]
 //
 // Runs these seeds, and stops at the first that fails, with its trace. The last argument plants a bug in the store.
+// Seeds from 1000000001 on tell the story of flows. Below that, even and odd seeds tell the two stories of files.
 
 #include <malloc.h>
 
@@ -14,23 +15,32 @@
 namespace lakeload::simulation {
 namespace {
 
-constexpr int kScenarios = 18;
-// So many seeds must meet each scenario.
-constexpr int64_t kFullRun = 2000;
+constexpr int64_t kFirstFlowsSeed = 1'000'000'001;
+
+// A run of `seeds` seeds or more must meet each scenario from `first` to `last`.
+struct Coverage {
+  int first = 0;
+  int last = 0;
+  int64_t seeds = 0;
+};
+
+constexpr Coverage kOfFiles{1, 18, 2000};
+constexpr Coverage kOfFlows{19, 24, 200};
 
 // Gives a number that depends on the whole schedule.
-int64_t RunSeed(Catalog& catalog, int64_t seed, const std::string& syncs_late, bool traces) {
+int64_t RunSeed(Catalog& catalog, int64_t seed, const PlantedBug& bug, bool traces) {
   Machine& machine = TheMachine();
   machine.Reset(seed);
-  machine.state.syncs_late = syncs_late;
+  machine.state.bug = bug;
   machine.state.traces = traces;
-  (seed % 2 == 0 ? RunStory : RunSourcesStory)(machine, catalog);
+  const auto story_of_files = seed % 2 == 0 ? RunStory : RunSourcesStory;
+  (seed >= kFirstFlowsSeed ? RunFlowsStory : story_of_files)(machine, catalog);
   return Draw(INT64_MAX);
 }
 
-bool ReportScenarios(bool needs_all) {
+bool ReportScenarios(const Coverage& coverage, int64_t seeds) {
   bool has_all = true;
-  for (int scenario = 1; scenario <= kScenarios; ++scenario) {
+  for (int scenario = coverage.first; scenario <= coverage.last; ++scenario) {
     bool has_occurred = false;
     for (const auto& [name, count] : TheMachine().occurred) {
       if (!name.starts_with(Format("{} ", scenario))) continue;
@@ -40,16 +50,17 @@ bool ReportScenarios(bool needs_all) {
     if (!has_occurred) std::cout << Format("Scenario {} never occurred.\n", scenario);
     has_all &= has_occurred;
   }
-  return has_all || !needs_all;
+  return has_all || seeds < coverage.seeds;
 }
 
-bool RunSeeds(Catalog& catalog, int64_t first, int64_t last, const std::string& syncs_late) {
+bool RunSeeds(Catalog& catalog, int64_t first, int64_t last, const PlantedBug& bug) {
   Machine& machine = TheMachine();
+  const Coverage& coverage = first >= kFirstFlowsSeed ? kOfFlows : kOfFiles;
   for (int64_t seed = first; seed <= last; ++seed) {
-    const int64_t digest = RunSeed(catalog, seed, syncs_late, /*traces=*/false);
+    const int64_t digest = RunSeed(catalog, seed, bug, /*traces=*/false);
     if (!machine.state.violation.empty() || seed % 100 == 0) {
       const auto occurred = machine.occurred;
-      const bool repeats = RunSeed(catalog, seed, syncs_late, /*traces=*/true) == digest;
+      const bool repeats = RunSeed(catalog, seed, bug, /*traces=*/true) == digest;
       machine.Require(repeats, "the same seed gave another schedule");
       machine.occurred = occurred;
     }
@@ -58,16 +69,28 @@ bool RunSeeds(Catalog& catalog, int64_t first, int64_t last, const std::string& 
                           machine.state.is_bucket ? "bucket" : "disk", machine.state.violation);
       return false;
     }
-    if ((seed - first + 1) % kFullRun == 0) std::cout << Format("Seeds {} to {} passed.\n", first, seed) << std::flush;
+    if ((seed - first + 1) % coverage.seeds == 0)
+      std::cout << Format("Seeds {} to {} passed.\n", first, seed) << std::flush;
   }
-  return ReportScenarios(last - first + 1 >= kFullRun);
+  return ReportScenarios(coverage, last - first + 1);
+}
+
+bool IsBatch(std::string_view commit) { return commit.contains(R"("operation":"STREAMING UPDATE")"); }
+
+// One that also carries the ledger would set the stream back, and the failure would then be the stream's.
+bool IsPlainMerge(std::string_view commit) {
+  return commit.contains(R"("operation":"MERGE")") && !commit.contains(R"("txn")");
 }
 
 int Main(const std::vector<std::string>& arguments) {
-  const std::map<std::string, std::string> bugs = {{"", ""}, {"late-data", "/t/part-"}, {"late-ledger", "/_ledger/"}};
+  const std::map<std::string, PlantedBug> bugs = {{"", {}},
+                                                  {"late-data", {.syncs_late = "/t/part-"}},
+                                                  {"late-ledger", {.syncs_late = "/_ledger/"}},
+                                                  {"blind-stream", {.ignores_conflict = IsBatch}},
+                                                  {"blind-merge", {.ignores_conflict = IsPlainMerge}}};
   const auto bug = bugs.find(arguments.size() == 3 ? arguments[2] : "");
   if (arguments.size() < 2 || bug == bugs.end()) {
-    std::cerr << "Usage: simulation FIRST LAST [late-data | late-ledger]\n";
+    std::cerr << "Usage: simulation FIRST LAST [late-data | late-ledger | blind-stream | blind-merge]\n";
     return 2;
   }
   // Actors share one thread, and their buffers are not worth giving back to the system.

@@ -28,9 +28,11 @@ Json FieldsOf(const Json& metadata) { return Json::parse(metadata["schemaString"
 
 }  // namespace
 
-std::string InTable(std::string_view relative) { return JoinPath(kTable, relative); }
+std::string InTable(std::string_view relative, std::string_view table) { return JoinPath(table, relative); }
 
-std::string CommitFile(int64_t version) { return Format("{}/{:020}.json", kLog, version); }
+std::string CommitFile(int64_t version, std::string_view table) {
+  return Format("{}/_delta_log/{:020}.json", table, version);
+}
 
 std::vector<std::string> Oracle::ReadColumn(const std::string& path, const std::string& column) {
   std::vector<std::string> values;
@@ -58,7 +60,7 @@ std::vector<std::string> Oracle::ReadColumn(const std::string& path, const std::
 
 const Ids& Oracle::RowsOf(const std::string& file) {
   const auto [known, is_new] = rows_by_file_.try_emplace(file);
-  if (is_new) known->second.insert_range(ReadColumn(InTable(file), "id"));
+  if (is_new) known->second.insert_range(ReadColumn(InTable(file, table_), "id"));
   return known->second;
 }
 
@@ -71,15 +73,15 @@ void Oracle::Apply(const Json& action, Version& next, Ids& added) {
   if (kind == "add") {
     const std::string path = body["path"];
     next.files[path] = body;
-    sizes_[InTable(path)] = body["size"];
+    sizes_[InTable(path, table_)] = body["size"];
     added.insert_range(RowsOf(path));
   }
   if (kind != "txn") return;
-  next.ledger = {InTable(Format("_ledger/m-{}.json", body["version"].get<int64_t>()))};
+  next.ledger = {InTable(Format("_ledger/m-{}.json", body["version"].get<int64_t>()), table_)};
   if (const File* manifest = machine_.Find(next.ledger[0])) {
     const Json json = Json::parse(manifest->bytes);
     for (const Json& segment : json["segments"])
-      next.ledger.push_back(InTable("_ledger/" + segment["name"].get<std::string>()));
+      next.ledger.push_back(InTable("_ledger/" + segment["name"].get<std::string>(), table_));
   }
   for (const std::string& path : next.ledger) {
     if (const File* file = machine_.Find(path)) sizes_.emplace(path, file->bytes.size());
@@ -109,7 +111,7 @@ void Oracle::JudgeLoad(const Ids& added, Version& next) {
 }
 
 void Oracle::OnPut(const std::string& path, Actor* by) {
-  if (!IsWithin(path, kLog) || !path.ends_with(".json")) return;
+  if (!IsWithin(path, log_) || !path.ends_with(".json")) return;
   const int64_t version = VersionOf(path);
   const File& file = *machine_.Find(path);
   if (version < std::ssize(versions_)) {
@@ -136,7 +138,7 @@ void Oracle::OnPut(const std::string& path, Actor* by) {
   Ids rows;
   for (const auto& [name, add] : next.files) rows.insert_range(RowsOf(name));
   if (judge_ && !versions_.empty()) {
-    judge_(next.rows = rows);
+    judge_(next.rows = rows, info);
   } else if (next.operation == "COPY INTO" || next.operation == "STREAMING UPDATE") {
     JudgeLoad(added, next);
   } else if (next.operation == "RESTORE") {
@@ -155,7 +157,7 @@ void Oracle::OnPut(const std::string& path, Actor* by) {
 }
 
 void Oracle::OnPowerLoss() {
-  while (machine_.Find(CommitFile(std::ssize(versions_) - 1)) == nullptr) versions_.pop_back();
+  while (machine_.Find(CommitFile(std::ssize(versions_) - 1, table_)) == nullptr) versions_.pop_back();
   machine_.Require(acknowledged_ < std::ssize(versions_), "an acknowledged commit is lost");
   CheckBytes();
 }
@@ -166,7 +168,7 @@ void Oracle::Acknowledge(const Actor& actor) {
 
 void Oracle::CheckBytes() {
   std::vector<std::string> paths = head().ledger;
-  for (const auto& [name, add] : head().files) paths.push_back(InTable(name));
+  for (const auto& [name, add] : head().files) paths.push_back(InTable(name, table_));
   for (const std::string& path : paths) {
     const File* file = machine_.Find(path);
     machine_.Require(file != nullptr && file->bytes.size() == sizes_[path], kMissingBytes, path);
@@ -175,7 +177,7 @@ void Oracle::CheckBytes() {
 
 std::vector<int64_t> Oracle::Checkpoints() const {
   std::vector<int64_t> versions;
-  for (const std::string& path : machine_.PathsIn(kLog)) {
+  for (const std::string& path : machine_.PathsIn(log_)) {
     if (path.ends_with(".checkpoint.parquet")) versions.push_back(VersionOf(path));
   }
   return versions;
@@ -185,8 +187,8 @@ void Oracle::CheckRows() {
   std::set<std::string> files;
   const std::vector<int64_t> checkpoints = Checkpoints();
   int64_t version = checkpoints.empty() ? -1 : checkpoints.back();
-  if (version >= 0) files.insert_range(ReadColumn(Format("{}/{:020}.checkpoint.parquet", kLog, version), "add.path"));
-  while (const File* commit = machine_.Find(CommitFile(++version))) {
+  if (version >= 0) files.insert_range(ReadColumn(Format("{}/{:020}.checkpoint.parquet", log_, version), "add.path"));
+  while (const File* commit = machine_.Find(CommitFile(++version, table_))) {
     for (const Json& action : ActionsIn(commit->bytes)) {
       if (action.contains("add")) files.insert(action["add"]["path"].get<std::string>());
       if (action.contains("remove")) files.erase(action["remove"]["path"].get<std::string>());

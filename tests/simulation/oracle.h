@@ -18,8 +18,8 @@ inline constexpr const char* kTable = "/t";
 inline constexpr const char* kLog = "/t/_delta_log";
 inline constexpr int kRowsInASource = 2;
 
-std::string InTable(std::string_view relative);
-std::string CommitFile(int64_t version);
+std::string InTable(std::string_view relative, std::string_view table = kTable);
+std::string CommitFile(int64_t version, std::string_view table = kTable);
 /// Only some sources have the column `extra`.
 inline bool HasExtra(int source) { return source % 3 != 1; }
 
@@ -41,10 +41,12 @@ struct Version {
 /// Judges each commit as it appears. It reads the log and the rows with none of the product's code.
 class Oracle {
  public:
-  /// Is given all rows of the table after each load. Without one, each load must add whole sources that are new.
-  using Judge = std::function<void(const Ids& rows)>;
+  /// Is given all rows of the table after each commit, and its `commitInfo`. Without one, each load must add whole
+  /// sources that are new.
+  using Judge = std::function<void(const Ids& rows, const Json& info)>;
 
-  explicit Oracle(Machine& machine, Judge judge = {}) : machine_(machine), judge_(std::move(judge)) {}
+  explicit Oracle(Machine& machine, Judge judge = {}, std::string table = kTable)
+      : machine_(machine), judge_(std::move(judge)), table_(std::move(table)) {}
 
   void OnPut(const std::string& path, Actor* by);
   void OnPowerLoss();
@@ -57,6 +59,8 @@ class Oracle {
 
   [[nodiscard]] const std::vector<Version>& versions() const { return versions_; }
   [[nodiscard]] const Version& head() const { return versions_.back(); }
+  /// The newest version that no power loss may take away.
+  [[nodiscard]] int64_t acknowledged() const { return acknowledged_; }
   /// The versions of the checkpoints that are in the log.
   [[nodiscard]] std::vector<int64_t> Checkpoints() const;
 
@@ -68,6 +72,8 @@ class Oracle {
 
   Machine& machine_;
   Judge judge_;
+  std::string table_;
+  std::string log_ = InTable("_delta_log", table_);
   std::vector<Version> versions_;
   int64_t acknowledged_ = 0;
   std::map<std::string, Ids> rows_by_file_;

@@ -17,7 +17,11 @@ Result<CommandResult> Runner::Execute(const SqlSource& source, const Command& co
   Settings settings{.checks_retention = false};
   Monitor monitor;
   Engine engine(catalog_.warehouse(), monitor);
-  const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}, AllSourceKinds()};
+  const auto run = [&](const BoundQuery& query) {
+    return engine.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
+  };
+  const PlanContext planning{env, resolver, monitor, {zone, machine_.NowMicros(), "main", "default"}, AllSourceKinds(),
+                             run};
   machine_.Log("runs", source.text());
   Result<CommandResult> result = Catching("INTERNAL_ERROR", "It threw", [&] {
     return command({env, resolver, zone, monitor, source, engine, planning, settings});
@@ -45,11 +49,13 @@ Result<CommandResult> Runner::Sql(const std::string& sql) {
   });
 }
 
-Result<CommandResult> Runner::Stream(std::string query, std::function<void(const StreamProgress&)> on_progress) {
-  const StreamJob job{.query = std::move(query),
-                      .table = kTable,
-                      .options = {{"checkpointLocation", kCheckpoint}, {"mergeSchema", "true"}},
-                      .listener = {.on_progress = std::move(on_progress)}};
+Result<CommandResult> Runner::Stream(std::string query, std::function<void(const StreamProgress&)> on_progress,
+                                     const std::string& primary_keys) {
+  StreamJob job{.query = std::move(query),
+                .table = kTable,
+                .options = {{"checkpointLocation", kCheckpoint}, {"mergeSchema", "true"}},
+                .listener = {.on_progress = std::move(on_progress)}};
+  if (!primary_keys.empty()) job.options["primaryKeys"] = primary_keys;
   return Execute(SqlSource(job.query), [&](const CommandContext& context) {
     return RunStreamJob(context, job).transform([] { return CommandResult(); });
   });

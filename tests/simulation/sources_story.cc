@@ -275,7 +275,7 @@ class SourcesStory {
   Machine& machine_;
   Machine::State& state_;
   Runner runner_;
-  Oracle oracle_{machine_, [this](const Ids& rows) { Judge(rows); }};
+  Oracle oracle_{machine_, [this](const Ids& rows, const Json&) { Judge(rows); }};
 
   std::string_view on_change_ = Pick(kModes);
   bool has_streams_ = on_change_ != "replace" && OneIn(2);

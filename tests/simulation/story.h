@@ -11,4 +11,7 @@ void RunStory(Machine& machine, Catalog& catalog);
 /// The same for a table whose sources move, grow and are overwritten while loads overlap.
 void RunSourcesStory(Machine& machine, Catalog& catalog);
 
+/// The same for a table that a stream appends or upserts into, from files or from a table, while MERGE changes it.
+void RunFlowsStory(Machine& machine, Catalog& catalog);
+
 }  // namespace lakeload::simulation
