@@ -4,93 +4,70 @@
 #include <optional>
 
 #include "base/text.h"
+#include "types/text/text_cursor.h"
 
 namespace lakeload {
 namespace {
 
-// The tokens are those of Java's StreamTokenizer, which Kafka's own client uses.
-class JaasCursor {
- public:
-  explicit JaasCursor(std::string_view text) : rest_(text) {}
+bool IsOctalDigit(char c) { return c >= '0' && c <= '7'; }
 
-  bool AtEnd() {
-    while (!rest_.empty() && IsAsciiSpace(rest_.front())) rest_.remove_prefix(1);
-    return rest_.empty();
-  }
-
-  bool Skip(char c) {
-    if (AtEnd() || rest_.front() != c) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  std::optional<std::string> Token() {
-    if (Skip('"')) return UpTo('"');
-    if (Skip('\'')) return UpTo('\'');
-    std::string word;
-    while (!rest_.empty() && !IsAsciiSpace(rest_.front()) && !std::string_view("=;\"'").contains(rest_.front()))
-      word += Take();
-    return word.empty() ? std::nullopt : std::optional(word);
-  }
-
- private:
-  char Take() {
-    const char c = rest_.front();
-    rest_.remove_prefix(1);
-    return c;
-  }
-
-  [[nodiscard]] bool AtOctalDigit() const { return !rest_.empty() && rest_.front() >= '0' && rest_.front() <= '7'; }
-
-  void AppendEscaped(std::string& out) {
-    if (!AtOctalDigit()) {
-      const char c = Take();
-      const size_t letter = std::string_view("abfnrtv").find(c);
-      out += letter == std::string_view::npos ? c : "\a\b\f\n\r\t\v"[letter];
-      return;
-    }
+// Reads what follows a backslash.
+void AppendEscaped(TextCursor& in, std::string& out) {
+  if (IsOctalDigit(in.Peek())) {
     char32_t code = 0;
-    for (int left = rest_.front() <= '3' ? 3 : 2; left > 0 && AtOctalDigit(); --left)
-      code = (code * 8) + (Take() - '0');
-    AppendUtf8(code, out);
+    for (const char digit : in.TakeWhile(IsOctalDigit, in.Peek() <= '3' ? 3 : 2)) code = (code * 8) + (digit - '0');
+    return AppendUtf8(code, out);
   }
+  const char c = in.Peek();
+  const size_t letter = std::string_view("abfnrtv").find(c);
+  in.Skip(c);
+  out += letter == std::string_view::npos ? c : "\a\b\f\n\r\t\v"[letter];
+}
 
-  std::optional<std::string> UpTo(char quote) {
-    std::string text;
-    while (!rest_.empty()) {
-      const char c = Take();
-      if (c == quote) return text;
-      if (c == '\\' && !rest_.empty()) {
-        AppendEscaped(text);
-      } else {
-        text += c;
-      }
-    }
-    return std::nullopt;
+// Nothing if the closing quote is missing.
+std::optional<std::string> ReadQuoted(TextCursor& in, char quote) {
+  std::string text;
+  while (!in.AtEnd()) {
+    text += in.TakeWhile([quote](char c) { return c != quote && c != '\\'; });
+    if (in.Skip(quote)) return text;
+    if (in.Skip('\\')) AppendEscaped(in, text);
   }
+  return std::nullopt;
+}
 
-  std::string_view rest_;
-};
+TextCursor& PastSpaces(TextCursor& in) {
+  in.TakeWhile(IsAsciiSpace);
+  return in;
+}
 
-std::optional<JaasLogin> ReadLogin(JaasCursor& in) {
-  const std::optional<std::string> module = in.Token();
-  const std::string flag = ToLower(in.Token().value_or(""));
+// The tokens are those of Java's StreamTokenizer, which Kafka's own client uses.
+std::optional<std::string> ReadToken(TextCursor& in) {
+  if (PastSpaces(in).Skip('"')) return ReadQuoted(in, '"');
+  if (in.Skip('\'')) return ReadQuoted(in, '\'');
+  const std::string word(
+      in.TakeWhile([](char c) { return !IsAsciiSpace(c) && !std::string_view("=;\"'").contains(c); }));
+  return word.empty() ? std::nullopt : std::optional(word);
+}
+
+std::optional<JaasLogin> ReadLogin(TextCursor& in) {
+  const std::optional<std::string> module = ReadToken(in);
+  const std::string flag = ToLower(ReadToken(in).value_or(""));
   if (!module || !std::ranges::contains(Split("required requisite sufficient optional", ' '), flag))
     return std::nullopt;
   JaasLogin login{.module = module->substr(module->rfind('.') + 1)};
-  while (!in.Skip(';') && !in.AtEnd()) {
-    const std::optional<std::string> name = in.Token();
-    const std::optional<std::string> value = name && in.Skip('=') ? in.Token() : std::nullopt;
+  while (!PastSpaces(in).Skip(';') && !in.AtEnd()) {
+    const std::optional<std::string> name = ReadToken(in);
+    const std::optional<std::string> value = name && PastSpaces(in).Skip('=') ? ReadToken(in) : std::nullopt;
     if (!name || !value) return std::nullopt;
     login.options[*name] = *value;
   }
-  return in.AtEnd() ? std::optional(login) : std::nullopt;
+  return PastSpaces(in).AtEnd() ? std::optional(login) : std::nullopt;
 }
 
 }  // namespace
 
 Result<JaasLogin> ParseJaas(std::string_view text) {
-  JaasCursor in(text);
+  TextCursor in(text);
   if (std::optional<JaasLogin> login = ReadLogin(in)) return *std::move(login);
   return Fail("INVALID_OPTIONS",
               "kafka.sasl.jaas.config must be one entry such as "
