@@ -77,9 +77,10 @@ struct InputFinder {
         return source.At(relation.span, VisitView(*view));
     }
     const SourceKind* kind = KindOf(context, relation);
-    if (kind != nullptr) inputs.emplace_back(kind, relation, source, context.resolver, is_in_view);
-    if (kind != nullptr || !relation.streams) return {};
-    return source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAM_SOURCE", "This cannot be streamed.");
+    if (kind == nullptr && relation.streams)
+      return source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAM_SOURCE", "This cannot be streamed.");
+    inputs.emplace_back(kind, relation, source, context.resolver, is_in_view);
+    return {};
   }
 
   Status VisitView(const ViewDefinition& view) {

@@ -6,8 +6,9 @@
 
 namespace lakeload {
 
-/// A table, a path or a call of a source that a query reads.
+/// A table, a path or a call of a table function that a query reads.
 struct Input {
+  /// Null for a table function that is no source, such as range or load_history. Never null for a STREAM.
   const SourceKind* kind = nullptr;
   Relation relation;
   /// In a view, these two are the view's.

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
-#include "commands/flows/definition.h"
+#include "commands/flows/stored_query.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -14,13 +14,14 @@ Result<BoundQuery> BindInside(const CommandContext& context, const ViewDefinitio
   return Binder(context.planning.With(resolver), context.source).BindQuery(query);
 }
 
-Status CheckQuery(const CommandContext& context, const CreateViewStatement& statement, const ViewDefinition& view) {
+// Checks the query, and gives the view the text that is to be stored.
+Status PrepareQuery(const CommandContext& context, const CreateViewStatement& statement, ViewDefinition& view) {
   const SourceSpan span = statement.query->span;
   if (!ParseQuery(SqlSource(view.sql))) {
     return context.source.FailAt(span, "UNSUPPORTED_FEATURE.PARAMETER_MARKER_IN_UNEXPECTED_STATEMENT",
                                  "A view keeps the text of its query, which therefore cannot hold parameters.");
   }
-  if (!statement.temporary) TRY(CheckSourcesHoldNoSecret(context.resolver, view.sql));
+  if (!statement.temporary) view.sql = TRY(ToStoredQuery(context.planning, view.sql));
   Result<BoundQuery> query = BindInside(context, view, *statement.query);
   if (FailedWith(query, ErrorKind::kTableNotFound) &&
       Binder(context.planning, context.source).BindQuery(*statement.query)) {
@@ -114,7 +115,7 @@ Result<CommandResult> Run(const CommandContext& context, const CreateViewStateme
   for (const auto& [name, other] : resolver.temporary_views()) {
     if (view.name.size() == 1) view.temporary_views.push_back(name);
   }
-  TRY(CheckQuery(context, statement, view));
+  TRY(PrepareQuery(context, statement, view));
   TRY(context.source.At(statement.name.span, Store(resolver, statement, view)));
   return CommandResult();
 }

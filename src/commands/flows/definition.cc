@@ -4,12 +4,11 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "commands/flows/stored_query.h"
 #include "delta/properties.h"
 #include "flow/query_batch.h"
-#include "formats/file_format.h"
 #include "lakeload/quoting.h"
 #include "plan/changes/table_rules.h"
-#include "sql/lexer.h"
 #include "sql/secret_text.h"
 #include "table/transaction.h"
 
@@ -39,89 +38,7 @@ void SetColumnList(Metadata& metadata, const Schema& columns) {
   metadata.configuration[KeyOf("columns")] = Join(texts, ",\n  ");
 }
 
-// Makes a query fit to be kept, and to run later from any folder.
-class QueryKeeper {
- public:
-  QueryKeeper(const Resolver& resolver, std::string_view sql) : resolver_(resolver), sql_(sql) {
-    Lexer lexer(sql);
-    for (Token token = lexer.Next(); token.kind != TokenKind::kEnd; token = lexer.Next()) tokens_.push_back(token);
-  }
-
-  Result<std::string> Keep() {
-    for (size_t i = 0; i + 2 < tokens_.size(); ++i) {
-      const std::string word = ToLower(TextAt(i));
-      if (TextAt(i + 1) == "(" && (word.starts_with("read_") || word == "cloud_files")) {
-        TRY(CheckNoSecret(CallAt(i)));
-        if (word == "read_files" || word == "cloud_files") TRY(PinString(TextAt(i + 3) == "=>" ? i + 4 : i + 2));
-      } else if (TextAt(i + 1) == "." && tokens_[i + 2].kind == TokenKind::kQuotedName) {
-        TRY(PinName(i));
-      }
-    }
-    return kept_.append(sql_.substr(copied_));
-  }
-
- private:
-  [[nodiscard]] std::string_view TextBetween(size_t first, size_t last) const {
-    return sql_.substr(tokens_[first].span.begin, tokens_[last].span.end - tokens_[first].span.begin);
-  }
-  [[nodiscard]] std::string_view TextAt(size_t i) const { return i < tokens_.size() ? TextBetween(i, i) : ""; }
-
-  [[nodiscard]] std::string_view CallAt(size_t name) const {
-    size_t last = name + 1;
-    for (int depth = 1; depth > 0 && last + 1 < tokens_.size();) {
-      const std::string_view text = TextAt(++last);
-      depth += (text == "(" ? 1 : 0) - (text == ")" ? 1 : 0);
-    }
-    return TextBetween(name, last);
-  }
-
-  // Only what names a source is looked at, so that a condition on a column such as `token` is no obstacle.
-  static Status CheckNoSecret(std::string_view text) {
-    if (SqlSource(std::string(text)).MayShow({0, static_cast<uint32_t>(text.size())})) return {};
-    return Fail("UNSUPPORTED_FEATURE.SECRET_IN_DEFINITION",
-                "The query's source seems to hold a credential, which would be kept for all its readers to see. "
-                "Leave it out, or put it in a connection.");
-  }
-
-  Status PinString(size_t i) {
-    if (TextAt(i + 1) != "," && TextAt(i + 1) != ")") return {};
-    const std::optional<std::string> path =
-        tokens_[i].kind == TokenKind::kString ? DecodeString(TextAt(i)) : std::nullopt;
-    return path ? Pin(i, *path, QuoteString) : Status();
-  }
-
-  // delta.`path`, json.`path` and the like.
-  Status PinName(size_t i) {
-    const std::string path = DecodeName(TextAt(i + 2));
-    const bool follows_from = i > 0 && std::ranges::contains(Split("from join stream (", ' '), ToLower(TextAt(i - 1)));
-    const bool is_path = TRY(resolver_.IsDeltaPath({{std::string(TextAt(i)), path}})) ||
-                         (path.find_first_of("/.") != std::string::npos && ParseFileFormat(TextAt(i)));
-    if (!follows_from || !is_path) return {};
-    TRY(CheckNoSecret(path));
-    return Pin(i + 2, path, QuoteName);
-  }
-
-  Status Pin(size_t i, const std::string& path, std::string (*quote)(std::string_view)) {
-    if (path.starts_with('/') || path.substr(0, path.find('/')).ends_with(':')) return {};
-    kept_.append(sql_.substr(copied_, tokens_[i].span.begin - copied_));
-    kept_.append(quote(TRY(resolver_.ResolvePath(path)).shown));
-    copied_ = tokens_[i].span.end;
-    return {};
-  }
-
-  const Resolver& resolver_;
-  std::string_view sql_;
-  std::vector<Token> tokens_;
-  std::string kept_;
-  size_t copied_ = 0;
-};
-
 }  // namespace
-
-Status CheckSourcesHoldNoSecret(const Resolver& resolver, std::string_view query) {
-  TRY(QueryKeeper(resolver, query).Keep());
-  return {};
-}
 
 std::optional<RefreshedKind> RefreshedKindOf(const Metadata& metadata) {
   const std::string kind = PartOf(metadata, "kind");
@@ -168,7 +85,7 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
   for (const Identifier& column : statement.table.partitioned_by) partitions.push_back(QuoteName(column.text));
   set("version", kVersion);
   set("kind", KindWords(statement.kind));
-  set("query", TRY(QueryKeeper(context.resolver, statement.query_sql).Keep()));
+  set("query", TRY(ToStoredQuery(context.planning, statement.query_sql)));
   set("schema", NameKey(context.resolver.current_schema()));
   set("timeZone", context.zone.name());
   set("columns", statement.columns_sql);

@@ -11,9 +11,6 @@
 
 namespace lakeload {
 
-/// For a query whose text is to be stored.
-Status CheckSourcesHoldNoSecret(const Resolver& resolver, std::string_view query);
-
 /// Nothing for an ordinary table.
 std::optional<RefreshedKind> RefreshedKindOf(const Metadata& metadata);
 /// `STREAMING TABLE`, `MATERIALIZED VIEW`, or `TABLE` for neither.
