@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "commands/context.h"
 
 // One function for each statement but COPY INTO, grouped by the file that holds it.
@@ -72,8 +70,6 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeDetailSta
 Result<CommandResult> Run(const CommandContext& context, const DescribeHistoryStatement& statement);
 
 // files.cc
-/// Whether a finished file that `seen` lacks lies under the path, which need not exist. Brings `seen` up to date.
-Result<bool> HasArrivals(const CommandContext& context, const std::string& path, std::set<std::string>& seen);
 Result<CommandResult> Run(const CommandContext& context, const ListStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const PutStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const GetStatement& statement);

@@ -1,6 +1,6 @@
-#include "commands/commands.h"
 #include "lakeload/scheduler.h"
 #include "pipeline/polling.h"
+#include "sources/files/arrivals.h"
 
 namespace lakeload {
 namespace {
@@ -41,12 +41,14 @@ struct Job {
       Notice(session.error().ToString());
       return false;
     }
-    std::set<std::string> seen;
+    SourceMarks seen;
     std::string last_fault;
     for (bool is_first = true;; is_first = false) {
       const Timer::time_point started = Timer::now();
-      const Result<bool> arrived =
-          RunLook(stop, **session, [&](const CommandContext& context) { return HasArrivals(context, path, seen); });
+      const Result<bool> arrived = RunLook(stop, **session, [&](const CommandContext& context) -> Result<bool> {
+        const SourceMarks before = std::exchange(seen, TRY(MarkFinishedFiles(context.planning, path, {}, seen)));
+        return !std::ranges::includes(before, seen);
+      });
       if (stop.stop_requested()) return true;
       const std::string fault = arrived ? "" : arrived.error().ToString();
       if (!arrived && fault != last_fault) Notice(fault);

@@ -106,7 +106,11 @@ class Scheduler {
     if (due.awaits_update) {
       const auto session = TRY(SessionState::Open({.warehouse = warehouse_, .principal = due.owner}));
       const auto look = [&](const CommandContext& context) { return HasUpdates(context, {due.name}, table.inputs); };
-      if (!TRY(RunLook(stop_, *session, look))) return {};
+      const Timer::time_point asked = Timer::now();
+      const bool has_updates = TRY(RunLook(stop_, *session, look));
+      // A source that is slow to answer, such as a large table of a database, is asked less often.
+      table.not_before = Timer::now() + std::min<Timer::duration>(50 * (Timer::now() - asked), 1min);
+      if (!has_updates) return {};
     }
     table.started_micros = SystemClock().NowMicros();
     table.running = TRY(host_.start(name, due.owner, "REFRESH TABLE " + name));

@@ -1,31 +1,47 @@
 #include "pipeline/updates.h"
 
-#include "commands/commands.h"
+#include <algorithm>
+
 #include "commands/flows/definition.h"
 #include "plan/inputs.h"
-#include "sources/files/stream/stream_options.h"
-#include "sources/registry.h"
 
 namespace lakeload {
+namespace {
+
+Result<SourceMarks> MarksOf(const PlanContext& context, const Input& input, const SourceMarks& known) {
+  if (input.kind != nullptr) return input.kind->mark_contents(context, input, known);
+  // Of the other table functions, some read a table, as load_history does. Binding shows which. It fails for one that
+  // takes a column, and those read none.
+  const PlanContext fresh = context.Fresh();
+  std::ignore = Binder(fresh, input.source).BindRelation(input.relation);
+  SourceMarks marks;
+  for (const auto& [location, table] : fresh.shared->snapshots)
+    marks.insert(Format("{} {}", table.metadata().id, table.version()));
+  return marks;
+}
+
+}  // namespace
 
 Result<bool> HasUpdates(const CommandContext& context, const QualifiedName& name, SeenInputs& seen) {
   const OpenedTable table = TRY(OpenTable(context, name, Use::kRefresh));
   const Definition definition = TRY(ReadDefinition(table.snapshot.metadata(), table.shown));
-  const Query& query = *definition.statement.table.query;
+  const bool streams = definition.statement.kind == RefreshedKind::kStreamingTable;
   const Resolver resolver = context.resolver.InsideView({.schema = definition.schema});
   const PlanContext planning = definition.Planning(context, resolver);
-  if (definition.statement.kind == RefreshedKind::kStreamingTable) {
-    const Input stream = TRY(FindStreamInput(planning, definition.source, query));
-    if (stream.kind == &FilesKind())
-      return HasArrivals(
-          context, TRY(BindFileStream(planning.With(stream.resolver), stream.source, stream.relation)).read.path.text,
-          seen);
+  SeenInputs now;
+  bool has_updates = false;
+  for (const Input& input : TRY(FindInputs(planning, definition.source, *definition.statement.table.query))) {
+    // What a stream is joined with brings no rows by itself.
+    if (streams && !input.relation.streams) continue;
+    // The same name may mean another table inside a view.
+    const std::string key = Format("{} {}", now.size(), input.source.TextOf(input.relation.span));
+    const SourceMarks& before = seen[key];
+    const SourceMarks& marks = now[key] = TRY(MarksOf(planning.With(input.resolver), input, before));
+    // What has left a source changes a view, but gives a stream nothing to do.
+    has_updates |= streams ? !std::ranges::includes(before, marks) : marks != before;
   }
-  TRY(Binder(planning, definition.source).BindQuery(query));
-  std::set<std::string> versions;
-  for (const auto& [location, source] : planning.shared->snapshots)
-    versions.insert(Format("{} {}", source.metadata().id, source.version()));
-  return std::exchange(seen, versions) != versions;
+  seen = std::move(now);
+  return has_updates;
 }
 
 }  // namespace lakeload

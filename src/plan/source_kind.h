@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +27,9 @@ struct ConnectionType {
   Status (*prepare)(const Resolver&, Connection&) = nullptr;
 };
 
+/// Texts that stand for what a source holds, such as one for each file or partition. New rows bring a new mark.
+using SourceMarks = std::set<std::string>;
+
 /// All that the rest of the program knows of one kind of source. `sources/registry.cc` lists them.
 struct SourceKind {
   using Bind = Result<BoundQuery> (*)(const PlanContext&, const SqlSource&, const Relation&);
@@ -38,6 +43,9 @@ struct SourceKind {
   /// Binds only the columns of a STREAM relation. Null if they are those of `scan`.
   Bind describe_stream = nullptr;
   Result<std::unique_ptr<FlowSource>> (*open_stream)(const FlowContext&, const Input&) = nullptr;
+  /// Answers "is there anything new?" cheaply, without reading rows or inferring columns. It gives the same marks for
+  /// as long as the source is unchanged. `known` are those of the last call, and only save work.
+  Result<SourceMarks> (*mark_contents)(const PlanContext&, const Input&, const SourceMarks& known) = nullptr;
   std::vector<ConnectionType> connection_types;
 };
 

@@ -2,8 +2,6 @@
 
 #include "commands/catalog/storage_access.h"
 #include "commands/commands.h"
-#include "formats/source/settled_file.h"
-#include "sources/files/planning/source_schema.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -55,30 +53,6 @@ Result<ResolvedPath> ResolveVolumeEntry(const CommandContext& context, const Str
 }
 
 }  // namespace
-
-Result<bool> HasArrivals(const CommandContext& context, const std::string& path, std::set<std::string>& seen) {
-  const ResolvedPath root = TRY(context.resolver.ResolvePath(path));
-  const ReadOptions options;
-  const Result<std::vector<SourceFile>> files =
-      Discover(context.env.storage,
-               {.root = root.path, .shown_root = root.shown, .excluded = ExcludedFolders(context.planning, options)},
-               options, Monitor());
-  if (FailedWith(files, ErrorKind::kPathNotFound)) return false;
-  if (!files) return Failure(files.error());
-  std::set<std::string> settled;
-  bool has_new = false;
-  for (const SourceFile& file : *files) {
-    TRY(context.monitor.CheckCancelled());
-    std::string mark = Format("{} {} {}", file.size, file.modified_micros, file.path);
-    const bool is_new = !seen.contains(mark);
-    // One that cannot be opened counts too, so that whoever reads it tells why.
-    if (is_new && OpenIfSettled(context.env, file, options.listing) == nullptr) continue;
-    has_new |= is_new;
-    settled.insert(std::move(mark));
-  }
-  seen = std::move(settled);
-  return has_new;
-}
 
 Result<CommandResult> Run(const CommandContext& context, const ListStatement& statement) {
   TRY(UseStorageAccess(context, statement.access, TRY(context.ResolvePath(statement.path, Use::kNone)).path,

@@ -1,4 +1,7 @@
+#include "plan/inputs.h"
 #include "plan/reader_call.h"
+#include "sources/files/arrivals.h"
+#include "sources/files/planning/source_schema.h"
 #include "sources/files/stream/file_stream.h"
 #include "sources/files/stream/stream_schema.h"
 #include "sources/registry.h"
@@ -28,10 +31,31 @@ ReadFilesCall AsCall(const QualifiedName& name) {
   return call;
 }
 
-Result<BoundQuery> Scan(const PlanContext& context, const SqlSource& source, const Relation& relation) {
+Result<ReadFilesCall> BindCall(const PlanContext& context, const SqlSource& source, const Relation& relation) {
   const auto* table = std::get_if<Relation::Table>(&relation.form);
-  return ScanFiles(context, source,
-                   table != nullptr ? AsCall(table->name) : TRY(BindReadFilesCall(context, source, CallOf(relation))));
+  return table != nullptr ? AsCall(table->name) : BindReadFilesCall(context, source, CallOf(relation));
+}
+
+Result<BoundQuery> Scan(const PlanContext& context, const SqlSource& source, const Relation& relation) {
+  return ScanFiles(context, source, TRY(BindCall(context, source, relation)));
+}
+
+Result<SourceMarks> MarkFiles(const PlanContext& context, const Input& input, const SourceMarks& known) {
+  // Listing is the same for all formats, and this one has no options of its own.
+  constexpr FileFormat kAny = FileFormat::kBinaryFile;
+  Monitor silent;
+  if (!input.relation.streams) {
+    ReadFilesCall call = TRY(BindCall(context, input.source, input.relation));
+    TRY(TakeFormat(input.source, call.options));
+    const ReadOptions options =
+        TRY(BindReadOptions(context.With(silent), input.source, call.path.span, {.format = kAny}, call.options));
+    return MarkFinishedFiles(context, call.path.text, options, known);
+  }
+  const FileStreamCall call = TRY(BindFileStream(context, input.source, input.relation));
+  const ReadOptions options = TRY(BindStreamReadOptions(context.With(silent), input.source, call, kAny));
+  std::vector<std::string> archives;
+  if (call.stream.move_destination) archives.push_back(*call.stream.move_destination);
+  return MarkFinishedFiles(context, call.read.path.text, options, known, std::move(archives));
 }
 
 }  // namespace
@@ -41,7 +65,8 @@ const SourceKind& FilesKind() {
                                 .reads_name = NamesFiles,
                                 .scan = Scan,
                                 .describe_stream = DescribeFileStream,
-                                .open_stream = OpenFileStream};
+                                .open_stream = OpenFileStream,
+                                .mark_contents = MarkFiles};
   return kKind;
 }
 
