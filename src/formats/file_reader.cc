@@ -3,15 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/avro/reader.h"
-#include "formats/csv/reader.h"
-#include "formats/excel/reader.h"
 #include "formats/json/reader.h"
-#include "formats/orc/reader.h"
-#include "formats/parquet/source_reader.h"
-#include "formats/text/reader.h"
-#include "formats/typed/binary_file.h"
-#include "formats/xml/reader.h"
+#include "formats/readers.h"
 #include "types/merge.h"
 #include "types/text/inference.h"
 

@@ -1,12 +1,14 @@
 #include "commands/session/rows.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
 #include <arrow/c/bridge.h>
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "base/text.h"
+#include "formats/typed/stored_array.h"
 #include "plan/held_rows.h"
 #include "sql/parser.h"
 #include "types/store.h"
@@ -33,31 +35,6 @@ Result<Schema> SchemaOf(const arrow::FieldVector& fields, int depth) {
 Result<DataType> TypeOf(const arrow::DataType& type, int depth) {
   using enum arrow::Type::type;
   switch (type.id()) {
-    case NA: return TypeKind::kNull;
-    case BOOL: return TypeKind::kBoolean;
-    case INT8: return TypeKind::kByte;
-    case UINT8:
-    case INT16: return TypeKind::kShort;
-    case UINT16:
-    case INT32: return TypeKind::kInt;
-    case UINT32:
-    case INT64: return TypeKind::kLong;
-    case UINT64: return DataType::Decimal(20, 0);
-    case HALF_FLOAT:
-    case FLOAT: return TypeKind::kFloat;
-    case DOUBLE: return TypeKind::kDouble;
-    case STRING:
-    case LARGE_STRING:
-    case STRING_VIEW: return TypeKind::kString;
-    case BINARY:
-    case LARGE_BINARY:
-    case FIXED_SIZE_BINARY:
-    case BINARY_VIEW: return TypeKind::kBinary;
-    case DATE32:
-    case DATE64: return TypeKind::kDate;
-    case TIMESTAMP:
-      return static_cast<const arrow::TimestampType&>(type).timezone().empty() ? TypeKind::kTimestampNtz
-                                                                               : TypeKind::kTimestamp;
     case DURATION: return TypeKind::kDayTimeInterval;
     case DICTIONARY: return TypeOf(*static_cast<const arrow::DictionaryType&>(type).value_type(), depth);
     case LIST:
@@ -70,10 +47,9 @@ Result<DataType> TypeOf(const arrow::DataType& type, int depth) {
     }
     default: break;
   }
-  if (arrow::is_decimal(type.id())) {
-    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
-    if (decimal.precision() <= kMaxDecimalPrecision && decimal.scale() >= 0 && decimal.scale() <= decimal.precision())
-      return DataType::Decimal(decimal.precision(), decimal.scale());
+  if (type.num_fields() == 0 && type.id() != EXTENSION) {
+    const DataPtr empty = TRY(FromArrow(arrow::MakeEmptyArray(type.GetSharedPtr())))->data();
+    if (const std::optional<DataType> leaf = LeafTypeOf(*TRY(Simplify(empty)))) return *leaf;
   }
   return Fail("UNSUPPORTED_ARROWTYPE", "SQL has no type for Arrow's {}. Cast the column first.", type.ToString());
 }

@@ -1,5 +1,3 @@
-#include "formats/avro/reader.h"
-
 #include <arrow/array/data.h>
 #include <isa-l/crc.h>
 #include <snappy-c.h>
@@ -11,6 +9,7 @@
 #include "base/text.h"
 #include "formats/avro/decoder.h"
 #include "formats/decompressor.h"
+#include "formats/readers.h"
 #include "formats/text_window.h"
 #include "formats/typed/calendar.h"
 #include "formats/typed/typed_reader.h"

@@ -1,5 +1,3 @@
-#include "formats/csv/reader.h"
-
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 
@@ -14,6 +12,7 @@
 #include "formats/csv/misshapen.h"
 #include "formats/csv/sheet_cells.h"
 #include "formats/names.h"
+#include "formats/readers.h"
 #include "types/text/text_column.h"
 
 namespace lakeload {

@@ -1,7 +1,5 @@
-#include "formats/excel/reader.h"
-
-#include "formats/csv/reader.h"
 #include "formats/excel/sheet_file.h"
+#include "formats/readers.h"
 
 // A sheet is read as the CSV that holds its values, so headers, titles, inference and faults are all as for CSV.
 

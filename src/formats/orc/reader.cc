@@ -1,5 +1,3 @@
-#include "formats/orc/reader.h"
-
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
 #include <arrow/type.h>
@@ -11,6 +9,7 @@
 #include <orc/OrcFile.hh>
 
 #include "base/text.h"
+#include "formats/readers.h"
 #include "formats/text_window.h"
 #include "formats/typed/byte_cursor.h"
 #include "formats/typed/calendar.h"

@@ -1,5 +1,3 @@
-#include "formats/parquet/source_reader.h"
-
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
@@ -16,6 +14,7 @@
 
 #include "formats/parquet/chunks.h"
 #include "formats/parquet/file.h"
+#include "formats/readers.h"
 #include "formats/typed/calendar.h"
 #include "formats/typed/typed_reader.h"
 #include "types/calendar.h"

@@ -8,51 +8,38 @@
 namespace lakeload {
 namespace {
 
-// Readers name a file by its info(), so all of their errors have the path that the user gave.
-class ShownFile final : public FileView {
+// A source file as its reader is to see it. Readers name a file by its info(), so all of their errors have the path
+// that the user gave. A file that may grow meanwhile ends where it was pinned, and whoever reads it checks those bytes
+// by their fingerprint.
+class SourceView final : public FileView {
  public:
-  ShownFile(std::unique_ptr<InputFile> file, const std::string& shown)
-      : FileView(*file), file_(std::move(file)), info_(file_->info()) {
-    info_.path = shown;
+  SourceView(std::unique_ptr<InputFile> file, const SourceFile& source)
+      : FileView(*file), file_(std::move(file)), info_(file_->info()), is_pinned_(source.pinned() != nullptr) {
+    info_.path = source.shown;
+    if (is_pinned_) info_.size = source.pinned()->end.value_or(0);
   }
 
   [[nodiscard]] const FileInfo& info() const override { return info_; }
   Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
+    if (is_pinned_) into = into.first(std::clamp<int64_t>(info_.size - offset, 0, std::ssize(into)));
     const Result<size_t> size = file_->ReadAt(offset, into);
     return size ? size : WithShownPath(size.error(), file_->info().path, info_.path);
   }
+  Result<bool> HasChanged() override { return is_pinned_ && info_.version.empty() ? false : file_->HasChanged(); }
 
  private:
   std::unique_ptr<InputFile> file_;
   FileInfo info_;
+  bool is_pinned_;
 };
 
-// The first bytes of a file that may grow meanwhile. Whoever reads them checks them by their fingerprint.
-class FileStart final : public FileView {
- public:
-  FileStart(std::unique_ptr<InputFile> file, int64_t size)
-      : FileView(*file), file_(std::move(file)), info_(file_->info()) {
-    info_.size = size;
-  }
-
-  [[nodiscard]] const FileInfo& info() const override { return info_; }
-  Result<size_t> ReadAt(int64_t offset, std::span<char> into) override {
-    return file_->ReadAt(offset, into.first(std::clamp<int64_t>(info_.size - offset, 0, std::ssize(into))));
-  }
-  Result<bool> HasChanged() override { return info_.version.empty() ? false : file_->HasChanged(); }
-
- private:
-  std::unique_ptr<InputFile> file_;
-  FileInfo info_;
-};
-
+// Null if the file is gone, or shorter than `size`.
 Result<std::unique_ptr<InputFile>> OpenStart(Storage& storage, const SourceFile& file, int64_t size) {
   FileInfo listed = file.info();
   // What it gains after the read does not change its start.
   listed.may_grow = false;
   std::unique_ptr<InputFile> input = TRY(IfFound(storage.OpenListed(listed))).value_or(nullptr);
-  if (!input || input->info().size < size) return nullptr;
-  return std::make_unique<FileStart>(std::move(input), size);
+  return input && input->info().size >= size ? std::move(input) : nullptr;
 }
 
 // For a file whose writers cannot be seen. Returns whether it had to wait.
@@ -91,7 +78,7 @@ Result<std::unique_ptr<InputFile>> OpenIfSettled(Env env, const SourceFile& file
   Result<std::unique_ptr<InputFile>> input = OpenInStorage(env, file, options);
   if (!input) return WithShownPath(input.error(), file.path, file.shown);
   if (!*input) return nullptr;
-  return std::make_unique<ShownFile>(*std::move(input), file.shown);
+  return std::make_unique<SourceView>(*std::move(input), file);
 }
 
 Result<std::unique_ptr<InputFile>> SliceOpener::Next() {

@@ -1,8 +1,7 @@
-#include "formats/text/reader.h"
-
 #include <algorithm>
 
 #include "formats/column_tree.h"
+#include "formats/readers.h"
 #include "formats/text_window.h"
 
 namespace lakeload {

@@ -1,8 +1,7 @@
-#include "formats/typed/binary_file.h"
-
 #include <arrow/array/array_base.h>
 #include <arrow/buffer.h>
 
+#include "formats/readers.h"
 #include "formats/text_window.h"
 #include "formats/typed/typed_reader.h"
 #include "types/calendar.h"

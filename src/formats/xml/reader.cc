@@ -1,5 +1,3 @@
-#include "formats/xml/reader.h"
-
 #include <algorithm>
 #include <map>
 #include <ranges>
@@ -7,6 +5,7 @@
 #include "base/text.h"
 #include "formats/column_tree.h"
 #include "formats/map_paths.h"
+#include "formats/readers.h"
 #include "formats/xml/parser.h"
 #include "formats/xml/records.h"
 
