@@ -288,7 +288,7 @@ class FlowsStory {
   Oracle target_{machine_, [this](const Ids& rows, const Json& info) { Judge(rows, info); }};
 
   // The other stories append from files.
-  bool upserts_ = false;
+  bool upserts_ = !OneIn(3);
   bool reads_table_ = !upserts_ || OneIn(2);
   bool is_serializable_ = OneIn(3);
   int actors_ = 0;
