@@ -4,7 +4,6 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "catalog/sqlite_file.h"

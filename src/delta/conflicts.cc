@@ -1,7 +1,5 @@
 #include "delta/conflicts.h"
 
-#include <algorithm>
-
 #include "delta/data_files.h"
 #include "delta/log/history.h"
 #include "delta/log/log_segment.h"

@@ -1,6 +1,5 @@
 #include "sql/parser.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "sql/parse/grammar.h"

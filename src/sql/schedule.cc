@@ -1,6 +1,5 @@
 #include "sql/schedule.h"
 
-#include <algorithm>
 #include <functional>
 #include <set>
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sql/lexer.h"
 #include "sql/secret_text.h"
 
 namespace lakeload {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "commands/context.h"
 #include "lakeload/result_set.h"
 
 namespace lakeload {
 
+std::vector<ResultColumn> ResultColumnsOf(const Schema& schema);
 /// A command's result as the public API shows it. The zone must outlive it.
 std::unique_ptr<ResultSet> ToResultSet(CommandResult result, const TimeZone& zone);
 

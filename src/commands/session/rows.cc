@@ -1,4 +1,4 @@
-#include "commands/session/rows.h"
+#include "lakeload/rows.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
@@ -8,6 +8,7 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
+#include "commands/session/result_rows.h"
 #include "formats/typed/stored_array.h"
 #include "plan/held_rows.h"
 #include "sql/parser.h"
@@ -132,16 +133,6 @@ Result<Value> ToValue(const Cell& cell, const DataType& type) {
 }
 
 }  // namespace
-
-std::vector<ResultColumn> ResultColumnsOf(const Schema& schema) {
-  std::vector<ResultColumn> columns;
-  columns.reserve(schema.size());
-  for (const Field& field : schema) {
-    columns.push_back({field.name, field.type.ToSql(), field.type.IsNumeric(), field.nullable,
-                       ResultColumnsOf(field.type.children())});
-  }
-  return columns;
-}
 
 Result<std::vector<ResultColumn>> ParseColumns(std::string_view text) {
   return ResultColumnsOf(TRY(ParseDdlSchema(text)));

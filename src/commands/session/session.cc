@@ -8,7 +8,6 @@
 #include "commands/flows/copy_into.h"
 #include "commands/flows/streams.h"
 #include "commands/session/result_rows.h"
-#include "commands/session/rows.h"
 #include "commands/session/state.h"
 #include "sources/registry.h"
 #include "sql/parser.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "commands/tables/attempt.h"
 #include "plan/changes/table_rules.h"
 #include "types/merge.h"
 

@@ -1,6 +1,5 @@
 #include "delta/log/log_segment.h"
 
-#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 

@@ -1,7 +1,5 @@
 #include "formats/container/members.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "formats/read_fault.h"
 #include "formats/source/file_names.h"

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <optional>
-#include <ranges>
 #include <set>
 
 #include "base/format.h"
 #include "base/text.h"
-#include "formats/csv/cell_shape.h"
 #include "formats/names.h"
 
 namespace lakeload {

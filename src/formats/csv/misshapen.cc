@@ -5,7 +5,6 @@
 
 #include <ranges>
 #include "base/format.h"
-#include "base/text.h"
 #include "formats/csv/cell_shape.h"
 
 namespace lakeload {

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "formats/excel/package.h"
-#include "formats/read_fault.h"
 #include "storage/path.h"
 
 namespace lakeload {

@@ -5,10 +5,8 @@
 #include <arrow/util/bit_util.h>
 
 #include <algorithm>
-#include <cstring>
 #include <orc/OrcFile.hh>
 
-#include "base/text.h"
 #include "formats/readers.h"
 #include "formats/text_window.h"
 #include "formats/typed/byte_cursor.h"

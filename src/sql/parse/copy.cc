@@ -1,4 +1,3 @@
-#include <utility>
 
 #include "sql/parse/grammar.h"
 
