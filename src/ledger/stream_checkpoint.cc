@@ -44,13 +44,19 @@ Result<std::optional<StreamCheckpoint>> ReadStreamCheckpoint(Storage& storage, c
 }
 
 Result<std::string> ClaimStreamCheckpoint(Storage& storage, const std::string& folder) {
+  const std::string path = JoinPath(folder, "metadata");
   std::optional<StreamCheckpoint> checkpoint = TRY(ReadStreamCheckpoint(storage, folder));
-  if (checkpoint) return checkpoint->id;
-  const Json json = {{"formatVersion", kFormatVersion}, {"id", NewUuid()}};
-  const PutOutcome outcome = TRY(storage.PutIfAbsent(JoinPath(folder, "metadata"), json.dump()));
-  checkpoint = TRY(ReadStreamCheckpoint(storage, folder));
-  if (!checkpoint || outcome == PutOutcome::kUnknown)
-    return Fail("IO_ERROR", "Cannot be sure that the checkpoint {} was written. Start the stream again.", folder);
+  if (!checkpoint) {
+    const Json json = {{"formatVersion", kFormatVersion}, {"id", NewUuid()}};
+    const PutOutcome outcome = TRY(storage.PutIfAbsent(path, json.dump()));
+    checkpoint = TRY(ReadStreamCheckpoint(storage, folder));
+    if (!checkpoint || outcome == PutOutcome::kUnknown)
+      return Fail("IO_ERROR", "Cannot be sure that the checkpoint {} was written. Start the stream again.", folder);
+    if (outcome == PutOutcome::kCreated) return checkpoint->id;
+  }
+  // Another run's id can be seen before it is durable, and a stream that lost its id would load all again. Writing the
+  // same bytes settles that. A run notes its table only afterwards.
+  if (checkpoint->table.empty()) TRY(storage.Replace(path, TRY(ReadWholeFile(storage, path))));
   return checkpoint->id;
 }
 
