@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "delta/data_files.h"
 #include "delta/log/checkpoint.h"
+#include "ledger/restore.h"
 #include "support/table_fixture.h"
 #include "table/replace_table.h"
 #include "table/transaction.h"
@@ -225,6 +226,20 @@ TEST_F(LedgerTest, AnUnclearRestoreAcrossAReplaceStopsLoads) {
   Must(TryCommit(Latest(), {.operation = "TRUNCATE", .removes = {MakeRemoveFile(Must(Latest().Files()).at(0), 0)}}));
   ASSERT_TRUE(Must(Latest().Files()).empty());
   EXPECT_TRUE(Contains(ErrorOf(Load(abc)), "which loads the RESTORE of version 7 undid"));
+}
+
+TEST_F(LedgerTest, ARestoreVouchesForNoLedgerBehindARestoreThatLeftTheLog) {
+  Must(Load({"a"}));
+  Must(Load({"b"}));
+  ForeignRestore(1);
+  Append("foreign.0");
+  Must(WriteCheckpoint(Latest()));
+  const Snapshot target = Latest();
+  Must(Load({"c"}));
+  EXPECT_EQ(Must(RestorationOf(Latest(), target)).txns.size(), 1);
+  // The manifest that the target points to still holds `b`.
+  DeleteCommitsBefore(target.version());
+  EXPECT_TRUE(Must(RestorationOf(Latest(), target)).txns.empty());
 }
 
 TEST_F(LedgerTest, KeepsTheSegmentsThatARestoreBringsBack) {
