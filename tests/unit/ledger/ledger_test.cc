@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "delta/data_files.h"
 #include "delta/log/checkpoint.h"
+#include "ledger/cleanup.h"
 #include "ledger/restore.h"
 #include "support/table_fixture.h"
 #include "table/replace_table.h"
@@ -322,7 +323,7 @@ TEST_F(LedgerTest, EachWriteMayFail) {
         };
         const Status status = Load({"e"});
         storage.on_write = FaultyStorage().on_write;
-        if (!ErrorOf(status).contains(kCommitOutcomeUnknown)) {
+        if (!ErrorOf(status).contains(kCommitOutcomeUnknown.name)) {
           EXPECT_EQ(Rows().size(), status ? 5 : 4);
         }
         // A fault can cut the load short. Only a load that ends before the failing write ends the loop.
