@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "base/text.h"
 #include "lakeload/quoting.h"
@@ -48,8 +49,7 @@ class PathPinner {
 
   [[nodiscard]] std::string EditedText() const {
     std::string text(source_.text());
-    for (auto edit = edits_.rbegin(); edit != edits_.rend(); ++edit)
-      text.replace(edit->first, edit->second.end - edit->first, edit->second.text);
+    for (const auto& [begin, edit] : edits_ | std::views::reverse) text.replace(begin, edit.end - begin, edit.text);
     return text;
   }
 
