@@ -1,5 +1,3 @@
-#include "formats/source/number_survey.h"
-
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
@@ -8,6 +6,7 @@
 
 #include "base/text.h"
 #include "formats/schema_evidence.h"
+#include "formats/source/survey.h"
 #include "types/merge.h"
 #include "types/text/written_number.h"
 

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "formats/coalesce.h"
 #include "formats/parquet/chunks.h"
-#include "formats/source/number_survey.h"
+#include "formats/source/survey.h"
 #include "storage/path.h"
 #include "types/keep_rows.h"
 

@@ -7,7 +7,6 @@
 #include "formats/container/container_reader.h"
 #include "formats/names.h"
 #include "formats/source/inference_remarks.h"
-#include "formats/source/number_survey.h"
 #include "formats/source/settled_file.h"
 #include "types/merge.h"
 

@@ -32,4 +32,8 @@ Result<SourceSchema> SurveyFiles(Env env, std::span<const SourceFile* const> fil
 Status AddFolderColumns(std::span<const SourceFile* const> files, const ReadOptions& options,
                         std::vector<ReadColumn>& columns);
 
+/// Settles how a file writes its numbers, from all of its columns, those that the request does not read too. The
+/// result is the same for every range of the file. Checking the currencies takes a pass over all of it.
+Result<NumberConventions> SettleNumbers(const ReadRequest& request, InputFile& file, bool checks_currencies);
+
 }  // namespace lakeload

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "delta/snapshot.h"
 #include "plan/bind/named_queries.h"
 #include "plan/binder.h"
 
@@ -94,5 +95,13 @@ Result<BoundQuery> BindSelect(const Frame& frame, const SelectBlock& select, Bou
 
 // queries.cc
 Result<BoundQuery> BindQuery(const Frame& around, const Query& query, bool in_from = false);
+
+// ledger_sources.cc
+/// `load_history`: the newest load of each file.
+Result<std::shared_ptr<RowSource>> OpenLoadHistory(const Snapshot& table);
+/// `load_rejects`: the records that those loads rejected.
+Result<std::shared_ptr<RowSource>> OpenLoadRejects(const Snapshot& table);
+/// cloud_files_state: the files that one stream, or any, has put in the table.
+Result<std::shared_ptr<RowSource>> OpenStreamFiles(const Snapshot& table, const std::optional<std::string>& stream_id);
 
 }  // namespace lakeload

@@ -1,5 +1,3 @@
-#include "plan/bind/ledger_sources.h"
-
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "ledger/loaded_parts.h"
 #include "ledger/rejects.h"
 #include "ledger/segment.h"
+#include "plan/bind/frame.h"
 #include "storage/path.h"
 
 namespace lakeload {

@@ -6,7 +6,6 @@
 #include "formats/options.h"
 #include "ledger/stream_checkpoint.h"
 #include "plan/bind/frame.h"
-#include "plan/bind/ledger_sources.h"
 #include "plan/held_rows.h"
 #include "plan/source_kind.h"
 #include "sql/parser.h"

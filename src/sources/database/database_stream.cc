@@ -1,5 +1,3 @@
-#include "sources/database/database_stream.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +5,7 @@
 #include "flow/positioned_source.h"
 #include "plan/reader_call.h"
 #include "sources/database/cursor_ties.h"
+#include "sources/database/read_database.h"
 #include "types/calendar.h"
 #include "types/text/datetime_text.h"
 #include "types/text/quantity_text.h"

@@ -1,6 +1,5 @@
 #include "plan/inputs.h"
 #include "plan/reader_call.h"
-#include "sources/database/database_stream.h"
 #include "sources/database/read_database.h"
 #include "sources/registry.h"
 #include "storage/path.h"

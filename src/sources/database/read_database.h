@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "flow/flow.h"
 #include "plan/binder.h"
+#include "plan/inputs.h"
 #include "sources/database/remote_database.h"
 
 namespace lakeload {
@@ -44,5 +46,8 @@ std::shared_ptr<RowSource> DatabaseSource(const PlanContext& context, const Read
 
 /// All of the table's rows.
 Result<BoundQuery> ScanDatabase(const PlanContext& context, const SqlSource& source, const Relation& relation);
+
+/// For `STREAM read_database(...)`.
+Result<std::unique_ptr<FlowSource>> OpenDatabaseStream(const FlowContext& context, const Input& input);
 
 }  // namespace lakeload

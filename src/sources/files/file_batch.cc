@@ -11,10 +11,10 @@
 #include "query/table_target.h"
 #include "sources/files/executors/executor_pool.h"
 #include "sources/files/file_parts.h"
-#include "sources/files/growth.h"
+#include "sources/files/load.h"
 #include "sources/files/load_record.h"
 #include "sources/files/planning/source_schema.h"
-#include "sources/files/replacement.h"
+#include "sources/files/recognition.h"
 
 namespace lakeload {
 namespace {

@@ -1,5 +1,3 @@
-#include "sources/files/growth.h"
-
 #include <algorithm>
 
 #include "formats/byte_stream.h"
@@ -7,6 +5,7 @@
 #include "formats/source/settled_file.h"
 #include "sources/files/fingerprint.h"
 #include "sources/files/load.h"
+#include "sources/files/recognition.h"
 
 namespace lakeload {
 namespace {

@@ -5,7 +5,6 @@
 #include "delta/features.h"
 #include "flow/coordinator.h"
 #include "sources/files/file_batch.h"
-#include "sources/files/replacement.h"
 
 namespace lakeload {
 

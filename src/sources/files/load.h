@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <span>
 
 #include "catalog/catalog.h"
 #include "flow/flow.h"
@@ -102,5 +103,13 @@ Status MarkLoaded(const PlanContext& context, const Snapshot& table, const LoadR
 
 /// What a load would do with each file and folder that it meets, by path.
 Result<std::vector<FileVerdict>> Explain(const PlanContext& context, const Snapshot& table, const LoadRequest& request);
+
+/// For 'onChange' = 'replace': plans to take out the rows that earlier loads of the `replaced` files left in the table.
+/// `known` are all files of the load, which fills `path_column`.
+Result<BatchOutput::Retraction> PlanRetraction(const PlanContext& context, const Ledger& ledger,
+                                               std::span<const KnownFile* const> replaced,
+                                               std::span<const KnownFile> known, const std::string& path_column);
+
+Failure NoPathColumnFailure(std::string_view what);
 
 }  // namespace lakeload

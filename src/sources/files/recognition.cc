@@ -12,7 +12,6 @@
 #include "ledger/load_index.h"
 #include "ledger/loaded_parts.h"
 #include "sources/files/fingerprint.h"
-#include "sources/files/growth.h"
 #include "sources/files/load.h"
 
 namespace lakeload {

@@ -1,5 +1,3 @@
-#include "sources/files/replacement.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -8,6 +6,7 @@
 #include "ledger/loaded_parts.h"
 #include "ledger/segment.h"
 #include "plan/changes/change_plan.h"
+#include "sources/files/load.h"
 
 namespace lakeload {
 namespace {

@@ -1,5 +1,3 @@
-#include "sources/kafka/kafka_stream.h"
-
 #include <algorithm>
 
 #include "base/text.h"

@@ -1,6 +1,5 @@
 #include "plan/inputs.h"
 #include "plan/reader_call.h"
-#include "sources/kafka/kafka_stream.h"
 #include "sources/kafka/read_kafka.h"
 #include "sources/registry.h"
 

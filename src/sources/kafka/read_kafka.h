@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "flow/flow.h"
+#include "plan/inputs.h"
 #include "sources/kafka/cluster.h"
 #include "sources/kafka/options.h"
 
@@ -51,5 +53,8 @@ class KafkaPlanner {
 std::shared_ptr<RowSource> NoKafkaRows();
 /// read_kafka without STREAM. The offsets are settled here.
 Result<BoundQuery> ScanKafka(const PlanContext& context, const SqlSource& source, const Relation& relation);
+
+/// `STREAM read_kafka(...)`. Its position is the next offset of each partition.
+Result<std::unique_ptr<FlowSource>> OpenKafkaStream(const FlowContext& context, const Input& input);
 
 }  // namespace lakeload
