@@ -1,7 +1,5 @@
 #include "cloud/object_store.h"
 
-#include <algorithm>
-
 #include "base/random.h"
 #include "base/text.h"
 

@@ -5,7 +5,6 @@
 #include <arrow/buffer.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "formats/typed/stored_array.h"

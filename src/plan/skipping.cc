@@ -1,7 +1,5 @@
 #include "plan/skipping.h"
 
-#include <algorithm>
-
 #include "types/cast.h"
 
 namespace lakeload {

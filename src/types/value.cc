@@ -1,6 +1,5 @@
 #include "types/value.h"
 
-#include <algorithm>
 #include <cmath>
 #include <type_traits>
 

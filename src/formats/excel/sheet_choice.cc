@@ -1,6 +1,7 @@
 #include "formats/excel/sheet_choice.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -160,9 +161,7 @@ Result<SheetChoice> ChooseSheets(InputFile& file, const Workbook& book, const Ex
   if (named && named != kAllSheets) {
     if (const Sheet* sheet = FindSheet(book, *named)) choice.sheets = {sheet};
     if (!choice.sheets.empty() || options.ignore_missing_sheet) return choice;
-    std::vector<std::string> names;
-    names.reserve(book.sheets.size());
-    for (const Sheet& sheet : book.sheets) names.push_back(sheet.name);
+    const std::vector<std::string> names(std::from_range, book.sheets | std::views::transform(&Sheet::name));
     return Fail("EXCEL_SHEET_NOT_FOUND",
                 "{} has no sheet {}, only {}. To pass over such workbooks, set ignoreMissingSheet to 'true'.",
                 file.info().path, Quoted(*named), Join(names, ", "));

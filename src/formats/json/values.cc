@@ -6,7 +6,6 @@
 #include <arrow/util/base64.h>
 
 #include "base/text.h"
-#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {

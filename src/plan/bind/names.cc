@@ -107,9 +107,7 @@ Status Except(const Frame& frame, SourceSpan span, Path path, std::vector<Select
   const auto found =
       std::ranges::find_if(items, [&](const SelectedExpr& item) { return EqualsIgnoreCase(item.name, path[0]); });
   if (found == items.end()) {
-    std::vector<std::string> names;
-    names.reserve(items.size());
-    for (const SelectedExpr& item : items) names.push_back(item.name);
+    const std::vector<std::string> names(std::from_range, items | std::views::transform(&SelectedExpr::name));
     return frame.source.FailAt(span, kUnresolvedColumn, "* has no column {}.{}", QuoteName(path[0]),
                                Suggestion(path[0], names));
   }
@@ -130,9 +128,7 @@ Status Except(const Frame& frame, SourceSpan span, Path path, std::vector<Select
 }
 
 std::string CallName(const Expr& call) {
-  std::vector<std::string> args;
-  args.reserve(call.children.size());
-  for (const Expr& arg : call.children) args.push_back(DefaultName(arg));
+  const std::vector<std::string> args(std::from_range, call.children | std::views::transform(DefaultName));
   const std::string& name = call.name;
   if (name == ".") return args[0] + "." + args[1];
   if (name == ":") return args[1].substr(args[1].rfind('.') + 1);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
 #include "plan/functions/definition.h"
 
 namespace lakeload {

@@ -20,48 +20,37 @@ Schema SchemaOf(std::span<const RemoteColumn> columns) {
   return schema;
 }
 
-class TypedStream final : public BatchStream {
- public:
-  TypedStream(StreamPtr stored, Schema schema, const TimeZone& zone, int64_t skipped)
-      : stored_(std::move(stored)), schema_(std::move(schema)), layout_(ToArrowSchema(schema_)), skipped_(skipped) {
-    request_.zone = request_.options.text.zone = zone;
-    request_.options.text.number_style = NumberStyle::kPlain;
-  }
+Result<DataPtr> Convert(const DataPtr& stored, const Field& column, const ReadRequest& request) {
+  ReadFaults faults;
+  Result<DataPtr> converted = Simplify(stored).and_then(
+      [&](const DataPtr& simple) { return Conform(simple, column.name, {column.name, column.type}, request, faults); });
+  if (converted && faults.empty()) return converted;
+  return Fail("DATABASE_VALUE_DOES_NOT_FIT",
+              "The database's column {} {}. Mend the value, or read a view that casts the column to text.",
+              QuoteName(column.name),
+              converted ? Format("has the value {}, which is no {}", Quoted(faults[0].json), column.type.ToSql())
+                        : "cannot be read: " + converted.error().message);
+}
 
-  Result<BatchPtr> Next() override {
-    while (BatchPtr batch = TRY(stored_->Next())) {
-      const int64_t skipped = std::min(skipped_, batch->num_rows());
-      skipped_ -= skipped;
+// A driver's batches in these types, without the first `to_skip` rows.
+StreamPtr InTypes(StreamPtr stored, const Schema& schema, const TimeZone& zone, int64_t to_skip) {
+  ReadRequest request;
+  request.zone = request.options.text.zone = zone;
+  request.options.text.number_style = NumberStyle::kPlain;
+  return StreamFrom([=, stored = std::move(stored), layout = ToArrowSchema(schema)] mutable -> Result<BatchPtr> {
+    while (BatchPtr batch = TRY(stored->Next())) {
+      const int64_t skipped = std::min(to_skip, batch->num_rows());
+      to_skip -= skipped;
       if (skipped == batch->num_rows()) continue;
       if (skipped > 0) batch = batch->Slice(skipped);
       std::vector<DataPtr> columns;
-      for (const Field& column : schema_)
-        columns.push_back(TRY(Convert(batch->column_data(static_cast<int>(columns.size())), column)));
-      return arrow::RecordBatch::Make(layout_, batch->num_rows(), std::move(columns));
+      for (const Field& column : schema)
+        columns.push_back(TRY(Convert(batch->column_data(static_cast<int>(columns.size())), column, request)));
+      return arrow::RecordBatch::Make(layout, batch->num_rows(), std::move(columns));
     }
     return nullptr;
-  }
-
- private:
-  [[nodiscard]] Result<DataPtr> Convert(const DataPtr& stored, const Field& column) const {
-    ReadFaults faults;
-    Result<DataPtr> converted = Simplify(stored).and_then([&](const DataPtr& simple) {
-      return Conform(simple, column.name, {column.name, column.type}, request_, faults);
-    });
-    if (converted && faults.empty()) return converted;
-    return Fail("DATABASE_VALUE_DOES_NOT_FIT",
-                "The database's column {} {}. Mend the value, or read a view that casts the column to text.",
-                QuoteName(column.name),
-                converted ? Format("has the value {}, which is no {}", Quoted(faults[0].json), column.type.ToSql())
-                          : "cannot be read: " + converted.error().message);
-  }
-
-  StreamPtr stored_;
-  Schema schema_;
-  std::shared_ptr<arrow::Schema> layout_;
-  ReadRequest request_;
-  int64_t skipped_;
-};
+  });
+}
 
 // A driver's message may repeat any option, and a password that stands inside one.
 std::vector<std::string> SecretsIn(const std::map<std::string, std::string>& options) {
@@ -137,8 +126,8 @@ Result<std::optional<RemoteValue>> RemoteDatabase::Highest(const RemoteColumn& c
   AdbcClient::Answer answer = TRY(client_->Query(sql));
   const auto* time = dynamic_cast<const arrow::TimestampType*>(answer.schema->field(0)->type().get());
   const bool is_instant = time != nullptr && !time->timezone().empty();
-  TypedStream values(std::move(answer.batches), {{column.name, column.type}}, TimeZone(), 0);
-  const Value value = TRY(ReadRows(values)).at(0)[0];
+  const StreamPtr values = InTypes(std::move(answer.batches), {{column.name, column.type}}, TimeZone(), 0);
+  const Value value = TRY(ReadRows(*values)).at(0)[0];
   if (value.is_null()) return std::nullopt;
   return RemoteValue{ValueToText(value, column.type) + (is_instant ? "+00:00" : ""), column.type.IsNumeric()};
 }
@@ -172,7 +161,7 @@ std::string RemoteDatabase::StandardString(std::string_view text) { return "'" +
 
 Result<StreamPtr> RemoteDatabase::Typed(const std::string& sql, const std::vector<RemoteColumn>& columns,
                                         int64_t skipped) {
-  return std::make_unique<TypedStream>(TRY(client_->Query(sql)).batches, SchemaOf(columns), zone_, skipped);
+  return InTypes(TRY(client_->Query(sql)).batches, SchemaOf(columns), zone_, skipped);
 }
 
 Result<std::vector<Row>> RemoteDatabase::Texts(const std::vector<std::string>& expressions, const std::string& rows) {

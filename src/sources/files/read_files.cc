@@ -16,7 +16,6 @@
 #include "formats/source/settled_file.h"
 #include "plan/reader_call.h"
 #include "sources/files/planning/source_schema.h"
-#include "storage/path.h"
 #include "types/merge.h"
 
 namespace lakeload {

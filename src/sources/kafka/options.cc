@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "catalog/gate.h"
-#include "delta/properties.h"
 #include "formats/options.h"
 #include "plan/functions/java_regex.h"
 #include "plan/reader_call.h"

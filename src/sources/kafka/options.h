@@ -3,7 +3,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "plan/binder.h"
 #include "sources/kafka/offsets.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/text.h"
 #include "sources/kafka/client.h"
@@ -118,9 +119,7 @@ class RangeReader final : public BatchStream {
   }
 
   Status CheckTopics() const {
-    std::vector<std::string> names;
-    names.reserve(topics_.size());
-    for (const auto& [name, topic] : topics_) names.push_back(name);
+    const std::vector<std::string> names(std::from_range, topics_ | std::views::keys);
     const KafkaTopics now = TRY(cluster_->Describe(names));
     for (const auto& [name, topic] : topics_) {
       if (!now.contains(name) || now.at(name).id != topic.id)

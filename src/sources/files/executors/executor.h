@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "catalog/authority.h"
 #include "sources/files/executors/shipment.h"
 

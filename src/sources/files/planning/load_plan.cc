@@ -7,7 +7,6 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "delta/schema/column_metadata.h"
-#include "delta/schema/schema_json.h"
 #include "flow/schema_evolution.h"
 #include "formats/names.h"
 #include "plan/changes/table_rules.h"
@@ -131,9 +130,7 @@ class Planner {
 
   // A stream's query has only its own schema to go by, so its columns meet the table's names here.
   void MatchNamesLoosely(std::vector<SelectedColumn>& selected) {
-    std::vector<std::string> names;
-    names.reserve(selected.size());
-    for (const SelectedColumn& item : selected) names.push_back(item.name);
+    const std::vector<std::string> names(std::from_range, selected | std::views::transform(&SelectedColumn::name));
     for (const auto& [own, slot] : MatchLoosely(names, FieldNames(plan_.schema))) {
       if (!selected[own].is_untouched) continue;
       plan_.notices.push_back(DescribeLooseMatch(names[own], plan_.schema[slot].name) + '.');
@@ -162,14 +159,13 @@ class Planner {
   Status FillSelected() {
     auto [selected, candidates] = TRY(BindLoadSelect(context_, shape_, source_, plan_));
     candidates_ = std::move(candidates);
-    const auto comes_from = [&](const SelectedColumn& item, auto test) {
-      return item.value.kind == TypedKind::kColumn && candidates_.contains(item.value.column) &&
-             test(candidates_.at(item.value.column));
+    const auto origin_under_star = [&](const SelectedColumn& item) {
+      const ReadColumn* source = item.from_star ? SourceOf(item) : nullptr;
+      return source != nullptr ? std::optional(source->origin) : std::nullopt;
     };
     if (IsPositional()) {
       std::erase_if(selected, [&](const SelectedColumn& item) {
-        return item.from_star &&
-               comes_from(item, [](const ReadColumn& column) { return column.origin != ColumnOrigin::kContent; });
+        return origin_under_star(item).value_or(ColumnOrigin::kContent) != ColumnOrigin::kContent;
       });
       TRY(NameByPosition(selected));
     }
@@ -184,12 +180,8 @@ class Planner {
     plan_.read.rescues_extras = rescues && (!merges_ || source_.depth == SurveyDepth::kWhole);
     plan_.read.case_sensitive = rescues && shape_.options.faults.case_sensitive;
     std::erase_if(selected, [&](const SelectedColumn& item) {
-      const bool is_rescued = rescues && item.from_star && comes_from(item, [](const ReadColumn& column) {
-                                return column.origin == ColumnOrigin::kContent;
-                              });
-      const bool is_only_corrupt = item.from_star && comes_from(item, [](const ReadColumn& column) {
-                                     return column.origin == ColumnOrigin::kCorruptRecord;
-                                   });
+      const bool is_rescued = rescues && origin_under_star(item) == ColumnOrigin::kContent;
+      const bool is_only_corrupt = origin_under_star(item) == ColumnOrigin::kCorruptRecord;
       return (is_rescued || is_only_corrupt) && !merges_ && IsNew(item);
     });
     if (shape_.query) MatchNamesLoosely(selected);

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "delta/schema/column_metadata.h"
 #include "formats/names.h"
-#include "plan/changes/table_rules.h"
 #include "plan/row_wise.h"
 #include "plan/stream_query.h"
 #include "sources/files/planning/inferred_columns.h"

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "formats/source/source_reader.h"
 #include "sources/files/planning/source_schema.h"
-#include "types/cast.h"
 
 namespace lakeload {
 namespace {
