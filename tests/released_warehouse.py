@@ -18,7 +18,7 @@ from pathlib import Path
 import openpyxl
 import servers
 from conftest import PROGRAM, Lakeload
-from test_notifications import MANAGED, Sqs, create_location, refresh
+from streams.test_notifications import MANAGED, Sqs, create_location, refresh
 
 LANDING = "/Volumes/shop/raw/landing"
 

@@ -220,7 +220,7 @@ Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(co
   if (object.location.empty() && !object.view && !FactsOf(object.kind).folder.empty())
     object.location = NewManagedFolder(object.kind);
   bool created = false;
-  TRY(database_->CommitAttempt([&]() -> Status {
+  TRY(database_->Transact([&]() -> Status {
     TRY(CheckContainer(ParentOf(object.name)));
     if (TRY(Find(object.kind, object.name))) return {};
     if (object.external)
@@ -238,7 +238,7 @@ std::string Catalog::NewManagedFolder(ObjectKind kind) const {
 }
 
 Status Catalog::Update(const FullName& name, const CatalogObject& changed) {
-  return database_->CommitAttempt([&]() -> Status {
+  return database_->Transact([&]() -> Status {
     if (TRY(Get(changed.kind, name)).location != changed.location) {
       return Fail("CONCURRENT_QUERY", "Another process has just replaced {}. Try again.", SpellName(name));
     }
@@ -274,7 +274,7 @@ Status Catalog::ForgetName(const CatalogObject& object) {
 
 Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade, bool purges) {
   bool dropped = false;
-  TRY(database_->CommitAttempt([&]() -> Status {
+  TRY(database_->Transact([&]() -> Status {
     const std::optional<CatalogObject> target = TRY(Find(kind, name));
     if (!target) return {};
     std::vector<CatalogObject> objects = TRY(Contents(kind, name));
@@ -327,7 +327,7 @@ Status Catalog::EmptyTrash(const std::function<bool(const std::string&)>& is_bei
     }
   }
   if (deleted.empty()) return outcome;
-  TRY(database_->CommitAttempt([&]() -> Status {
+  TRY(database_->Transact([&]() -> Status {
     for (const std::string& key : deleted) TRY(database_->Run(kDeleteTrash, {key}));
     return {};
   }));

@@ -56,7 +56,7 @@ constexpr std::array kUndrop = {
 Status Catalog::SetUp() {
   const auto version = [&]() -> Result<int64_t> { return TRY(database_->Run("PRAGMA user_version"))[0][0].integer(); };
   if (TRY(version()) < kFormatVersion) {
-    TRY(database_->CommitAttempt([&]() -> Status {
+    TRY(database_->Transact([&]() -> Status {
       // Another process may have been first.
       const int64_t found = TRY(version());
       if (found >= kFormatVersion) return {};

@@ -44,7 +44,7 @@ Result<std::vector<DroppedObject>> Catalog::Dropped(ObjectKind kind) {
 
 Result<bool> Catalog::Undrop(const DroppedObject& dropped) {
   bool restored = false;
-  TRY(database_->CommitAttempt([&]() -> Status {
+  TRY(database_->Transact([&]() -> Status {
     const std::vector<Row> kept = TRY(database_->Run("SELECT * FROM dropped WHERE id = ?", {dropped.id}));
     if (kept.empty()) return {};
     const CatalogObject object = ObjectOf(kept[0]);
@@ -72,7 +72,7 @@ Status Catalog::TrashExpired() {
   };
   // Mostly there is none, and then no need for the lock.
   if (TRY(expired()).empty()) return {};
-  return database_->CommitAttempt([&]() -> Status {
+  return database_->Transact([&]() -> Status {
     for (const Row& row : TRY(expired())) {
       TRY(Trash(PathOf(row[1].text())));
       TRY(ForgetDropped(row[0].text()));

@@ -56,7 +56,7 @@ Status Principals::Drop(const std::string& name) {
   if (name == kAdministrator || name == kAdministrators || name == kEveryone)
     return Fail("INVALID_PRINCIPAL_NAME", "{} is built in.", QuoteName(name));
   SqliteFile& database = catalog_.database();
-  return database.CommitAttempt([&]() -> Status {
+  return database.Transact([&]() -> Status {
     const std::vector<Row> owned = TRY(database.Run("SELECT kind, name FROM objects WHERE owner = ? LIMIT 1", {name}));
     if (!owned.empty()) {
       return Fail("PRINCIPAL_OWNS_OBJECTS", "{} owns the {} {}. Give that another owner first.", QuoteName(name),
@@ -109,7 +109,7 @@ Status Principals::Change(const std::vector<GrantRecord>& grants, bool revokes) 
   constexpr std::string_view kGrant =
       "INSERT OR IGNORE INTO grants SELECT ?1, ?2, ?3, ?4 WHERE ?2 = '' OR EXISTS "
       "(SELECT 1 FROM objects WHERE kind = ?1 AND ltrim(parent || '.' || name, '.') = ?2)";
-  return catalog_.database().CommitAttempt([&]() -> Status {
+  return catalog_.database().Transact([&]() -> Status {
     for (const GrantRecord& grant : grants)
       TRY(catalog_.database().Run(revokes ? kRevoke : kGrant,
                                   {std::string(KindName(grant.kind)), grant.object, grant.principal, grant.privilege}));

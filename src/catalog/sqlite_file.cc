@@ -51,7 +51,7 @@ Result<std::vector<Row>> SqliteFile::Run(std::string_view sql, const std::vector
   return rows;
 }
 
-Status SqliteFile::CommitAttempt(const std::function<Status()>& body) {
+Status SqliteFile::Transact(const std::function<Status()>& body) {
   TRY(Run("BEGIN IMMEDIATE"));
   // Does nothing after a commit.
   const auto roll_back = [](sqlite3* connection) { sqlite3_exec(connection, "ROLLBACK", nullptr, nullptr, nullptr); };

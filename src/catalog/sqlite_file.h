@@ -25,7 +25,7 @@ class SqliteFile {
   /// Runs one statement, with a text for each `?`. The values that come back are integers or texts.
   Result<std::vector<Row>> Run(std::string_view sql, const std::vector<std::string>& arguments = {});
   /// All of `body` or none of it, with no other writer in between.
-  Status CommitAttempt(const std::function<Status()>& body);
+  Status Transact(const std::function<Status()>& body);
 
  private:
   [[nodiscard]] Failure LastFailure() const;

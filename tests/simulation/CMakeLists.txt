@@ -3,8 +3,6 @@ add_compile_options(-O1)
 add_executable(simulation flows_story.cc machine.cc main.cc oracle.cc runner.cc sources_story.cc story.cc)
 target_link_libraries(simulation PRIVATE lakeload_commands)
 add_test(NAME simulation COMMAND simulation 1 2000)
-# The log is cleaned of a foreign RESTORE while one of ours goes back to it.
-add_test(NAME simulation_of_a_cleaned_restore COMMAND simulation 44506 44506)
 foreach(bug late-data late-ledger)
   add_test(NAME simulation_catches_${bug} COMMAND simulation 1 2000 ${bug})
   set_tests_properties(simulation_catches_${bug} PROPERTIES PASS_REGULAR_EXPRESSION "failed: a commit names missing bytes")

@@ -24,7 +24,7 @@ class EventLog {
   // Reading begins after the events that are there.
   Status Open() {
     database_ = TRY(SqliteFile::Open(path_));
-    TRY(database_->CommitAttempt([&] { return SetUp(); }));
+    TRY(database_->Transact([&] { return SetUp(); }));
     position_ = TRY(NewestId());
     return {};
   }
@@ -35,7 +35,7 @@ class EventLog {
       return database_->Run("INSERT INTO events (path, needs_listing, received_micros) VALUES (?, ?, ?)",
                             {path, needs_listing, std::to_string(now)});
     };
-    return database_->CommitAttempt([&]() -> Status {
+    return database_->Transact([&]() -> Status {
       for (const std::string& path : arrivals.paths) TRY(insert(path, "0"));
       if (arrivals.is_incomplete) TRY(insert(location_url, "1"));
       TRY(database_->Run(

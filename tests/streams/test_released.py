@@ -15,7 +15,7 @@ from test_notifications import event_log
 REFRESH_ALL = "USE shop.raw;" + "".join(f"REFRESH {name};" for name in REFRESHED)
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=sorted((Path(__file__).parents[1] / "released").iterdir()), ids=lambda path: path.name)
 def old(request, lakeload):
     with tarfile.open(request.param) as archive:
         archive.extractall(lakeload.folder, filter="tar")

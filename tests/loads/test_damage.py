@@ -28,7 +28,7 @@ def values(lakeload):
 @pytest.fixture
 def released(lakeload):
     """The folder of a table that release 0.1.0 loaded."""
-    with tarfile.open(Path(__file__).parent / "released/0.1.0.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0.tar.xz") as archive:
         archive.extractall(lakeload.folder, filter="tar")
     return lakeload.location("shop.raw.orders")
 

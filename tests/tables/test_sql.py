@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-SCRIPTS = sorted((Path(__file__).parent / "sql").glob("*.test"))
+SCRIPTS = sorted((Path(__file__).parents[1] / "sql").glob("*.test"))
 
 
 def read_steps(text):
