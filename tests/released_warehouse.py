@@ -18,7 +18,9 @@ from pathlib import Path
 import openpyxl
 import servers
 from conftest import PROGRAM, Lakeload
-from streams.test_notifications import MANAGED, Sqs, create_location, refresh
+
+sys.path.append(str(Path(__file__).parent / "streams"))
+from test_notifications import MANAGED, Sqs, create_location, refresh
 
 LANDING = "/Volumes/shop/raw/landing"
 
