@@ -208,6 +208,16 @@ Resolver Resolver::InsideView(const ViewDefinition& view) const {
   return inside;
 }
 
+Resolver Resolver::InsideQuery(ViewDefinition query, const std::map<std::string, std::string>& views) const {
+  for (const auto& [name, sql] : views) query.temporary_views.push_back(name);
+  Resolver inside = InsideView(query);
+  inside.temporary_views_ = std::make_shared<std::map<std::string, ViewDefinition>>();
+  for (const auto& [name, sql] : views)
+    inside.temporary_views()[name] = {
+        .name = {name}, .sql = sql, .schema = query.schema, .temporary_views = query.temporary_views};
+  return inside;
+}
+
 Result<ResolvedPath> Resolver::ResolvePath(std::string_view text, Use use) const {
   return Locate(text, use, /*as_table=*/false);
 }

@@ -116,6 +116,8 @@ class Resolver {
   [[nodiscard]] Result<std::optional<ViewDefinition>> FindView(const QualifiedName& name) const;
   /// What names mean in the query of a view.
   [[nodiscard]] Resolver InsideView(const ViewDefinition& view) const;
+  /// The same for a stored query that brings its own temporary views, as their queries by their names.
+  [[nodiscard]] Resolver InsideQuery(ViewDefinition query, const std::map<std::string, std::string>& views) const;
   /// By their names, in lower case.
   [[nodiscard]] std::map<std::string, ViewDefinition>& temporary_views() const { return *temporary_views_; }
 

@@ -28,6 +28,7 @@ Result<CommandResult> Run(const CommandContext& context, const TruncateStatement
 
 // create_refreshed.cc
 Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const CreateFlowStatement& statement);
 
 // refresh.cc
 Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement);

@@ -207,6 +207,13 @@ Snapshot Snapshot::WithSchema(Schema schema) const {
   return Snapshot(std::move(state));
 }
 
+Result<Snapshot> Snapshot::WithMetadata(Metadata metadata) const {
+  auto state = std::make_shared<State>(*state_);
+  state->schema = TRY(SchemaFromJson(metadata.schema_json));
+  state->metadata = std::move(metadata);
+  return Snapshot(std::move(state));
+}
+
 Snapshot Snapshot::InSession(const TimeZone& zone, const Monitor& monitor) const {
   auto state = std::make_shared<State>(*state_);
   state->zone = zone;

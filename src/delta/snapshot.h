@@ -38,6 +38,8 @@ class Snapshot {
 
   /// The same files under a schema with more columns, for a change that commits that schema too.
   [[nodiscard]] Snapshot WithSchema(Schema schema) const;
+  /// For reading files in the table's folder that were written under other metadata than the table's.
+  [[nodiscard]] Result<Snapshot> WithMetadata(Metadata metadata) const;
   /// The table as a session reads it: in its time zone, and with a notice of each damaged checkpoint that is passed
   /// over. Snapshots that are made from the result belong to that session too.
   [[nodiscard]] Snapshot InSession(const TimeZone& zone, const Monitor& monitor) const;

@@ -4,7 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "delta/features.h"
+#include "delta/schema/schema_json.h"
 #include "flow/sinks.h"
+#include "flow/state/changes.h"
+#include "flow/state/stateful_query.h"
 #include "plan/inputs.h"
 
 namespace lakeload {
@@ -26,7 +29,7 @@ Result<int64_t> Record(const Flow& flow, const BatchTarget& target, BatchOutput&
     state.update(Json::parse(batch.state));
     state["batches"] = number + (batch.is_counted ? 1 : 0);
     entries.states[flow.id] = state.dump();
-    changes.parameters = {{"outputMode", flow.starts_over ? "Complete" : "Append"},
+    changes.parameters = {{"outputMode", flow.starts_over || batch.replaces_rows ? "Complete" : "Append"},
                           {"queryId", flow.id},
                           {"epochId", std::to_string(number)}};
   }
@@ -42,7 +45,7 @@ class StreamRunner {
 
   Status Run(const SourceOpener& open) {
     source_ = TRY(open(context_));
-    if (flow_.keys.empty()) flow_.keys = source_->keys();
+    if (flow_.keys.empty() && !flow_.changes) flow_.keys = source_->keys();
     if (flow_.after_batch && !flow_.keys.empty()) {
       return Fail("UNSUPPORTED_FEATURE.STREAMING_QUERY",
                   "primaryKeys needs a table to compare with. For foreachBatch, leave it out.");
@@ -140,10 +143,15 @@ PlanContext FlowContext::BatchPlanning() const {
   return batch;
 }
 
+BatchTarget BatchTarget::ForStaging() const {
+  return {transaction, ledger, {.schema_json = SchemaToJson({})}, {}, state};
+}
+
 Result<BatchTarget> OpenBatchTarget(const Flow& flow, const Transaction& transaction, const Snapshot& table) {
   TRY(CheckWritable(table));
   if (flow.check_table) TRY(flow.check_table(table));
-  BatchTarget target{transaction, TRY(Ledger::Open(table)), flow.starts_over.value_or(table.metadata())};
+  BatchTarget target{transaction, TRY(Ledger::Open(table)), flow.starts_over.value_or(table.metadata()),
+                     flow.partition_by};
   if (flow.starts_over) target.ledger.StartOver();
   TRY(target.ledger.CheckKnown(flow.kind));
   target.state = target.ledger.StateOf(flow.id);
@@ -155,15 +163,21 @@ Result<BatchResult> RunBatch(const FlowContext& context, const Snapshot& table, 
   Transaction transaction(table.env(), table.location(), context.planning.monitor);
   BatchResult result;
   ExpectationCounts expectations;
+  std::optional<SinkState> state;
   std::optional<SinkOutput> sunk;
   const ChangeBuilder build = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
     const BatchTarget target = TRY(OpenBatchTarget(flow, transaction, base));
-    std::optional<BatchOutput> batch = TRY(write(target));
+    const BatchTarget for_rows = flow.changes ? TRY(TargetForChanges(target)) : target;
+    std::optional<BatchOutput> batch = TRY(write(for_rows));
     if (!batch) return std::nullopt;
-    TRY(ApplySink(context, target, *batch, sunk.emplace()));
+    state.emplace(context, target, *batch);
+    TRY(RunStatefulQuery(*state, for_rows, *batch));
+    TRY(ApplySink(*state, *batch, sunk.emplace()));
+    TRY(state->Finish());
     Changes changes = std::move(sunk->changes);
-    if (!batch->advances && changes.adds.empty() && !changes.metadata && batch->written.rejects.empty())
-      return std::nullopt;
+    const bool has_effect =
+        !changes.adds.empty() || !changes.removes.empty() || changes.metadata || !batch->written.rejects.empty();
+    if (!batch->advances && !has_effect) return std::nullopt;
     result = {true, batch->is_counted, std::move(batch->progress), sunk->deleted_rows};
     result.progress.stream_id = flow.id;
     result.progress.batch_id = TRY(Record(flow, target, *batch, changes));

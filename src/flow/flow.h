@@ -10,11 +10,22 @@
 #include "lakeload/stream.h"
 #include "ledger/ledger.h"
 #include "plan/changes/change_plan.h"
+#include "sql/flows.h"
 
 namespace lakeload {
 
 /// The table property that tells one life of a streaming table from the next. A full refresh changes it.
 inline constexpr std::string_view kStreamIdProperty = "lakeload.streamId";
+
+/// What a stream's aggregate writes.
+enum class OutputMode : uint8_t {
+  /// kAppend where a watermark allows, else kComplete.
+  kAsPossible,
+  /// Each group once, when the watermark has passed it.
+  kAppend,
+  /// All groups, in place of the table's rows.
+  kComplete,
+};
 
 /// One way in which rows reach a table: from a source, through a query, into a sink.
 struct Flow {
@@ -25,6 +36,8 @@ struct Flow {
   /// Names a stream's files and position in the table's ledger, which can hold those of many. Empty for a statement
   /// that is a single batch.
   std::string id;
+  /// As users know it.
+  std::string name;
   /// For the table's history.
   std::string operation = "STREAMING UPDATE";
   LoadKind kind = LoadKind::kNewFiles;
@@ -40,8 +53,11 @@ struct Flow {
   std::vector<std::string> partition_by;
   /// If any, a row takes the place of the one that has its values in these columns.
   std::vector<std::string> keys;
-  /// Each batch takes the place of all the table's rows.
-  bool replaces_rows = false;
+  /// If set, the rows are changes, and this is how they apply.
+  std::shared_ptr<const AutoCdc> changes;
+  OutputMode output_mode = OutputMode::kAsPossible;
+  /// The table has other flows, which are independent of this one.
+  bool shares_table = false;
   /// The next batch takes the place of the table's rows, ledger and metadata, even if it has no rows.
   std::optional<Metadata> starts_over;
 
@@ -71,10 +87,15 @@ struct FlowContext {
 struct BatchTarget {
   const Transaction& transaction;
   Ledger ledger;
-  /// The table's, unless the flow starts over.
+  /// What the rows are written under: the table's, unless the flow starts over or its rows are changes.
   Metadata metadata;
+  /// For metadata that has no columns yet.
+  std::vector<std::string> partition_by;
   /// The JSON object that the flow has stored.
   std::string state;
+
+  /// For rows that are only written to be read again: it takes any columns, and has no rules.
+  [[nodiscard]] BatchTarget ForStaging() const;
 };
 
 /// What a source gives for one batch, in the same form whatever the source.
@@ -94,6 +115,14 @@ struct BatchOutput {
   /// As in WritePlan.
   std::map<size_t, GivenColumn> given;
   std::optional<Retraction> retraction;
+  /// If set, the rows are the input of its first step, and were written for staging.
+  std::shared_ptr<const StatefulQuery> stateful;
+  /// For a snapshot of changes, its version as a constant.
+  std::optional<TypedExpr> snapshot_version;
+  /// The rows take the place of all the table's.
+  bool replaces_rows = false;
+  /// Earlier batches may have had some of the same rows, which must not become rejects twice.
+  bool may_repeat_rows = false;
   /// For the ledger.
   StagedEntries entries;
   /// A JSON object, whose fields go into the flow's state.

@@ -5,22 +5,8 @@
 #include "plan/stream_query.h"
 
 namespace lakeload {
-namespace {
 
 using Json = nlohmann::json;
-
-Result<std::set<std::string>> RejectedRecords(const Ledger& ledger, const std::string& path) {
-  const size_t record = FindField(RejectSchema(), "record").value_or(0);
-  std::set<std::string> records;
-  for (const RejectFile& file : ledger.manifest().rejects) {
-    for (const Row& row : TRY(ReadRows(*TRY(ReadRejects(ledger.table(), file))))) {
-      if (row[0].text() == path) records.insert(row[record].text());
-    }
-  }
-  return records;
-}
-
-}  // namespace
 
 Status PositionedSource::Discover(const Snapshot& table) {
   may_have_more_ = true;
@@ -29,6 +15,7 @@ Status PositionedSource::Discover(const Snapshot& table) {
 
 Status PositionedSource::CheckQuery(const std::shared_ptr<RowSource>& no_rows) const {
   const PlanContext planning = context_.BatchPlanning();
+  planning.shared->may_keep_state = true;
   TRY(BindOverStream(planning, context_.flow.source, *context_.flow.query, ScanOf(planning, no_rows)));
   return {};
 }
@@ -52,10 +39,15 @@ Result<std::optional<BatchOutput>> PositionedSource::Write(const BatchTarget& ta
   if (!next) return flow.starts_over ? std::optional(BatchOutput{target.metadata}) : std::nullopt;
 
   const PlanContext planning = context_.BatchPlanning();
+  planning.shared->may_keep_state = true;
   const BoundQuery query = TRY(BindOverStream(planning, flow.source, *flow.query, ScanOf(planning, next->rows)));
-  WritePlan plan{.reject_path = next->progress.source};
+  WritePlan plan{.rejects_misfits = true, .reject_path = next->progress.source};
   if (!keys().empty()) plan.known_rejects = TRY(RejectedRecords(target.ledger, next->progress.source));
-  BatchOutput output = TRY(batch_.emplace().Write({planning, context_.engine, flow}, target, query, std::move(plan)));
+  BatchOutput output =
+      TRY(batch_.emplace().Write({planning, context_.engine, flow},
+                                 planning.shared->stateful ? target.ForStaging() : target, query, std::move(plan)));
+  output.stateful = planning.shared->stateful;
+  output.may_repeat_rows = !keys().empty();
   const Json after = Json::parse(next->position);
   output.state = Json{{"position", after}}.dump();
   output.advances = after != before;

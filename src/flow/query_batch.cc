@@ -86,7 +86,7 @@ Result<BatchOutput> QueryBatch::Write(const FlowContext& context, const BatchTar
   const PlanContext& planning = context.planning;
   Transaction::Files& owner = files_.emplace(target.transaction);
   const BoundQuery rows = TRY(PlanWrite(context, target.metadata, query, plan));
-  BatchOutput output{.metadata = TRY(EvolvedMetadata(target.metadata, plan.schema, context.flow.partition_by,
+  BatchOutput output{.metadata = TRY(EvolvedMetadata(target.metadata, plan.schema, target.partition_by,
                                                      /*widens=*/false, planning.env.clock)),
                      .given = plan.given};
   const TableTarget table = TRY(

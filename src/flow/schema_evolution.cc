@@ -7,6 +7,7 @@
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
 #include "delta/table_changes.h"
+#include "sql/flows.h"
 #include "types/merge.h"
 
 namespace lakeload {
@@ -20,8 +21,12 @@ std::optional<size_t> SchemaEvolution::Find(std::string_view name) const {
   return found == slots_.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool SchemaEvolution::MayGrow(std::string_view name) const {
+  return rules_.may_grow || name.starts_with(kHiddenPrefix);
+}
+
 Result<size_t> SchemaEvolution::Take(const std::string& name) {
-  if (!Find(name) && !rules_.may_grow)
+  if (!Find(name) && !MayGrow(name))
     return Mismatch(Format("column {}.{}", QuoteName(name), Suggestion(name, FieldNames(schema_))));
   const auto [entry, is_new] = slots_.try_emplace(ToLower(name), schema_.size());
   if (is_new) schema_.push_back({name});
@@ -35,7 +40,7 @@ Status SchemaEvolution::Grow(size_t slot, const DataType& given) {
   Field& column = schema_[slot];
   if (rules_.widens && rules_.may_grow) WidenField(column, Widened(column.type, given));
   const DataType grown = column.type.Is(TypeKind::kNull) ? VoidAsString(given) : WithNewFields(column.type, given);
-  if (grown != column.type && !rules_.may_grow)
+  if (grown != column.type && !MayGrow(column.name))
     return Mismatch(Format("fields in {}, which is {} there.", QuoteName(column.name), given.ToSql()));
   column.type = grown;
   return {};

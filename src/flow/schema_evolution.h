@@ -26,6 +26,8 @@ class SchemaEvolution {
 
   /// Of a column that the table had, or has gained.
   [[nodiscard]] std::optional<size_t> Find(std::string_view name) const;
+  /// The columns that only staged rows have may always be added.
+  [[nodiscard]] bool MayGrow(std::string_view name) const;
   /// The index of the table's column. A new one is added without a type. Fails for a name that was taken before.
   Result<size_t> Take(const std::string& name);
   /// Gives the column the type or the fields that values of type `given` call for.

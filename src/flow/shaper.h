@@ -21,6 +21,8 @@ class Shaper {
   using MisfitHandler = std::function<Status(int64_t row, const std::string& column, const std::string& reason)>;
   /// If a row causes the error, `failed_row` is set to it. With `on_misfit`, rows that do not fit are left out.
   Result<BatchPtr> Shape(BatchPtr batch, int64_t& failed_row, const MisfitHandler& on_misfit);
+  /// Leaves out more rows of what Shape gave last, so that InputRow stays right.
+  Result<BatchPtr> Keep(BatchPtr batch, const std::function<bool(int64_t)>& keeps);
   /// The rows that pass the filters.
   Result<std::vector<int64_t>> KeptRows(BatchPtr batch);
   /// Where a row that passed the filters, or failed in one, stood in the last batch.
@@ -30,7 +32,6 @@ class Shaper {
   explicit Shaper(const WritePlan& plan) : plan_(plan), schema_(ToArrowSchema(plan.schema)) {}
 
   Result<BatchPtr> Filter(BatchPtr batch, int64_t& failed_row);
-  Result<BatchPtr> Keep(BatchPtr batch, const std::function<bool(int64_t)>& keeps);
   Result<std::vector<ArrayPtr>> Compute(const BatchPtr& batch, int64_t& failed_row);
   Result<ArrayPtr> Store(size_t slot, const ArrayPtr& values, int64_t& failed_row);
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "flow/flow.h"
-#include "query/rewrite.h"
+#include "flow/state/sink_state.h"
 
 namespace lakeload {
 
@@ -14,7 +13,8 @@ struct SinkOutput {
   std::optional<NewFiles> files;
 };
 
-/// Turns a batch into changes of the table, as the flow says: it appends the rows, upserts them, or replaces all.
-Status ApplySink(const FlowContext& context, const BatchTarget& target, const BatchOutput& batch, SinkOutput& output);
+/// Turns a batch into changes of the table: it appends the rows, upserts them, applies them as changes, or replaces
+/// all.
+Status ApplySink(SinkState& state, BatchOutput& batch, SinkOutput& output);
 
 }  // namespace lakeload

@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 
 #include "formats/source/discovery.h"
+#include "sql/flows.h"
 #include "types/text/value_text.h"
 
 namespace lakeload {
@@ -28,6 +29,7 @@ void TaskOutput::HandTo(Transaction::Files& owner, const std::string& table_loca
 Status TaskWriter::Open(Engine& engine, std::unique_ptr<TableWriter> writer) {
   shaper_.emplace(TRY(Shaper::Open(plan_, engine)));
   if (target_.new_fill) fill_ = TRY(target_.new_fill());
+  if (target_.new_expectations) expect_ = TRY(target_.new_expectations());
   writer_ = writer ? std::move(writer) : TRY(TableWriter::Open(env_, target_));
   return {};
 }
@@ -38,7 +40,8 @@ std::string TaskWriter::RecordOf(const arrow::RecordBatch& batch, int64_t row) c
   Value::Items values;
   for (const auto& [slot, given] : plan_.given) {
     const auto input = std::ranges::find(plan_.inputs, plan_.outputs[slot].column, &BoundColumn::id);
-    if (given != GivenColumn::kFromRow || input == plan_.inputs.end()) continue;
+    if (given != GivenColumn::kFromRow || input == plan_.inputs.end() || plan_.schema[slot].name == kOperationColumn)
+      continue;
     fields.push_back({plan_.schema[slot].name, input->type});
     values.push_back(ValueAt(*batch.column(static_cast<int>(input - plan_.inputs.begin())), row));
   }
@@ -49,31 +52,48 @@ std::string TaskWriter::RecordOf(const arrow::RecordBatch& batch, int64_t row) c
 
 Status TaskWriter::Write(const BatchPtr& batch, int64_t& failed_row, const RowTracer& trace,
                          const CopiedRowGroup* copied) {
-  const Shaper::MisfitHandler reject_row = [&](int64_t row, const std::string& column,
-                                               const std::string& reason) -> Status {
-    Reject reject{.path = plan_.reject_path.value_or(""), .column = column, .reason = reason};
+  const auto reject_row = [&](int64_t row, std::optional<std::string> column, const std::string& reason) -> Status {
+    Reject reject{.path = plan_.reject_path, .column = std::move(column), .reason = reason};
     if (trace) TRY(trace(row, reject));
     if (!trace) reject.record = RecordOf(*batch, row);
     return plan_.known_rejects.contains(reject.record) ? Status() : AddReject(reject);
   };
-  const Status written = shaper()
-                             .Shape(batch, failed_row, plan_.reject_path ? reject_row : nullptr)
-                             .and_then([&](BatchPtr shaped) -> Status {
-                               if (shaped->num_rows() == 0) return {};
-                               if (fill_) shaped = TRY(fill_(std::move(shaped), failed_row));
-                               rows_ += shaped->num_rows();
-                               return copied != nullptr ? writer_->WriteCopied(shaped, *copied)
-                                                        : writer_->Write(std::move(shaped), failed_row);
-                             });
+  const auto write = [&]() -> Status {
+    BatchPtr shaped =
+        TRY(shaper().Shape(batch, failed_row, plan_.rejects_misfits ? Shaper::MisfitHandler(reject_row) : nullptr));
+    if (shaped->num_rows() == 0) return {};
+    if (fill_) shaped = TRY(fill_(std::move(shaped), failed_row));
+    std::set<int64_t> dropped;
+    const auto drop = [&](int64_t row, const std::string& reason) {
+      dropped.insert(row);
+      return reject_row(shaper().InputRow(row), std::nullopt, reason);
+    };
+    if (expect_) TRY(expect_(shaped, expectations_, drop, failed_row));
+    if (!dropped.empty()) shaped = TRY(shaper().Keep(shaped, [&](int64_t row) { return !dropped.contains(row); }));
+    rows_ += shaped->num_rows();
+    return copied != nullptr ? writer_->WriteCopied(shaped, *copied) : writer_->Write(std::move(shaped), failed_row);
+  };
+  Status written = write();
   if (!written) failed_row = shaper().InputRow(failed_row);
   return written;
 }
 
 Result<TaskOutput> TaskWriter::Finish() {
-  TaskOutput output{rows_ - writer_->counts().dropped, writer_->counts()};
+  TaskOutput output{rows_, expectations_};
   if (const std::optional<RejectFile> file = TRY(rejects_.Finish())) output.rejects = {*file};
   output.files = TRY(writer_->Finish());
   return output;
+}
+
+Result<std::set<std::string>> RejectedRecords(const Ledger& ledger, const std::string& path) {
+  const size_t record = FindField(RejectSchema(), "record").value_or(0);
+  std::set<std::string> records;
+  for (const RejectFile& file : ledger.manifest().rejects) {
+    for (const Row& row : TRY(ReadRows(*TRY(ReadRejects(ledger.table(), file))))) {
+      if (row[0].text() == path) records.insert(row[record].text());
+    }
+  }
+  return records;
 }
 
 void NoticeRejects(const Monitor& monitor, int64_t count, std::vector<std::string> paths) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "flow/shaper.h"
+#include "ledger/ledger.h"
 #include "ledger/rejects.h"
 #include "table/table_writer.h"
 #include "table/transaction.h"
@@ -24,7 +25,8 @@ struct TaskOutput {
 };
 
 /// The second half of any source's task: it shapes the batches that the task reads, and writes them as data files, and
-/// what does not fit as rejects. One that is destroyed before Finish succeeds deletes its files.
+/// what does not fit, or is dropped by an expectation, as rejects. One that is destroyed before Finish succeeds deletes
+/// its files.
 class TaskWriter {
  public:
   /// Fills in the path, line and record of a row of the last batch.
@@ -54,10 +56,14 @@ class TaskWriter {
   RejectWriter rejects_{env_.storage, target_.location};
   std::optional<Shaper> shaper_;
   BatchFill fill_;
+  BatchExpectations expect_;
+  ExpectationCounts expectations_;
   std::unique_ptr<TableWriter> writer_;
   int64_t rows_ = 0;
 };
 
+/// The `record` of each of the table's rejects that has this path.
+Result<std::set<std::string>> RejectedRecords(const Ledger& ledger, const std::string& path);
 /// Tells users how many records of these files or sources have become rejects, if any have.
 void NoticeRejects(const Monitor& monitor, int64_t count, std::vector<std::string> paths);
 

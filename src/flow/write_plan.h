@@ -37,9 +37,10 @@ struct WritePlan {
   /// the output is stored only if nothing is lost.
   std::map<size_t, TypedExpr> conversions;
   TimeZone zone;
-  /// If set, a row with a value that its column cannot hold is a reject, and no error. This is its path, unless it
-  /// can be traced to a file.
-  std::optional<std::string> reject_path;
+  /// A row with a value that its column cannot hold is a reject, and no error.
+  bool rejects_misfits = false;
+  /// The path of the rejects that cannot be traced to a file.
+  std::string reject_path;
   /// The records of rejects that the table has already, from a source that gives rows again.
   std::set<std::string> known_rejects;
 };

@@ -123,6 +123,9 @@ Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vect
     manifests.insert(*id);
     for (const Segment& segment : manifest.segments) parts.insert(segment.name);
     for (const RejectFile& file : manifest.rejects) parts.insert(file.name);
+    for (const auto& [name, state] : manifest.state_files) {
+      for (const AddFile& file : state) parts.emplace(FileName(file.path));
+    }
     id = VersionOfManifest(*id) > first ? manifest.previous : std::nullopt;
     if (id && !TRY(table.env().storage.Stat(ManifestPath(table, *id)))) break;
   }

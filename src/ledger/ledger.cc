@@ -208,6 +208,8 @@ Result<Txn> Ledger::Record(const StagedEntries& staged, LoadKind kind) const {
     segment.loaded_micros = table_.env().clock.NowMicros();
     next.segments.push_back(std::move(segment));
   }
+  for (const auto& [name, files] : staged.state_files) next.state_files[name] = files;
+  if (staged.replaces_rejects) next.rejects.clear();
   next.rejects = TRY(CompactRejects(table_, std::move(next.rejects)));
   for (const RejectFile& file : staged.rejects) next.rejects.push_back({file.name, file.rows, table_.version() + 1});
   nlohmann::json states = nlohmann::json::parse(next.sources);

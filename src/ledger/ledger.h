@@ -67,6 +67,10 @@ struct StagedEntries {
   std::vector<RejectFile> rejects;
   /// By a stream's id, its new state as JSON.
   std::map<std::string, std::string> states;
+  /// They take the place of those under the same names.
+  StateFiles state_files;
+  /// The earlier rejects are forgotten.
+  bool replaces_rejects = false;
 };
 
 /// Which files a table had loaded as of one snapshot. Its const methods are thread-safe.

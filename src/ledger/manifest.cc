@@ -53,6 +53,11 @@ Json ToJson(const Manifest& manifest) {
                {"rejects", Json::array()},        {"sources", Json::parse(manifest.sources)}};
   for (const RejectFile& file : manifest.rejects)
     json["rejects"].push_back({{"name", file.name}, {"rows", file.rows}, {"version", file.version}});
+  for (const auto& [name, files] : manifest.state_files) {
+    for (const AddFile& file : files)
+      json["stateFiles"][name].push_back(
+          {{"path", file.path}, {"size", file.size}, {"stats", file.stats.value_or("{}")}});
+  }
   if (manifest.previous) json["previous"] = *manifest.previous;
   if (manifest.restored_at) json["restoredAt"] = *manifest.restored_at;
   return json;
@@ -77,6 +82,12 @@ Manifest FromJson(const Json& json) {
   }
   for (const Json& file : json.at("rejects"))
     manifest.rejects.push_back({file.at("name"), file.at("rows"), file.at("version")});
+  const Json state = json.value("stateFiles", Json::object());
+  for (const auto& [name, files] : state.items()) {
+    for (const Json& file : files)
+      manifest.state_files[name].push_back(
+          {.path = file.at("path"), .size = file.at("size"), .stats = file.at("stats").get<std::string>()});
+  }
   return manifest;
 }
 

@@ -8,6 +8,7 @@
 #include "delta/snapshot.h"
 
 // docs/stored-formats.md describes what these look like on disk.
+#include <map>
 
 namespace lakeload {
 
@@ -35,6 +36,9 @@ struct RejectFile {
   int64_t version = 0;
 };
 
+/// By a name, the Parquet files in which a sink keeps one kind of state. Their paths are relative to the table.
+using StateFiles = std::map<std::string, std::vector<AddFile>>;
+
 /// The whole ledger as of one commit.
 struct Manifest {
   std::string table_id;
@@ -48,6 +52,7 @@ struct Manifest {
   std::vector<RejectFile> rejects;
   /// JSON that is carried from one manifest to the next: each source's own state.
   std::string sources = "{}";
+  StateFiles state_files;
   /// False if it was read from format 1.
   bool has_checksum = true;
 };

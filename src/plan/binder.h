@@ -17,6 +17,15 @@
 namespace lakeload {
 
 struct SourceKind;
+struct StatefulQuery;
+
+/// Of a stream: the greatest time in a column, less a delay. Rows from before it are late.
+struct Watermark {
+  ColumnId column = 0;
+  int64_t delay_micros = 0;
+  /// The time windows over that column.
+  std::vector<ColumnId> windows;
+};
 
 /// What planning one statement needs. The references outlive the statement.
 struct PlanContext {
@@ -36,6 +45,16 @@ struct PlanContext {
     std::optional<BoundQuery> stream_rows;
     /// Whether a STREAM relation was bound.
     bool has_stream = false;
+    std::optional<Watermark> watermark;
+    /// Set by a stream that can keep state. BindOverStream then sets `stateful` for a query that needs it.
+    bool may_keep_state = false;
+    std::shared_ptr<const StatefulQuery> stateful;
+    /// By name, table functions without arguments that only this statement has.
+    std::map<std::string, std::shared_ptr<RowSource>> own_functions;
+    /// False once something was bound that can change while all inputs stay the same, such as the time.
+    bool is_repeatable = true;
+    /// The queries of the views that were bound, one after the other.
+    std::string view_texts;
   };
   std::shared_ptr<Shared> shared = std::make_shared<Shared>();
 

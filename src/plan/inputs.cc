@@ -65,6 +65,7 @@ struct InputFinder {
   }
 
   Status Visit(const Relation& relation) {
+    if (relation.watermark) TRY(Visit(relation.watermark->time));
     if (const auto* join = std::get_if<Relation::Joined>(&relation.form)) return VisitEach(join->inputs, join->on);
     if (const auto* subquery = std::get_if<Relation::Subquery>(&relation.form)) return Visit(subquery->query);
     if (const auto* function = std::get_if<Relation::Function>(&relation.form)) TRY(Visit(function->call));

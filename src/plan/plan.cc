@@ -33,6 +33,7 @@ bool PassesThrough(const PlanNode& node, size_t input) {
     return std::ranges::none_of(extend->columns,
                                 [](const NamedExpr& column) { return column.expr.Contains(TypedKind::kWindow); });
   }
+  if (const auto* keep = std::get_if<PlanNode::Keep>(&node.step)) return keep->keys.empty();
   if (const auto* sort = std::get_if<PlanNode::Sort>(&node.step)) return !sort->limit && sort->offset == 0;
   return !std::holds_alternative<PlanNode::Aggregate>(node.step) &&
          !std::holds_alternative<PlanNode::Combine>(node.step);

@@ -114,6 +114,10 @@ struct PlanNode {
   struct Keep {
     std::vector<ColumnId> columns;
     bool distinct = false;
+    /// With `distinct`: if any, rows count as equal when they agree in these.
+    std::vector<ColumnId> keys;
+    /// In a stream, a key is forgotten once the watermark has passed it by its delay.
+    bool is_within_watermark = false;
   };
 
   /// One use of common rows, under column ids of its own. It has no input.

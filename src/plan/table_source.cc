@@ -105,6 +105,7 @@ class DeltaSource final : public TableSource {
   }
 
   [[nodiscard]] const Schema& schema() const override { return schema_; }
+  [[nodiscard]] const Snapshot& table() const override { return table_; }
   [[nodiscard]] const std::vector<AddFile>& files() const override { return files_; }
   [[nodiscard]] const std::vector<size_t>& candidates() const override { return candidates_; }
 

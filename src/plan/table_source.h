@@ -18,6 +18,7 @@ class TableSource : public RowSource {
                                                    std::optional<std::vector<AddFile>> files = {},
                                                    bool positions = false);
 
+  [[nodiscard]] virtual const Snapshot& table() const = 0;
   /// Those that it was opened with, whatever is skipped.
   [[nodiscard]] virtual const std::vector<AddFile>& files() const = 0;
   /// The indices of those that may hold rows for the conditions given to Restrict.

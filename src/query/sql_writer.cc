@@ -448,6 +448,11 @@ class SqlWriter {
 
   Status WriteStep(const PlanNode::Keep& keep, Inputs inputs) {
     out_ += keep.distinct ? "SELECT DISTINCT " : "SELECT ";
+    if (!keep.keys.empty()) {
+      out_ += "ON (";
+      TRY(Names(keep.keys));
+      out_ += ") ";
+    }
     TRY(keep.columns.empty() ? Put(Filler()) : Names(keep.columns));
     return From(*inputs[0]);
   }

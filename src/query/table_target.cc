@@ -10,6 +10,7 @@
 #include "delta/properties.h"
 #include "delta/schema/schema_json.h"
 #include "plan/changes/table_rules.h"
+#include "sql/flows.h"
 #include "table/identity.h"
 #include "types/text/value_text.h"
 
@@ -60,16 +61,16 @@ struct TableChecks {
     return {};
   }
 
-  Status Expect(Projector& projector, const BatchPtr& batch, ExpectationCounts& counts, std::vector<bool>& drops,
-                int64_t& failed_row) const {
+  Status Expect(Projector& projector, const BatchPtr& batch, ExpectationCounts& counts,
+                const std::function<Status(int64_t, const std::string&)>& drop, int64_t& failed_row) const {
     const std::vector<ArrayPtr> outcomes = TRY(projector.Project(batch, failed_row));
     counts.checked += batch->num_rows();
+    std::map<int64_t, std::string> reasons;
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const auto& holds = static_cast<const arrow::BooleanArray&>(*outcomes[i]);
       const int64_t failures = holds.length() - holds.true_count();
       counts.failed[constraints[i].name] += failures;
       if (failures == 0 || i < first_dropping) continue;
-      drops.resize(holds.length());
       for (int64_t row = 0; row < holds.length(); ++row) {
         if (holds.IsValid(row) && holds.Value(row)) continue;
         if (i >= first_failing) {
@@ -77,10 +78,12 @@ struct TableChecks {
           return Fail("EXPECTATION_VIOLATION", "The expectation {}. Mend the source, or write ON VIOLATION DROP ROW.",
                       Violation(constraints[i], *batch, row));
         }
-        counts.dropped += drops[row] ? 0 : 1;
-        drops[row] = true;
+        std::string& reason = reasons[row];
+        reason += Format("{}The expectation {}.", reason.empty() ? "" : " ", Violation(constraints[i], *batch, row));
       }
     }
+    counts.dropped += std::ssize(reasons);
+    for (const auto& [row, reason] : reasons) TRY(drop(row, reason));
     return {};
   }
 };
@@ -159,10 +162,16 @@ Result<TableTarget> MakeTarget(const PlanContext& context, Engine& engine, const
     if (target.schema.empty() || !with_expectations) continue;
     expected->constraints.append_range(TRY(BindConstraints(context, target.properties, prefix, expected->columns)));
   }
+  // A delete or truncate of AUTO CDC need not have the values that the conditions are about.
+  if (const std::optional<size_t> slot = FindField(target.schema, kOperationColumn)) {
+    for (CheckConstraint& each : expected->constraints)
+      each.condition = Form(TypeKind::kBoolean, "CASE WHEN $0 = 0 THEN $1 ELSE true END",
+                            {expected->columns[*slot].Ref(), each.condition});
+  }
   if (!expected->constraints.empty()) {
     target.new_expectations = [expected, &engine]() -> Result<BatchExpectations> {
       const std::shared_ptr<Projector> projector = TRY(expected->NewProjector(engine));
-      return [expected, projector](const BatchPtr& batch, auto&... results) {
+      return [expected, projector](const BatchPtr& batch, auto&&... results) {
         return expected->Expect(*projector, batch, results...);
       };
     };

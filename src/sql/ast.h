@@ -7,8 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include <map>
 #include "sql/changes.h"
 #include "sql/expr.h"
+#include "sql/flows.h"
 #include "sql/governance.h"
 #include "sql/object_kind.h"
 #include "sql/query.h"
@@ -106,13 +108,19 @@ struct Expectation {
 struct CreateRefreshedStatement {
   RefreshedKind kind = RefreshedKind::kStreamingTable;
   bool or_refresh = false;
-  /// With a query, and perhaps with columns too. A view's column that is given no type is VOID.
+  /// Perhaps with columns too. A streaming table may lack the query. A view's column that is given no type is VOID.
   CreateTableStatement table;
   std::vector<Expectation> expectations;
   std::optional<Schedule> schedule;
   std::string columns_sql;
   std::string clustering_sql;
   std::string query_sql;
+  /// PRIVATE or TEMPORARY.
+  bool is_private = false;
+  /// Set by a pipeline: all of the table's named flows. Otherwise it keeps those that it has, and does not run them.
+  std::optional<std::vector<FlowDefinition>> flows;
+  /// Set by a pipeline: by their names in lower case, the queries of the pipeline's own views that it reads.
+  std::map<std::string, std::string> views;
 };
 
 struct RefreshStatement {
@@ -135,6 +143,9 @@ struct CreateViewStatement {
   bool or_replace = false;
   bool if_not_exists = false;
   bool temporary = false;
+  /// LIVE VIEW, which only a pipeline takes. It is temporary.
+  bool is_live = false;
+  std::vector<Expectation> expectations;
   /// ALTER VIEW ... AS.
   bool alters = false;
   std::vector<Identifier> columns;
@@ -342,6 +353,6 @@ using Statement =
                  CreateViewStatement, AlterTableStatement, RenameStatement, CommentStatement, InsertStatement,
                  DeleteStatement, UpdateStatement, MergeStatement, RestoreStatement, OptimizeStatement, VacuumStatement,
                  SetStatement, CreateRefreshedStatement, RefreshStatement, AlterScheduleStatement, GovernanceStatement,
-                 UndropStatement, ShowDroppedStatement, QueryStatement>;
+                 UndropStatement, ShowDroppedStatement, CreateFlowStatement, QueryStatement>;
 
 }  // namespace lakeload

@@ -43,6 +43,18 @@ struct Relation {
     std::vector<Identifier> using_columns;
   };
 
+  /// `WATERMARK time [AS name] DELAY OF interval`.
+  struct Watermark {
+    Expr time;
+    std::optional<Identifier> name;
+    int64_t delay_micros = 0;
+  };
+  /// `DROP DUPLICATES [(keys)] [WITHIN WATERMARK]`.
+  struct Deduplication {
+    std::vector<Identifier> keys;
+    bool is_within_watermark = false;
+  };
+
   SourceSpan span;
   std::variant<Table, Function, Subquery, Joined> form;
   bool lateral = false;
@@ -50,6 +62,10 @@ struct Relation {
   bool streams = false;
   /// `WITH (SKIPCHANGECOMMITS)` after a streamed table.
   bool skips_change_commits = false;
+  /// The other options in those parentheses, each a name and its value.
+  std::vector<std::pair<StringLiteral, StringLiteral>> stream_options;
+  std::optional<Watermark> watermark;
+  std::optional<Deduplication> deduplication;
   std::optional<Identifier> alias;
   std::vector<Identifier> column_aliases;
 };

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "delta/properties.h"
 #include "table/identity.h"
-#include "types/keep_rows.h"
 
 namespace lakeload {
 namespace {
@@ -94,7 +93,6 @@ Result<Metadata> TableTarget::WithIdentitiesUsed(Metadata metadata) const {
 Result<RowChecker> RowChecker::Open(const TableTarget& target) {
   RowChecker checker;
   if (target.new_check) checker.check_ = TRY(target.new_check());
-  if (target.new_expectations) checker.expectations_ = TRY(target.new_expectations());
   for (const auto& [key, sql] : target.properties) {
     if (key.starts_with(kConstraintPrefix) && !checker.check_)
       return Fail("INTERNAL_ERROR", "{} would go unchecked.", key);
@@ -117,17 +115,6 @@ Result<RowChecker> RowChecker::Open(const TableTarget& target) {
 }
 
 Result<BatchPtr> RowChecker::Enforce(BatchPtr batch, int64_t& failed_row) {
-  std::vector<bool> drops;
-  if (expectations_) TRY(expectations_(batch, counts_, drops, failed_row));
-  if (drops.empty()) return EnforceRules(std::move(batch), failed_row);
-  Result<BatchPtr> kept =
-      EnforceRules(TRY(KeepRows(std::move(batch), [&](size_t row) { return !drops[row]; })), failed_row);
-  // The caller counts the dropped rows too.
-  for (int64_t row = 0; !kept && row <= failed_row && row < std::ssize(drops); ++row) failed_row += drops[row] ? 1 : 0;
-  return kept;
-}
-
-Result<BatchPtr> RowChecker::EnforceRules(BatchPtr batch, int64_t& failed_row) {
   for (const Rule& rule : rules_) {
     const ArrayPtr array = batch->column(rule.column);
     if ((!rule.field.nullable && array->null_count() > 0) || ForbidsNullInside(rule.field.type)) {

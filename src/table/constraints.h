@@ -27,9 +27,10 @@ struct ExpectationCounts {
   [[nodiscard]] Properties ToMetrics() const;
 };
 
-/// Like BatchCheck, for expectations. It adds to the counts, and marks the rows to drop in a list that starts empty.
-using BatchExpectations = std::function<Status(const BatchPtr& batch, ExpectationCounts& counts,
-                                               std::vector<bool>& drops, int64_t& failed_row)>;
+/// Like BatchCheck, for expectations. It adds to the counts, and tells `drop` why each row that is to go must go.
+using BatchExpectations = std::function<Status(
+    const BatchPtr& batch, ExpectationCounts& counts,
+    const std::function<Status(int64_t row, const std::string& reason)>& drop, int64_t& failed_row)>;
 
 /// Gives new rows the values of their generated and identity columns, where those are NULL. Not thread-safe.
 using BatchFill = std::function<Result<BatchPtr>(BatchPtr batch, int64_t& failed_row)>;
@@ -55,7 +56,7 @@ struct TableTarget {
 };
 
 /// What a table demands of its rows beyond their types: NOT NULL, at any depth, the lengths of VARCHAR and CHAR, and
-/// its CHECK constraints. Its expectations come first, and may drop rows. Not thread-safe.
+/// its CHECK constraints. Not thread-safe.
 class RowChecker {
  public:
   static Result<RowChecker> Open(const TableTarget& target);
@@ -64,8 +65,7 @@ class RowChecker {
   /// which row caused it.
   Result<BatchPtr> Enforce(BatchPtr batch, int64_t& failed_row);
 
-  [[nodiscard]] bool DemandsNothing() const { return rules_.empty() && !check_ && !expectations_; }
-  [[nodiscard]] const ExpectationCounts& counts() const { return counts_; }
+  [[nodiscard]] bool DemandsNothing() const { return rules_.empty() && !check_; }
 
  private:
   struct Rule {
@@ -76,12 +76,8 @@ class RowChecker {
     bool forbids_empty = false;
   };
 
-  Result<BatchPtr> EnforceRules(BatchPtr batch, int64_t& failed_row);
-
   std::vector<Rule> rules_;
   BatchCheck check_;
-  BatchExpectations expectations_;
-  ExpectationCounts counts_;
 };
 
 }  // namespace lakeload

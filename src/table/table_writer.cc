@@ -122,9 +122,7 @@ class PartitionedWriter final : public TableWriter {
 
   Status Write(BatchPtr batch, int64_t& failed_row) override {
     if (batch->num_rows() == 0) return {};
-    const int64_t given_rows = batch->num_rows();
     batch = TRY(checker_.Enforce(std::move(batch), failed_row));
-    if (batch->num_rows() == 0) return {};
     if (has_void_) batch = WithoutVoidFields(*batch, target_.schema);
     if (target_.schema.empty())
       batch = arrow::RecordBatch::Make(arrow_schema_, batch->num_rows(),
@@ -137,8 +135,7 @@ class PartitionedWriter final : public TableWriter {
     partitioner_.Assign(*batch, numbers);
     while (partitions_.size() < partitioner_.size()) {
       const Status added = AddPartition(partitioner_.ValuesOf(partitions_.size()));
-      if (!added && batch->num_rows() == given_rows)
-        failed_row = std::ranges::find(numbers, partitions_.size()) - numbers.begin();
+      if (!added) failed_row = std::ranges::find(numbers, partitions_.size()) - numbers.begin();
       TRY(Status(added));
     }
     // Batches come with any names, and only those with the same can be joined.
@@ -153,14 +150,12 @@ class PartitionedWriter final : public TableWriter {
     return std::exchange(finished_, {});
   }
 
-  [[nodiscard]] ExpectationCounts counts() const override { return checker_.counts(); }
-
   bool TakesChunks(ChunkCopyOptions& copy_options) const override {
     copy_options.codecs = {options_.codec};
     if (!target_.properties.contains(std::string(kCodecProperty))) copy_options.codecs.push_back(ParquetCodec::kZstd);
     copy_options.delta_integers = options_.delta_integers;
     return partition_schema_.empty() && !target_.schema.empty() && checker_.DemandsNothing() && !target_.new_fill &&
-           !has_void_;
+           !target_.new_expectations && !has_void_;
   }
 
   Status WriteCopied(const BatchPtr& batch, const CopiedRowGroup& group) override {

@@ -27,7 +27,6 @@ class TableWriter {
   /// Takes the table's columns, in its order and types. If a row causes the error, `failed_row` is set to it.
   virtual Status Write(BatchPtr batch, int64_t& failed_row) = 0;
   virtual Result<std::vector<AddFile>> Finish() = 0;
-  [[nodiscard]] virtual ExpectationCounts counts() const { return {}; }
 
   /// Whether the table takes a source's Parquet chunks as they are. If so, sets which.
   virtual bool TakesChunks(ChunkCopyOptions& /*copy_options*/) const { return false; }

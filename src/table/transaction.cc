@@ -33,6 +33,10 @@ void Transaction::Files::Add(std::span<const AddFile> files) {
   data_files_.append_range(files | std::views::transform(&AddFile::path));
 }
 
+void Transaction::Files::KeepAsSideFile(const AddFile& file) {
+  if (std::erase(data_files_, file.path) > 0) AddSideFile(ResolveFilePath(outcome_->location, file.path));
+}
+
 void Transaction::NoteMayHaveLanded(std::span<const AddFile> adds) {
   outcome_->committed.emplace(std::from_range, adds | std::views::transform(&AddFile::path));
 }

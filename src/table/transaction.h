@@ -31,6 +31,8 @@ class Transaction {
     void Add(std::span<const AddFile> files);
     /// For a file that the log does not name, such as one of rejects. It stays if any commit may have landed.
     void AddSideFile(std::string path) { side_files_.push_back(std::move(path)); }
+    /// Makes a side file of one that was added as a data file.
+    void KeepAsSideFile(const AddFile& file);
 
    private:
     std::shared_ptr<const Outcome> outcome_;

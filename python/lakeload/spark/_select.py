@@ -57,6 +57,10 @@ class Select:
     def limited(self, count: int) -> "Select":
         return Select.of(f"{self.query if self.order else self.select('*').query} LIMIT {count:d}", self)
 
+    def suffixed(self, clause: str) -> "Select":
+        """With a clause that follows a relation, such as WATERMARK."""
+        return Select.of(f"SELECT * FROM ({self.sql()}) {clause}", self)
+
     def step(self, sql: str) -> "Select":
         return replace(self, steps=(*self.steps, self.resolve(sql)), query="", order="", parents=(self,))
 

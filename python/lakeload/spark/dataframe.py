@@ -181,8 +181,18 @@ class DataFrame:
         if subset is None:
             return self.distinct()
         keys = _sql.names(spread((subset,)))
-        numbering = f"row_number() OVER (PARTITION BY {keys} ORDER BY {self._select.order or keys})"
+        if not self._select.order:
+            return self._derive(self._select.suffixed(f"DROP DUPLICATES ({keys})"))
+        numbering = f"row_number() OVER (PARTITION BY {keys} ORDER BY {self._select.order})"
         return self._derive(self._select.select("*", f"QUALIFY {numbering} = 1"))
+
+    def dropDuplicatesWithinWatermark(self, subset: list[str] | None = None) -> "DataFrame":
+        keys = "" if subset is None else f"({_sql.names(spread((subset,)))})"
+        return self._derive(self._select.suffixed(f"DROP DUPLICATES {keys} WITHIN WATERMARK"))
+
+    def withWatermark(self, eventTime: str, delayThreshold: str) -> "DataFrame":
+        delay = f"INTERVAL {_sql.interval_micros(delayThreshold)} MICROSECONDS"
+        return self._derive(self._select.suffixed(f"WATERMARK {_sql.names([eventTime])} DELAY OF {delay}"))
 
     def orderBy(self, *cols: Any, ascending: bool | list[bool] = True) -> "DataFrame":
         keys = [as_column(col) for col in spread(cols)]

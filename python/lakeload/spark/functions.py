@@ -79,6 +79,13 @@ def expr(str: str) -> Column:
     return Column(_column.expression_sql(str), _sql.fragment(str))
 
 
+def window(
+    timeColumn: ColumnOrName, windowDuration: str, slideDuration: str | None = None, startTime: str | None = None
+) -> Column:
+    sizes = (windowDuration, slideDuration or windowDuration, startTime or "0 seconds")
+    return _call("window", [_argument(timeColumn), *map(_column.value_sql, sizes)]).alias("window")
+
+
 def call_function(funcName: str, *cols: ColumnOrName) -> Column:
     return _call(_sql.name(funcName), map(_argument, cols))
 

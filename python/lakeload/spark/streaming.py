@@ -3,7 +3,6 @@
 import atexit
 import collections
 import logging
-import re
 import sys
 import threading
 import uuid
@@ -22,27 +21,13 @@ log = logging.getLogger("lakeload")
 
 BatchFunction: TypeAlias = Callable[["DataFrame", int], object]
 
-_MICROS = {"microsecond": 1, "millisecond": 10**3, "second": 10**6, "minute": 60 * 10**6, "hour": 3600 * 10**6}
-_MICROS |= {"day": 24 * _MICROS["hour"], "week": 7 * 24 * _MICROS["hour"]}
-
-
-def _interval_micros(text: str) -> int:
-    part = rf"\s*(\d{{1,6}}(?:\.\d+)?)\s*({'|'.join(_MICROS)})s?"
-    spelled = str(text).lower().strip().removeprefix("interval")
-    if not re.fullmatch(f"(?:{part})+", spelled):
-        raise PySparkValueError("INVALID_INTERVAL_FORMAT", f"An interval is like '10 seconds', not {text!r}.")
-    return sum(round(float(count) * _MICROS[unit]) for count, unit in re.findall(part, spelled))
-
 
 class DataStreamWriter(Writer):
     _trigger = ("processingTime", 0)
     _function: BatchFunction | None = None
 
     def outputMode(self, outputMode: str) -> Self:
-        # Without aggregates, which a stream cannot have, the two are the same.
-        if outputMode.lower() not in ("append", "update"):
-            raise unsupported(f"the output mode {outputMode}", "Append, and aggregate in a materialized view.")
-        return self
+        return self.option("outputMode", outputMode)
 
     def queryName(self, queryName: str) -> Self:
         return self.option("queryName", queryName)
@@ -62,7 +47,7 @@ class DataStreamWriter(Writer):
         if once or availableNow:
             self._trigger = ("once" if once else "availableNow", 0)
         else:
-            interval = _interval_micros(str(given[0]))
+            interval = _sql.interval_micros(str(given[0]))
             self._trigger = ("processingTime", 0 if continuous else interval)
         return self
 
@@ -89,9 +74,11 @@ class DataStreamWriter(Writer):
         return self._start(_sql.delta_path(path), options)
 
     def _settle(
-        self, format: str | None = None, outputMode: str = "append", partitionBy: Any = None, **options: object
+        self, format: str | None = None, outputMode: str | None = None, partitionBy: Any = None, **options: object
     ) -> dict[str, str]:
-        self.format(format or self._format).outputMode(outputMode).options(**options)
+        self.format(format or self._format).options(**options)
+        if outputMode is not None:
+            self.outputMode(outputMode)
         if self._function is None:
             self._check_format()
         if partitionBy is not None:

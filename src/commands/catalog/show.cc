@@ -103,8 +103,13 @@ Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableSt
   const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kDescribe));
   const Metadata& metadata = table.snapshot.metadata();
   const std::string location = table.object && table.object->external ? table.location : "";
-  if (RefreshedKindOf(metadata))
-    return CommandResult{heading, {{TRY(DefinitionText(metadata, table.shown, location))}}};
+  if (RefreshedKindOf(metadata)) {
+    std::string text = TRY(DefinitionText(metadata, table.shown, location));
+    const Definition definition = TRY(ReadDefinition(metadata, table.shown));
+    for (const StoredFlow& stored : definition.flows)
+      text += stored.flow.name.text.empty() ? "" : ";\n" + stored.flow.ToSql(table.shown);
+    return CommandResult{heading, {{text}}};
+  }
   std::vector<std::string> columns;
   for (const Field& column : table.snapshot.schema()) columns.push_back(ColumnDefinitionText(column));
   std::vector<std::string> partitions;

@@ -65,10 +65,14 @@ class Definer {
                                     "The table {} lies in {}. Leave LOCATION out.", table.shown, table.location);
     }
     Status status;
-    if (is_view_ || (declared_.or_replace && !is_new)) {
-      status = refresher.StartOver(Redefined(held, /*keeps_stream=*/is_view_));
+    if (is_view_) {
+      status = refresher.Recompute(Redefined(held, /*keeps_stream=*/true), declared_.or_replace);
+    } else if (declared_.or_replace && !is_new) {
+      status = refresher.StartOver(Redefined(held, /*keeps_stream=*/false));
     } else {
-      status = RedefineAndContinue(table.snapshot, refresher);
+      // The statements of its named flows come next in a script, and may change them.
+      status = refresher.RedefineAndContinue(std::bind_front(&Definer::Evolved, this),
+                                             [&](const std::string& flow) { return flow.empty() || statement_.flows; });
     }
     opened.presence = nullptr;
     if (!status && is_new && status.error().kind != ErrorKind::kCommitOutcomeUnknown)
@@ -127,6 +131,7 @@ class Definer {
   // The rows that the table has stay as they are, so its columns can only grow.
   [[nodiscard]] Result<Metadata> Evolved(const Snapshot& table) const {
     Metadata metadata = Redefined(table.metadata(), /*keeps_stream=*/true);
+    if (!statement_.flows) KeepFlows(table.metadata(), metadata);
     if (table.schema().empty())
       return WithColumns(std::move(metadata), declared_.columns, declared_, context_.env.clock);
     const auto refuse = [&](std::string_view what) {
@@ -148,28 +153,6 @@ class Definer {
     return metadata;
   }
 
-  // A definition under which the refresh fails before its first commit is taken back.
-  Status RedefineAndContinue(const Snapshot& table, const Refresher& refresher) const {
-    Metadata before;
-    const ChangeBuilder redefine = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
-      before = base.metadata();
-      const Metadata metadata = TRY(Evolved(base));
-      Metadata stored = metadata;
-      std::erase_if(stored.configuration, [](const auto& property) { return IsProtocolRequest(property.first); });
-      if (stored == before) return std::nullopt;
-      return Changes{.operation = "CHANGE DEFINITION", .metadata = metadata};
-    };
-    const std::optional<int64_t> version = TRY(CommitToTable(table, redefine, context_.monitor));
-    Status status = refresher.Continue(TRY(table.Refresh()));
-    if (status || !version) return status;
-    const ChangeBuilder take_back = [&](const Snapshot& base) -> std::optional<Changes> {
-      if (base.version() != version) return std::nullopt;
-      return Changes{.operation = "RESTORE DEFINITION", .metadata = before};
-    };
-    std::ignore = table.Refresh().and_then([&](const Snapshot& latest) { return CommitToTable(latest, take_back); });
-    return status;
-  }
-
   [[nodiscard]] Status Explained(Status status) const {
     if (FailedWith(status, ErrorKind::kTableNotFound) && !context_.resolver.temporary_views().empty())
       status.error().message += "\nThe query outlasts the session, so it cannot read a temporary view.";
@@ -188,6 +171,22 @@ class Definer {
 Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedStatement& statement) {
   TRY(Definer(context, statement).Run());
   return CommandResult();
+}
+
+Result<CommandResult> Run(const CommandContext& context, const CreateFlowStatement& statement) {
+  const FlowDefinition& flow = statement.flow;
+  const OpenedTable table = TRY(OpenTable(context, flow.target, Use::kOwn));
+  const Refresher refresher(context, table);
+  const auto with_flow = [&](const Snapshot& base) -> Result<Metadata> {
+    Metadata metadata = base.metadata();
+    TRY(CheckKind(context, flow.target, metadata, RefreshedKind::kStreamingTable));
+    TRY(SetFlow(context, flow, metadata.configuration));
+    return metadata;
+  };
+  const Status status = refresher.RedefineAndContinue(
+      with_flow, [&](const std::string& name) { return EqualsIgnoreCase(name, flow.name.text); });
+  refresher.ReportViolations();
+  return status.transform([] { return CommandResult(); });
 }
 
 }  // namespace lakeload

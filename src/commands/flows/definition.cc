@@ -15,7 +15,9 @@
 namespace lakeload {
 namespace {
 
-constexpr std::string_view kVersion = "1";
+// The second is only for a definition that needs it, so that the first release can still refresh the others.
+constexpr std::string_view kFirstVersion = "1";
+constexpr std::string_view kVersion = "2";
 
 std::string KeyOf(std::string_view part) { return Format("lakeload.definition.{}", part); }
 
@@ -23,6 +25,20 @@ std::string KeyOf(std::string_view part) { return Format("lakeload.definition.{}
 std::string PartOf(const Metadata& metadata, std::string_view part) {
   const auto found = metadata.configuration.find(KeyOf(part));
   return found == metadata.configuration.end() ? "" : found->second;
+}
+
+// The parts whose names start so, by the rest of their names.
+std::map<std::string, std::string> PartsOf(const Metadata& metadata, std::string_view start) {
+  std::map<std::string, std::string> parts;
+  const std::string prefix = KeyOf(start);
+  for (const auto& [key, text] : metadata.configuration) {
+    if (key.starts_with(prefix)) parts[key.substr(prefix.size())] = text;
+  }
+  return parts;
+}
+
+Failure DamagedFailure(std::string_view name) {
+  return Fail("DELTA_INVALID_TABLE_PROPERTY", "The definition in the properties of {} is damaged. Replace it.", name);
 }
 
 void CopyType(const Field& from, Field& to) {
@@ -83,9 +99,13 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
   std::vector<std::string> partitions;
   partitions.reserve(statement.table.partitioned_by.size());
   for (const Identifier& column : statement.table.partitioned_by) partitions.push_back(QuoteName(column.text));
-  set("version", kVersion);
+  set("version", statement.table.query && statement.views.empty() ? kFirstVersion : kVersion);
   set("kind", KindWords(statement.kind));
-  set("query", TRY(ToStoredQuery(context.planning, statement.query_sql)));
+  if (statement.table.query) set("query", TRY(ToStoredQuery(context.planning, statement.query_sql)));
+  for (const auto& [name, sql] : statement.views) set("view." + name, TRY(ToStoredQuery(context.planning, sql)));
+  for (const FlowDefinition& flow : statement.flows.value_or(std::vector<FlowDefinition>()))
+    TRY(SetFlow(context, flow, properties));
+  if (statement.is_private) set("private", "true");
   set("schema", NameKey(context.resolver.current_schema()));
   set("timeZone", context.zone.name());
   set("columns", statement.columns_sql);
@@ -95,6 +115,26 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
     properties[std::string(kExpectationPrefixes.at(expectation.action)) + expectation.name.text] = expectation.sql;
   properties[std::string(kStreamIdProperty)] = NewUuid();
   return properties;
+}
+
+Status SetFlow(const CommandContext& context, FlowDefinition flow, Properties& properties) {
+  const std::string select = flow.changes ? "SELECT * FROM " : "";
+  flow.source_sql = TRY(ToStoredQuery(context.planning, select + flow.source_sql)).substr(select.size());
+  if (!flow.version_sql.empty()) flow.version_sql = TRY(ToStoredQuery(context.planning, flow.version_sql));
+  const std::string name = ToLower(flow.name.text);
+  properties[KeyOf("version")] = kVersion;
+  properties[KeyOf("flow." + name)] = flow.ToSql("target");
+  properties[KeyOf("flowSchema." + name)] = NameKey(context.resolver.current_schema());
+  return {};
+}
+
+void KeepFlows(const Metadata& from, Metadata& to) {
+  for (const std::string_view start : {"flow", "view."}) {
+    for (const auto& [rest, text] : PartsOf(from, start)) {
+      to.configuration.emplace(KeyOf(start) + rest, text);
+      to.configuration[KeyOf("version")] = kVersion;
+    }
+  }
 }
 
 bool SetSchedule(Metadata& metadata, const std::optional<Schedule>& schedule) {
@@ -130,7 +170,7 @@ Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefine
 }
 
 Result<std::string> DefinitionText(const Metadata& metadata, std::string_view name, std::string_view location) {
-  if (PartOf(metadata, "version") != kVersion) {
+  if (PartOf(metadata, "version") != kVersion && PartOf(metadata, "version") != kFirstVersion) {
     return Fail("UNSUPPORTED_FEATURE.DEFINITION_VERSION",
                 "The definition of {} has the version {}, and this Lakeload reads {}. Upgrade Lakeload.", name,
                 Quoted(PartOf(metadata, "version")), kVersion);
@@ -157,12 +197,17 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
       location.empty() ? "" : "LOCATION " + QuoteString(location),
       properties.empty() ? "" : Format("TBLPROPERTIES (\n  {})", Join(properties, ",\n  ")),
       PartOf(metadata, "schedule"),
-      "AS " + PartOf(metadata, "query")};
+      PartOf(metadata, "query").empty() ? "" : "AS " + PartOf(metadata, "query")};
   std::erase(lines, "");
   return Join(lines, "\n");
 }
 
+Resolver Definition::ResolverOf(const CommandContext& context, const StoredFlow& flow, const std::string& owner) const {
+  return context.resolver.InsideQuery({.schema = flow.schema, .owner = owner}, statement.views);
+}
+
 PlanContext Definition::Planning(const CommandContext& context, const Resolver& resolver) const {
+  const FullName& schema = resolver.current_schema();
   return {context.env,
           resolver,
           context.monitor,
@@ -176,9 +221,20 @@ Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view nam
   auto* statement = parsed ? std::get_if<CreateRefreshedStatement>(&parsed->statement) : nullptr;
   FullName schema = NameOfKey(PartOf(metadata, "schema"));
   if (statement == nullptr || schema.size() != 2 || !metadata.configuration.contains(std::string(kStreamIdProperty)))
-    return Fail("DELTA_INVALID_TABLE_PROPERTY", "The definition in the properties of {} is damaged. Replace it.", name);
-  return Definition{std::move(parsed->source), std::move(*statement), std::move(schema),
-                    TRY(TimeZone::Named(PartOf(metadata, "timeZone")))};
+    return DamagedFailure(name);
+  Definition definition{parsed->source, std::move(*statement), TRY(TimeZone::Named(PartOf(metadata, "timeZone")))};
+  definition.statement.views = PartsOf(metadata, "view.");
+  definition.statement.is_private = !PartOf(metadata, "private").empty();
+  if (const QueryPtr& query = definition.statement.table.query)
+    definition.flows.push_back({parsed->source, {.query = query}, std::move(schema)});
+  for (const auto& [flow_name, text] : PartsOf(metadata, "flow.")) {
+    parsed = TRY(ScriptParser(text).Next());
+    auto* create = parsed ? std::get_if<CreateFlowStatement>(&parsed->statement) : nullptr;
+    schema = NameOfKey(PartOf(metadata, "flowSchema." + flow_name));
+    if (create == nullptr || schema.size() != 2) return DamagedFailure(name);
+    definition.flows.push_back({parsed->source, std::move(create->flow), std::move(schema)});
+  }
+  return definition;
 }
 
 }  // namespace lakeload

@@ -31,17 +31,33 @@ Status RecordAlteredType(Metadata& metadata, std::string_view name, const Field&
 /// COLUMN has the table's instead. Puts the same into `redefined`.
 Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefined);
 
-/// The statement that creates such a table. The location is left out if it is empty.
+/// The statement that creates such a table, without its named flows. The location is left out if it is empty.
 Result<std::string> DefinitionText(const Metadata& metadata, std::string_view name, std::string_view location = {});
+
+/// Gives the table this flow, in the place of one of the same name.
+Status SetFlow(const CommandContext& context, FlowDefinition flow, Properties& properties);
+/// Copies those of `from`.
+void KeepFlows(const Metadata& from, Metadata& to);
+
+struct StoredFlow {
+  SqlSource source;
+  /// A table's own query is a flow without a name.
+  FlowDefinition flow;
+  /// What was current when it was defined.
+  FullName schema;
+};
 
 struct Definition {
   SqlSource source;
   CreateRefreshedStatement statement;
-  /// What was current when the table was defined.
-  FullName schema;
   TimeZone zone;
+  /// The table's query, if it has one, and then its named flows.
+  std::vector<StoredFlow> flows;
 
-  /// For its query, in that schema and zone. The resolver must outlive the result.
+  /// What names mean in a flow. Its query has the rights of `owner`, or else those of the session.
+  [[nodiscard]] Resolver ResolverOf(const CommandContext& context, const StoredFlow& flow,
+                                    const std::string& owner = {}) const;
+  /// The resolver must outlive the result.
   [[nodiscard]] PlanContext Planning(const CommandContext& context, const Resolver& resolver) const;
 };
 

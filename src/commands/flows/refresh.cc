@@ -23,7 +23,7 @@ Result<CommandResult> Run(const CommandContext& context, const RefreshStatement&
   const Refresher refresher(context, table, /*keeps_definition=*/true);
   Status status;
   if (kind == RefreshedKind::kMaterializedView) {
-    status = refresher.Recompute(std::nullopt);
+    status = refresher.Recompute(std::nullopt, statement.full);
   } else if (statement.full) {
     metadata.configuration[std::string(kStreamIdProperty)] = NewUuid();
     status = refresher.StartOver(metadata);

@@ -4,13 +4,18 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "delta/features.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "delta/schema/validation.h"
 #include "delta/table_changes.h"
+#include "flow/batch_flows.h"
 #include "flow/coordinator.h"
 #include "flow/query_batch.h"
+#include "flow/state/view_batch.h"
 #include "plan/changes/table_rules.h"
+#include "plan/inputs.h"
+#include "sources/registry.h"
 #include "storage/path.h"
 #include "table/transaction.h"
 #include "types/merge.h"
@@ -39,6 +44,23 @@ Result<Schema> ApplyColumnList(Schema listed, BoundQuery& query) {
     if (listed[i].type.Is(TypeKind::kNull)) listed[i].type = VoidAsString(given[i].type);
   }
   return listed;
+}
+
+// Versions tell whether tables have changed, and listings whether files have. Nothing tells it for sure of a database.
+Result<ViewBatch::Basis> BasisOf(const PlanContext& planning, const StoredFlow& view, const Metadata& metadata,
+                                 bool is_full) {
+  ViewBatch::Basis basis{.definition = metadata.description.value_or(""), .is_known = !is_full};
+  for (const auto& [key, value] : metadata.configuration)
+    basis.definition += IsProtocolRequest(key) ? "" : Format("\n{}={}", key, value);
+  for (const Input& input : TRY(FindInputs(planning, view.source, *view.flow.query))) {
+    if (input.kind == nullptr || input.kind == &DeltaKind()) continue;
+    const Result<SourceMarks> marks = input.kind == &FilesKind()
+                                          ? input.kind->mark_contents(planning.With(input.resolver), input, {})
+                                          : SourceMarks();
+    basis.is_known &= marks && input.kind == &FilesKind();
+    for (const std::string& mark : marks.value_or(SourceMarks())) basis.other_inputs += mark + '\n';
+  }
+  return basis;
 }
 
 }  // namespace
@@ -77,10 +99,10 @@ Result<std::optional<TableInUse>> OpenForRefresh(const CommandContext& context, 
   return opened;
 }
 
-Status Refresher::Continue(Snapshot table) const {
+Status Refresher::Continue(Snapshot table, const FlowFilter& runs) const {
   while (true) {
     const std::string stream = StreamIdOf(table.metadata());
-    Status status = Stream(table, table.metadata(), /*starts_over=*/false);
+    Status status = RunFlows(table, table.metadata(), /*starts_over=*/false, runs);
     if (status || context_.monitor.cancelled) return status;
     const Result<Snapshot> latest = table.Refresh();
     if (!latest || latest->metadata().id != table.metadata().id || StreamIdOf(latest->metadata()) == stream ||
@@ -91,16 +113,38 @@ Status Refresher::Continue(Snapshot table) const {
   }
 }
 
+Status Refresher::RedefineAndContinue(const std::function<Result<Metadata>(const Snapshot&)>& redefine,
+                                      const FlowFilter& runs) const {
+  const Snapshot& table = table_.snapshot;
+  Metadata before;
+  const ChangeBuilder change = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
+    before = base.metadata();
+    const Metadata metadata = TRY(redefine(base));
+    Metadata stored = metadata;
+    std::erase_if(stored.configuration, [](const auto& property) { return IsProtocolRequest(property.first); });
+    if (stored == before) return std::nullopt;
+    return Changes{.operation = "CHANGE DEFINITION", .metadata = metadata};
+  };
+  const std::optional<int64_t> version = TRY(CommitToTable(table, change, context_.monitor));
+  Status status = Continue(TRY(table.Refresh()), runs);
+  if (status || !version) return status;
+  const ChangeBuilder take_back = [&](const Snapshot& base) -> std::optional<Changes> {
+    if (base.version() != version) return std::nullopt;
+    return Changes{.operation = "RESTORE DEFINITION", .metadata = before};
+  };
+  std::ignore = table.Refresh().and_then([&](const Snapshot& latest) { return CommitToTable(latest, take_back); });
+  return status;
+}
+
 Status Refresher::StartOver(const Metadata& metadata) const {
   const Snapshot& table = table_.snapshot;
-  if (RefreshedKindOf(metadata) == RefreshedKind::kMaterializedView) return Recompute(metadata);
   if (BooleanProperty(table.metadata().configuration, "pipelines.reset.allowed") == false) {
     return Fail("STREAMING_TABLE_OPERATION_NOT_ALLOWED.FULL_REFRESH",
                 "{} cannot start over, as pipelines.reset.allowed is false. CREATE OR REFRESH can change that.",
                 table_.shown);
   }
   TRY(CheckRemovable(table, "A full refresh"));
-  Status status = Stream(table, metadata, /*starts_over=*/true);
+  Status status = RunFlows(table, metadata, /*starts_over=*/true, {});
   if (const Result<Snapshot> latest = table.Refresh()) {
     for (const std::string& id : {StreamIdOf(table.metadata()), StreamIdOf(metadata)}) {
       const Result<std::string> folder = CheckpointOf(id);
@@ -110,18 +154,17 @@ Status Refresher::StartOver(const Metadata& metadata) const {
   return status;
 }
 
-Status Refresher::Recompute(const std::optional<Metadata>& redefined) const {
-  Flow flow{.operation = "REFRESH MATERIALIZED VIEW",
-            .converts = true,
-            .replaces_rows = true,
-            .expectations = &expectations_};
-  QueryBatch batch;
+Status Refresher::Recompute(const std::optional<Metadata>& redefined, bool is_full) const {
+  const Flow flow{.operation = "REFRESH MATERIALIZED VIEW", .converts = true, .expectations = &expectations_};
+  ViewBatch batch;
   const BatchWriter write = [&](BatchTarget target) -> Result<std::optional<BatchOutput>> {
     const Metadata metadata = redefined.value_or(target.metadata);
     const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
     const CreateTableStatement& declared = definition.statement.table;
-    const Resolver resolver = ResolverOf(definition);
+    const Resolver resolver = definition.ResolverOf(context_, definition.flows.at(0), Owner());
     const PlanContext planning = definition.Planning(context_, resolver);
+    // Before the query lists any file, so that one which arrives in between is new to the next refresh.
+    const ViewBatch::Basis basis = TRY(BasisOf(planning.Fresh(), definition.flows[0], metadata, is_full));
     BoundQuery query = TRY(Binder(planning, definition.source).BindQuery(*declared.query));
     if (planning.shared->has_stream) {
       return Fail("MATERIALIZED_VIEW_OPERATION_NOT_ALLOWED.STREAMING_QUERY",
@@ -131,8 +174,8 @@ Status Refresher::Recompute(const std::optional<Metadata>& redefined) const {
       return Fail("RECURSIVE_VIEW", "The materialized view {} would read itself.", table_.shown);
     const Schema columns = TRY(ApplyColumnList(declared.columns, query));
     target.metadata = TRY(WithColumns(metadata, columns, declared, context_.env.clock));
-    flow.partition_by = PartitionNames(declared);
-    return batch.Write({planning, context_.engine, flow}, target, query);
+    target.partition_by = PartitionNames(declared);
+    return batch.Write({planning, context_.engine, flow}, target, std::move(query), basis);
   };
   TRY(RunBatch({context_.planning, context_.engine, flow}, table_.snapshot, write));
   return {};
@@ -156,35 +199,71 @@ Result<std::string> Refresher::CheckpointOf(const std::string& id) const {
   return JoinPath(JoinPath(table_.location, kStreamsFolder), id);
 }
 
-// The stored query runs with the rights of the table's owner.
-Resolver Refresher::ResolverOf(const Definition& definition) const {
-  return context_.resolver.InsideView(
-      {.schema = definition.schema, .owner = table_.object ? table_.object->owner : ""});
-}
-
-Status Refresher::Stream(const Snapshot& table, const Metadata& metadata, bool starts_over) const {
+Status Refresher::RunFlows(const Snapshot& table, const Metadata& metadata, bool starts_over,
+                           const FlowFilter& runs) const {
   const Definition definition = TRY(ReadDefinition(metadata, table_.shown));
   const CreateTableStatement& declared = definition.statement.table;
-  Flow flow{.source = definition.source,
-            .query = declared.query,
-            .id = StreamIdOf(metadata),
-            .checkpoint = TRY(CheckpointOf(StreamIdOf(metadata))),
+  const auto applies_changes = [](const StoredFlow& stored) { return stored.flow.changes != nullptr; };
+  if (std::ranges::any_of(definition.flows, applies_changes) && !std::ranges::all_of(definition.flows, applies_changes))
+    return Fail("INVALID_AUTO_CDC",
+                "{} cannot have both AUTO CDC and a query or flow that appends. Give each its own table.",
+                table_.shown);
+  const std::string stream = StreamIdOf(metadata);
+  Flow flow{.id = stream,
+            .checkpoint = TRY(CheckpointOf(stream)),
             .merge_schema = declared.columns.empty(),
             .converts = !declared.columns.empty(),
             .partition_by = PartitionNames(declared),
+            .shares_table = definition.flows.size() > 1,
             .expectations = &expectations_,
             .table_name = table_.shown};
   if (starts_over) flow.starts_over = TRY(WithColumns(metadata, declared.columns, declared, context_.env.clock));
   flow.check_table = [&](const Snapshot& base) -> Status {
-    if (starts_over && keeps_definition_ && !IsDefinedAlike(base.metadata(), metadata))
-      return Fail(kRedefined, "The definition of {} changed during the refresh. Run it again.", table_.shown);
     const std::string current = StreamIdOf(base.metadata());
-    if (starts_over || current.empty() || current == StreamIdOf(metadata)) return {};
+    if (current == stream) return {};
+    if (flow.starts_over && keeps_definition_ && !IsDefinedAlike(base.metadata(), metadata))
+      return Fail(kRedefined, "The definition of {} changed during the refresh. Run it again.", table_.shown);
+    if (flow.starts_over || current.empty()) return {};
     return Fail("DELTA_CONCURRENT_WRITE", "The table at {} belongs to another stream, as after a full refresh.",
                 base.location());
   };
-  const Resolver resolver = ResolverOf(definition);
-  return RunStream(definition.Planning(context_, resolver), context_.engine, table, flow);
+  if (definition.flows.empty() && starts_over) return RunOnce(context_.planning, context_.engine, table, flow);
+  // One flow's failure does not hold up the others.
+  Status first_failure;
+  for (const StoredFlow& stored : definition.flows) {
+    if (runs && !runs(stored.flow.name.text)) continue;
+    Status status = RunFlow(table, definition, stored, flow);
+    if (!status && !stored.flow.name.text.empty() && flow.shares_table)
+      status.error().message.insert(0, Format("In the flow {}: ", QuoteName(stored.flow.name.text)));
+    if (!status && (flow.starts_over || context_.monitor.cancelled)) return status;
+    if (first_failure) first_failure = std::move(status);
+    flow.starts_over.reset();
+  }
+  return first_failure;
+}
+
+Status Refresher::RunFlow(const Snapshot& table, const Definition& definition, const StoredFlow& stored,
+                          Flow flow) const {
+  const FlowDefinition& own = stored.flow;
+  flow.source = stored.source;
+  flow.query = own.query;
+  flow.changes = own.changes;
+  flow.name = ToLower(own.name.text);
+  if (!flow.name.empty()) {
+    flow.id += '.' + PercentEncode(flow.name, "_");
+    flow.checkpoint = JoinPath(flow.checkpoint, "flow-" + PercentEncode(flow.name, "_"));
+  }
+  const Resolver resolver = definition.ResolverOf(context_, stored, Owner());
+  const PlanContext planning = definition.Planning(context_, resolver);
+  if (own.is_once && !flow.starts_over && TRY(CountBatches(TRY(table.Refresh()), flow.id)) > 0) return {};
+  if (own.changes && own.changes->is_snapshot) return RunSnapshots(planning, context_.engine, table, std::move(flow));
+  if (own.is_once) {
+    const auto streams = [](const Input& input) { return input.relation.streams; };
+    if (std::ranges::none_of(TRY(FindInputs(planning, stored.source, *own.query)), streams))
+      return RunOnce(planning, context_.engine, table, std::move(flow));
+    flow.trigger.kind = Trigger::Kind::kOnce;
+  }
+  return RunStream(planning, context_.engine, table, std::move(flow));
 }
 
 }  // namespace lakeload

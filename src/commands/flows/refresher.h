@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "commands/flows/definition.h"
-#include "table/constraints.h"
+#include "flow/flow.h"
 
 namespace lakeload {
 
@@ -41,19 +41,28 @@ class Refresher {
   Refresher(const CommandContext& context, const OpenedTable& table, bool keeps_definition = false)
       : context_(context), table_(table), keeps_definition_(keeps_definition) {}
 
-  /// Appends what is new. If a full refresh commits meanwhile, it goes on from there.
-  Status Continue(Snapshot table) const;
-  /// One commit gives the table this definition and all its rows.
+  /// Tells by its name whether a flow is to run. The table's own query has none.
+  using FlowFilter = std::function<bool(const std::string& name)>;
+  /// Loads what is new, by default in all flows. If a full refresh commits meanwhile, it goes on from there.
+  Status Continue(Snapshot table, const FlowFilter& runs = {}) const;
+  /// Commits the definition that `redefine` gives, and continues. A definition under which that fails before its first
+  /// commit is taken back.
+  Status RedefineAndContinue(const std::function<Result<Metadata>(const Snapshot&)>& redefine,
+                             const FlowFilter& runs) const;
+  /// One commit gives the table this definition and all the rows of its first flow. The others follow.
   Status StartOver(const Metadata& metadata) const;
   /// Without a new definition, it takes that of the version which it replaces.
-  Status Recompute(const std::optional<Metadata>& redefined) const;
+  /// Unless it `is_full`, it reads no more than it must.
+  Status Recompute(const std::optional<Metadata>& redefined, bool is_full) const;
   /// Tells of the rows that failed expectations in this refresh.
   void ReportViolations() const;
 
  private:
   [[nodiscard]] Result<std::string> CheckpointOf(const std::string& id) const;
-  [[nodiscard]] Resolver ResolverOf(const Definition& definition) const;
-  Status Stream(const Snapshot& table, const Metadata& metadata, bool starts_over) const;
+  /// The stored queries run with the rights of the table's owner.
+  [[nodiscard]] std::string Owner() const { return table_.object ? table_.object->owner : ""; }
+  Status RunFlows(const Snapshot& table, const Metadata& metadata, bool starts_over, const FlowFilter& runs) const;
+  Status RunFlow(const Snapshot& table, const Definition& definition, const StoredFlow& stored, Flow flow) const;
 
   const CommandContext& context_;
   const OpenedTable& table_;

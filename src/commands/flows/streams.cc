@@ -25,6 +25,12 @@ Status SetWriterOption(const CommandContext& context, Flow& flow, const std::str
     flow.checkpoint = TRY(context.resolver.ResolvePath(value, Use::kWrite)).path;
   } else if (EqualsIgnoreCase(name, "mergeSchema")) {
     flow.merge_schema = TRY(ParseFlag(name, value));
+  } else if (EqualsIgnoreCase(name, "outputMode")) {
+    // Without an aggregate, update is the same as append.
+    if (!std::ranges::contains(Split("append complete update", ' '), ToLower(value)))
+      return Fail("STREAMING_OUTPUT_MODE.INVALID", "The output mode is append, complete or update, not {}.",
+                  Quoted(value));
+    flow.output_mode = EqualsIgnoreCase(value, "complete") ? OutputMode::kComplete : OutputMode::kAppend;
   } else if (EqualsIgnoreCase(name, "primaryKeys")) {
     flow.keys = TRY(ParseNames(value));
   } else if (!EqualsIgnoreCase(name, "optimizeWrite") && !EqualsIgnoreCase(name, "queryName")) {
@@ -76,6 +82,7 @@ Status HandOver(const CommandContext& context, const StreamJob& job, const std::
 Status RunStreamJob(const CommandContext& context, const StreamJob& job) {
   Flow flow{.source = context.source,
             .query = TRY(ParseQuery(context.source)),
+            .output_mode = OutputMode::kAppend,
             .trigger = job.trigger,
             .listener = job.listener};
   for (const auto& [name, value] : job.options) TRY(SetWriterOption(context, flow, name, value));

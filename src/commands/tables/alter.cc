@@ -13,6 +13,7 @@
 #include "delta/schema/column_mapping.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
+#include "flow/state/change_columns.h"
 #include "plan/changes/table_rules.h"
 #include "query/table_target.h"
 #include "table/transaction.h"
@@ -274,6 +275,11 @@ Result<CommandResult> Run(const CommandContext& context, const AlterTableStateme
     if (RefreshedKindOf(table.metadata()) == RefreshedKind::kStreamingTable && ChangesOnlyType(statement.change)) {
       // This changes its definition.
       TRY(context.ResolveTable(statement.table, Use::kManage));
+      if (TRY(Ledger::Open(table)).manifest().state_files.contains(kChangesState)) {
+        return context.source.FailAt(
+            statement.table.span, "STREAMING_TABLE_OPERATION_NOT_ALLOWED.INCOMPATIBLE_CHANGE",
+            "AUTO CDC keeps earlier changes in the types that they had. CREATE OR REPLACE starts the table over.");
+      }
     } else {
       TRY(RefuseIfRefreshed(context, statement.table, table.metadata(), "ALTER TABLE of this kind"));
     }

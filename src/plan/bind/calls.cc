@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <array>
 #include "base/text.h"
 #include "catalog/authority.h"
 #include "catalog/principals.h"
@@ -83,6 +84,7 @@ class CallBinder {
     }
     if (!suffix.form.empty())
       suffix.AttachTo(*result, clauses_.over ? TypedKind::kWindow : TypedKind::kAggregate, signatures_);
+    frame_.context.shared->is_repeatable &= !IsVolatile(*result);
     if (IsVolatile(*result)) signatures_.push_back(static_cast<uint64_t>(frame_.context.NewColumn()));
     if (result->IsConstant()) result->signature = 0;
     result->is_literal = false;
@@ -254,6 +256,11 @@ Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& c
   if (call.name == "input_file_name" && call.children.empty()) {
     return BindColumn(frame, scope, {.kind = ExprKind::kColumn, .span = call.span, .path = {"_metadata", "file_path"}});
   }
+  static constexpr auto kOfTheMoment = std::to_array<std::string_view>(
+      {"current_date", "curdate", "current_timestamp", "now", "getdate", "localtimestamp", "unix_timestamp",
+       "current_user", "user", "is_account_group_member"});
+  if (std::ranges::contains(kOfTheMoment, call.name) && (call.name != "unix_timestamp" || call.children.empty()))
+    frame.context.shared->is_repeatable = false;
   const Resolver& resolver = frame.context.resolver;
   // Inside a view too, these are about whoever reads it.
   if ((call.name == "current_user" || call.name == "user") && call.children.empty() &&

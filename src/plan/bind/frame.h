@@ -86,6 +86,14 @@ Result<std::vector<BoundColumn>> Generate(const Frame& frame, const Expr& call, 
 Result<BoundQuery> BindRelation(const Frame& frame, const Relation& relation);
 Status Rename(const Frame& frame, std::span<const Identifier> aliases, std::vector<BoundColumn>& columns);
 
+// event_time.cc. Each adds its step to `rows`.
+Status BindWatermark(const Frame& frame, const Relation::Watermark& watermark, BoundQuery& rows);
+Status BindDeduplication(const Frame& frame, SourceSpan span, const Relation::Deduplication& deduplication,
+                         BoundQuery& rows);
+/// If the block calls `window(time, ...)`, gives `rows` the column `window`, and returns the block with that in its
+/// place.
+Result<std::optional<SelectBlock>> BindTimeWindow(const Frame& frame, const SelectBlock& select, BoundQuery& rows);
+
 // table_functions.cc
 Result<BoundQuery> BindTableFunction(const Frame& frame, const Expr& call);
 

@@ -38,8 +38,10 @@ bool IsRepeatable(const PlanNode& node, int& scans) {
       return IsRepeatable(step.array.expr);
     } else if constexpr (std::is_same_v<Step, PlanNode::Sort>) {
       return !step.limit && step.offset == 0;
+    } else if constexpr (std::is_same_v<Step, PlanNode::Keep>) {
+      return step.keys.empty();
     } else {
-      return std::is_same_v<Step, PlanNode::Combine> || std::is_same_v<Step, PlanNode::Keep>;
+      return std::is_same_v<Step, PlanNode::Combine>;
     }
   };
   if (node.inputs.empty() && ++scans > kMostRepeatedScans) return false;

@@ -33,6 +33,7 @@ Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const
   NamedQueries& named = frame.named_queries;
   const auto bind = [&](const Frame&) -> Result<BoundQuery> {
     const QueryPtr parsed = TRY(ParseQuery(source));
+    context.shared->view_texts += Format("{} ({}) {};", NameKey(view.schema), Join(view.columns, ","), view.sql);
     return BindQuery({.context = context, .source = source, .named_queries = named, .depth = frame.depth}, *parsed);
   };
   Result<BoundQuery> query = named.Use(frame, named.EntryOfView(NameKey(view.name)), view.sql.size(), bind);
@@ -67,8 +68,10 @@ Result<BoundQuery> BindTable(const Frame& frame, const Relation& relation, const
   }
   if (const SourceKind* kind = KindOf(frame.context, relation); kind != nullptr && kind->scan != nullptr)
     return kind->scan(frame.context, frame.source, relation);
-  if (std::optional<BoundQuery> facts = TRY(frame.At(name.span, BindInformationSchema(frame.context, name))))
+  if (std::optional<BoundQuery> facts = TRY(frame.At(name.span, BindInformationSchema(frame.context, name)))) {
+    frame.context.shared->is_repeatable = false;
     return *std::move(facts);
+  }
   if (const std::optional<ViewDefinition> view = TRY(frame.At(name.span, frame.context.resolver.FindView(name)))) {
     if (travels) return frame.source.FailAt(name.span, "UNSUPPORTED_FEATURE.TIME_TRAVEL", "A view has no versions.");
     return BindView(frame, name, *view);
@@ -225,6 +228,8 @@ Result<BoundQuery> BindRelation(const Frame& frame, const Relation& relation) {
   Result<BoundQuery> bound = relation.streams ? BindStream(frame, relation) : BindForm(frame, relation);
   if (!bound) return bound;
   TRY(Rename(frame, relation.column_aliases, bound->columns));
+  if (relation.watermark) TRY(BindWatermark(frame, *relation.watermark, *bound));
+  if (relation.deduplication) TRY(BindDeduplication(frame, relation.span, *relation.deduplication, *bound));
   if (!relation.alias) return bound;
   // What USING has merged is in reach only under its own table's name.
   if (!relation.streams)

@@ -410,7 +410,8 @@ class SelectBinder {
 
 Result<BoundQuery> BindSelect(const Frame& frame, const SelectBlock& select, BoundQuery input,
                               std::span<const SortKey> order_by, bool in_from) {
-  return SelectBinder(frame, select, std::move(input)).Bind(order_by, in_from);
+  const std::optional<SelectBlock> windowed = TRY(BindTimeWindow(frame, select, input));
+  return SelectBinder(frame, windowed ? *windowed : select, std::move(input)).Bind(order_by, in_from);
 }
 
 }  // namespace lakeload

@@ -114,6 +114,9 @@ constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRan
 }  // namespace
 
 Result<BoundQuery> BindTableFunction(const Frame& frame, const Expr& call) {
+  const auto& own = frame.context.shared->own_functions;
+  if (const auto found = own.find(call.name); found != own.end() && call.children.empty())
+    return ScanOf(frame.context, found->second);
   if (call.name == "held_rows") return BindHeldRows(frame, call);
   std::vector<std::string> names = {"explode"};
   for (const TableFunction& function : kTableFunctions) {

@@ -48,14 +48,19 @@ Result<ChangePlan> PlanChange(const ChangedTable& table, const MergeStatement& s
 /// Indices in the table's schema. An update leaves the other columns as they are.
 struct UpsertColumns {
   std::vector<size_t> keys;
-  /// A row is updated only if one of these differs.
+  /// If there are any, a row is updated only where one of these differs.
   std::vector<size_t> compared;
   /// These are updated with it, as the time of the load is.
   std::vector<size_t> copied;
 };
-/// Inserts each of `rows`, which have the table's columns, or updates the row that has its keys. It reads them once
-/// now, and fails if two have the same keys.
-Result<ChangePlan> PlanUpsert(const ChangedTable& table, const BoundQuery& rows, const UpsertColumns& columns);
+/// Inserts each of `rows`, or updates the row that has its keys, or deletes that if `deletes` holds for it. They have
+/// the table's columns first, and no keys twice. Only `files` of the table are looked at.
+Result<ChangePlan> PlanUpsert(const ChangedTable& table, std::vector<AddFile> files, const BoundQuery& rows,
+                              const UpsertColumns& columns, const TypedExpr& deletes);
+/// Whether two rows have the same values in these columns. It reads them now.
+Result<bool> HasRepeatedKeys(const PlanContext& context, const BoundQuery& rows, std::span<const size_t> keys);
+/// The condition that both have the same values in these columns. NULL equals NULL here.
+TypedExpr AgreeIn(std::span<const size_t> slots, std::span<const BoundColumn> left, std::span<const BoundColumn> right);
 
 // What plan_insert.cc and plan_edit.cc share.
 

@@ -22,8 +22,8 @@ struct TargetScan {
   TypedExpr file;
   TypedExpr row;
 
-  static Result<TargetScan> Open(const ChangedTable& table) {
-    TargetScan scan{TRY(TableSource::Open(table.snapshot, {}, /*positions=*/true))};
+  static Result<TargetScan> Open(const ChangedTable& table, std::optional<std::vector<AddFile>> files = {}) {
+    TargetScan scan{TRY(TableSource::Open(table.snapshot, std::move(files), /*positions=*/true))};
     BoundQuery query = ScanOf(table.context, scan.source, table.qualifier);
     const size_t width = table.snapshot.schema().size();
     scan.file = query.columns[width].Ref();
@@ -243,46 +243,6 @@ class MergePlanner {
   std::vector<BoundColumn> both_;
 };
 
-// Fails if two rows have the same keys. Gives a condition on `first_key` that holds for any row that they can match:
-// most changes are to recent keys, and then most files need not be read.
-Result<TypedExpr> SurveyKeys(const PlanContext& context, const BoundQuery& rows, std::span<const size_t> keys,
-                             const TypedExpr& first_key) {
-  PlanNode::Aggregate groups{.aggregates = {{context.NewColumn(), AggregateCall(TypeKind::kLong, "count(*)", {})}}};
-  for (const size_t slot : keys) groups.keys.push_back({context.NewColumn(), rows.columns[slot].Ref()});
-  const TypedExpr count = ColumnRef(groups.aggregates[0].id, TypeKind::kLong);
-  const TypedExpr key = ColumnRef(groups.keys[0].id, first_key.type);
-  PlanNode::Aggregate totals;
-  BoundQuery query;
-  for (const TypedExpr& total :
-       {AggregateCall(count.type, "max($0)", {count}), AggregateCall(TypeKind::kBoolean, "bool_or($0 IS NULL)", {key}),
-        AggregateCall(key.type, "min($0)", {key}), AggregateCall(key.type, "max($0)", {key})})
-    query.columns.push_back({.type = total.type, .id = totals.aggregates.emplace_back(context.NewColumn(), total).id});
-  query.plan = MakePlan(std::move(totals), {MakePlan(std::move(groups), {rows.plan})});
-  const Row found = TRY(context.run(query)).at(0);
-  if (!found[0].is_null() && found[0].integer() > 1) {
-    return Fail("DUPLICATE_KEY",
-                "The query gives several rows for one value of primaryKeys. Keep one row for each key "
-                "here, and do the rest in a materialized view.");
-  }
-  if (found[1].is_null() || found[1].boolean() || key.type.IsNested()) return True();
-  return BindOperator("between", {first_key, Constant(found[2], key.type), Constant(found[3], key.type)},
-                      context.session);
-}
-
-// NULL equals NULL here.
-Result<TypedExpr> AgreeIn(const PlanContext& context, std::span<const size_t> slots, std::span<const BoundColumn> left,
-                          std::span<const BoundColumn> right) {
-  TypedExprs tests = {True(), True()};
-  for (const size_t slot : slots) {
-    TypedExprs pair = {left[slot].Ref(), right[slot].Ref()};
-    // Maps cannot be compared.
-    for (TypedExpr& side : pair)
-      side = side.type.IsNested() ? TRY(BindOperator("to_json", {side}, context.session)) : side;
-    tests.push_back(TRY(BindOperator("<=>", std::move(pair), context.session)));
-  }
-  return BindOperator("and", std::move(tests), context.session);
-}
-
 }  // namespace
 
 Result<size_t> FieldNamed(const SqlSource& source, const Schema& fields, const std::string& name, SourceSpan span) {
@@ -329,22 +289,48 @@ Result<ChangePlan> PlanChange(const ChangedTable& table, const MergeStatement& s
   return MergePlanner(table, statement).Plan();
 }
 
-Result<ChangePlan> PlanUpsert(const ChangedTable& table, const BoundQuery& rows, const UpsertColumns& columns) {
-  const TargetScan target = TRY(TargetScan::Open(table));
-  const TypedExpr reach = TRY(SurveyKeys(table.context, rows, columns.keys, target.columns[columns.keys[0]].Ref()));
-  const TypedExpr same_keys = TRY(AgreeIn(table.context, columns.keys, target.columns, rows.columns));
-  const TypedExpr same_values = TRY(AgreeIn(table.context, columns.compared, target.columns, rows.columns));
+Result<bool> HasRepeatedKeys(const PlanContext& context, const BoundQuery& rows, std::span<const size_t> keys) {
+  const BoundColumn count{.type = TypeKind::kLong, .id = context.NewColumn()};
+  PlanNode::Aggregate groups{.aggregates = {{count.id, AggregateCall(count.type, "count(*)", {})}}};
+  for (const size_t slot : keys) groups.keys.push_back({context.NewColumn(), rows.columns[slot].Ref()});
+  const PlanPtr repeated = MakePlan(PlanNode::Filter{Form(TypeKind::kBoolean, "$0 > 1", {count.Ref()})},
+                                    {MakePlan(std::move(groups), {rows.plan})});
+  return !TRY(context.run({MakePlan(PlanNode::Sort{.limit = 1}, {repeated}), {count}})).empty();
+}
+
+TypedExpr AgreeIn(std::span<const size_t> slots, std::span<const BoundColumn> left,
+                  std::span<const BoundColumn> right) {
+  TypedExprs tests;
+  std::vector<std::string> forms;
+  for (const size_t slot : slots) {
+    forms.push_back(Format("${}", tests.size()));
+    tests.push_back(
+        Form(TypeKind::kBoolean, "$0 IS NOT DISTINCT FROM $1", {left[slot].Ref(), right[slot].Ref()}, "<=>"));
+  }
+  if (tests.size() < 2) return tests.empty() ? True() : tests[0];
+  return Form(TypeKind::kBoolean, Join(forms, " AND "), std::move(tests), "and");
+}
+
+Result<ChangePlan> PlanUpsert(const ChangedTable& table, std::vector<AddFile> files, const BoundQuery& rows,
+                              const UpsertColumns& columns, const TypedExpr& deletes) {
+  const TargetScan target = TRY(TargetScan::Open(table, std::move(files)));
   const TypedExpr is_new = Form(TypeKind::kBoolean, "$0 IS NULL", {target.row});
-  PlanPtr changed = MakePlan(PlanNode::Join{JoinKind::kRight, same_keys}, {target.plan, rows.plan});
-  changed = MakePlan(PlanNode::Filter{Form(TypeKind::kBoolean, "($0 OR NOT $1)", {is_new, same_values})}, {changed});
+  const TypedExpr is_same = columns.compared.empty() ? Constant(false, TypeKind::kBoolean)
+                                                     : AgreeIn(columns.compared, target.columns, rows.columns);
+  PlanPtr changed = MakePlan(PlanNode::Join{JoinKind::kRight, AgreeIn(columns.keys, target.columns, rows.columns)},
+                             {target.plan, rows.plan});
+  changed = MakePlan(PlanNode::Filter{Form(TypeKind::kBoolean, "CASE WHEN $0 THEN NOT $1 ELSE $1 OR NOT $2 END",
+                                           {deletes, is_new, is_same})},
+                     {changed});
   TypedExprs values = RowToUpdate(table.snapshot.schema(), target.columns);
   for (size_t slot = 0; slot < values.size(); ++slot) {
     const TypedExpr given = rows.columns[slot].Ref();
     const bool is_set = std::ranges::contains(columns.compared, slot) || std::ranges::contains(columns.copied, slot);
     values[slot] = is_set ? given : FirstThatHolds(given.type, {is_new, given, True(), values[slot]});
   }
-  const TypedExprs actions = {is_new, ActionConstant(RowAction::kInsert), True(), ActionConstant(RowAction::kUpdate)};
-  return target.Edits(table, reach, std::move(changed), FirstThatHolds(TypeKind::kInt, actions), std::move(values));
+  const TypedExprs actions = {deletes, ActionConstant(RowAction::kDelete), is_new, ActionConstant(RowAction::kInsert),
+                              True(),  ActionConstant(RowAction::kUpdate)};
+  return target.Edits(table, True(), std::move(changed), FirstThatHolds(TypeKind::kInt, actions), std::move(values));
 }
 
 }  // namespace lakeload

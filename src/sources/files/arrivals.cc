@@ -1,6 +1,7 @@
 #include "sources/files/arrivals.h"
 
 #include "formats/source/settled_file.h"
+#include "ledger/file_traits.h"
 #include "sources/files/planning/source_schema.h"
 
 namespace lakeload {
@@ -15,7 +16,7 @@ Result<SourceMarks> MarkFinishedFiles(const PlanContext& context, const std::str
   if (!files) return marks;
   for (const SourceFile& file : *files) {
     TRY(context.monitor.CheckCancelled());
-    std::string mark = Format("{} {} {}", file.size, file.modified_micros, file.path);
+    std::string mark = Format("{} {} {} {}", file.size, file.modified_micros, StampOf(file), file.path);
     // A file that cannot be opened counts too, so that whoever reads it tells why.
     if (known.contains(mark) || OpenIfSettled(context.env, file, options.listing) != nullptr)
       marks.insert(std::move(mark));

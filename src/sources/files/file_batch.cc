@@ -93,13 +93,13 @@ Status FileBatch::CatchUp(const BatchTarget& target) {
   if (target.metadata != planned_for_) tasks_.reset();
   planned_for_ = target.metadata;
   schema_ = TRY(SchemaFromJson(planned_for_.schema_json));
-  TRY(WriteRows(target.transaction));
+  TRY(WriteRows(target));
   results_ = tasks_ ? tasks_->Results() : FileResults();
   return {};
 }
 
 // Plans from a sample, which is nearly always enough, and starts again from all the files where it was not.
-Status FileBatch::WriteRows(const Transaction& transaction) {
+Status FileBatch::WriteRows(const BatchTarget& target) {
   while (true) {
     std::vector<const SourceFile*> pending;
     pending.reserve(known_.size());
@@ -110,7 +110,7 @@ Status FileBatch::WriteRows(const Transaction& transaction) {
       tasks_.reset();
       return {};
     }
-    const Status written = (tasks_ ? Status() : Plan(transaction, pending)).and_then([&] {
+    const Status written = (tasks_ ? Status() : Plan(target, pending)).and_then([&] {
       return tasks_->WriteExactly(pending, corrections_, left_out_);
     });
     const bool sample_misled =
@@ -126,18 +126,19 @@ Status FileBatch::WriteRows(const Transaction& transaction) {
   }
 }
 
-Status FileBatch::Plan(const Transaction& transaction, std::span<const SourceFile* const> pending) {
+Status FileBatch::Plan(const BatchTarget& target, std::span<const SourceFile* const> pending) {
   const LoadShape& shape = request_.shape;
   Engine& engine = context_.engine;
+  const Transaction& transaction = target.transaction;
   const ReadRequest survey = TRY(SurveyRequest(planning_, shape, schema_));
   SourceSchema source =
       TRY(stream_.schema != nullptr ? stream_.schema->ForBatch(pending, survey, depth_)
                                     : FindSourceSchema(planning_.env, pending, survey, depth_, monitor_));
   LoadPlan plan = TRY(PlanLoad(planning_, shape, schema_, source));
-  evolved_ = TRY(
-      EvolvedMetadata(planned_for_, plan.schema, context_.flow.partition_by, shape.widens_types, planning_.env.clock));
-  TableTarget target = TRY(MakeTarget(planning_, engine, transaction.location(), evolved_, /*with_expectations=*/true));
-  TaskContext tasks{planning_.env, engine, std::move(plan), std::move(target), validate_rows_};
+  evolved_ =
+      TRY(EvolvedMetadata(planned_for_, plan.schema, target.partition_by, shape.widens_types, planning_.env.clock));
+  TableTarget table = TRY(MakeTarget(planning_, engine, transaction.location(), evolved_, /*with_expectations=*/true));
+  TaskContext tasks{planning_.env, engine, std::move(plan), std::move(table), validate_rows_};
   std::optional<PlanInputs> shipped;
   if (engine.executor_pool() != nullptr && !validate_rows_) {
     source.tasks.clear();
@@ -186,8 +187,12 @@ LedgerEntry FileBatch::EntryOf(const KnownFile& known, const std::string& path_c
 }
 
 Result<std::optional<BatchOutput>> FileBatch::Write(const BatchTarget& target) {
-  TRY(CatchUp(target));
-  BatchOutput output{.metadata = planned_for_};
+  PlanContext::Shared& query = *planning_.shared;
+  const Status caught_up = CatchUp(query.may_keep_state ? target.ForStaging() : target);
+  // Only binding shows that a stream's query keeps state. Its rows are then written for staging.
+  if (query.stateful && !std::exchange(query.may_keep_state, true)) return Write(target);
+  TRY(auto(caught_up));
+  BatchOutput output{.metadata = target.metadata};
   std::vector<const KnownFile*> recorded;
   std::vector<const KnownFile*> replaced;
   recorded.reserve(known_.size());
@@ -216,6 +221,7 @@ Result<std::optional<BatchOutput>> FileBatch::Write(const BatchTarget& target) {
   if (!tasks_) return output;
   output.metadata = TRY(tasks_->target().WithIdentitiesUsed(evolved_));
   output.given = tasks_->plan().given;
+  output.stateful = query.stateful;
   output.written = tasks_->Output(/*of_corrections=*/false);
   if (!replaced.empty()) {
     output.retraction = TRY(PlanRetraction(planning_, target.ledger, replaced, known_, path_column));

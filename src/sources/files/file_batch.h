@@ -59,8 +59,8 @@ class FileBatch {
  private:
   Status RecognizeFiles(const Ledger& ledger);
   Status CatchUp(const BatchTarget& target);
-  Status WriteRows(const Transaction& transaction);
-  Status Plan(const Transaction& transaction, std::span<const SourceFile* const> pending);
+  Status WriteRows(const BatchTarget& target);
+  Status Plan(const BatchTarget& target, std::span<const SourceFile* const> pending);
   [[nodiscard]] LedgerEntry EntryOf(const KnownFile& known, const std::string& path_column) const;
   void ReportTwins();
 

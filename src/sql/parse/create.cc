@@ -119,15 +119,19 @@ Status ParseViewQuery(TokenCursor& in, CreateViewStatement& view) {
 Result<Statement> ParseCreate(TokenCursor& in) {
   const bool or_replace = in.Accept("OR REPLACE");
   const bool or_refresh = !or_replace && in.Accept("OR REFRESH");
+  if (in.PeekIs(0, {"FLOW"})) return ParseCreateFlow(in);
+  const bool is_private = in.PeekIs(1, {"STREAMING", "INCREMENTAL", "MATERIALIZED", "LIVE"}) &&
+                          (in.AcceptUnlisted("PRIVATE") || in.AcceptUnlisted("TEMPORARY"));
   // A pipeline's script is run again and again, so its spelling implies OR REFRESH.
   const bool is_live = in.PeekIs(0, {"LIVE"}) || in.PeekIs(1, {"LIVE"});
   if (const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in)) {
     const bool if_not_exists = !or_refresh && TRY(ParseIfNotExists(in, or_replace));
-    return ParseCreateRefreshed(in, {*kind,
-                                     or_refresh || (is_live && !or_replace && !if_not_exists),
-                                     {.or_replace = or_replace, .if_not_exists = if_not_exists}});
+    return ParseCreateRefreshed(in, {.kind = *kind,
+                                     .or_refresh = or_refresh || (is_live && !or_replace && !if_not_exists),
+                                     .table = {.or_replace = or_replace, .if_not_exists = if_not_exists},
+                                     .is_private = is_private});
   }
-  TRY(in.Refuse({"PRIVATE", "LIVE VIEW", "STREAMING LIVE VIEW"}));
+  TRY(in.Refuse({"LIVE VIEW", "STREAMING LIVE VIEW"}));
   if (or_refresh) return in.Unexpected();
   const bool temporary = in.Accept("TEMPORARY VIEW") || in.AcceptUnlisted("TEMP VIEW");
   if (temporary || in.Accept("VIEW")) return ParseCreateView(in, or_replace, temporary);

@@ -9,12 +9,13 @@
 #include "sql/ast.h"
 #include "sql/parse/token_cursor.h"
 
-// The rules that the parse_*.cc files share. Other layers use parser.h.
+// The rules that the files of this folder share. Other layers use parser.h.
 
 namespace lakeload {
 
-// parse_statement.cc
+// statement.cc
 Result<Statement> ParseStatement(TokenCursor& in);
+Result<SqlOption> ParseSqlOption(TokenCursor& in);
 /// `(k = v, ...)`.
 Result<std::vector<SqlOption>> ParseSqlOptions(TokenCursor& in);
 /// The same, without reserved keys.
@@ -22,7 +23,7 @@ Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in);
 /// A string, or a name with dots.
 Result<StringLiteral> ParseOptionKey(TokenCursor& in);
 
-// parse_copy.cc, parse_create.cc: what follows COPY INTO and CREATE.
+// copy.cc, create.cc: what follows COPY INTO and CREATE.
 Result<Statement> ParseCopyInto(TokenCursor& in);
 Result<std::optional<StorageAccess>> ParseStorageAccess(TokenCursor& in);
 Result<Statement> ParseCreate(TokenCursor& in);
@@ -32,15 +33,22 @@ struct ColumnDefinition;
 /// Takes USING, PARTITIONED BY, LOCATION, COMMENT or TBLPROPERTIES, if one that the statement lacks comes next.
 Status ParseTableClause(TokenCursor& in, CreateTableStatement& create, std::vector<ColumnDefinition>& columns);
 
-// parse_refresh.cc: streaming tables and materialized views.
+// refresh.cc: streaming tables and materialized views.
 std::optional<RefreshedKind> AcceptRefreshedKind(TokenCursor& in);
 /// From the name on.
 Result<Statement> ParseCreateRefreshed(TokenCursor& in, CreateRefreshedStatement create);
 /// What follows the name.
 Result<Statement> ParseAlterSchedule(TokenCursor& in, RefreshedKind kind, QualifiedName table);
 Result<Statement> ParseRefresh(TokenCursor& in);
+/// After CONSTRAINT.
+Status ParseExpectation(TokenCursor& in, std::vector<Expectation>& expectations);
 
-// parse_alter.cc, parse_change.cc: what follows ALTER, COMMENT ON, INSERT, DELETE FROM, UPDATE and MERGE.
+// flow.cc
+Result<Statement> ParseCreateFlow(TokenCursor& in);
+/// From INSERT, AUTO CDC or APPLY CHANGES on. Without a name, the flow has its target's.
+Result<Statement> ParseFlow(TokenCursor& in, const std::optional<Identifier>& name);
+
+// alter.cc, change.cc: what follows ALTER, COMMENT ON, INSERT, DELETE FROM, UPDATE and MERGE.
 Result<Statement> ParseAlter(TokenCursor& in);
 Result<Statement> ParseCommentOn(TokenCursor& in);
 Result<Statement> ParseInsert(TokenCursor& in);
@@ -49,7 +57,7 @@ Result<Statement> ParseUpdate(TokenCursor& in);
 Result<Statement> ParseMerge(TokenCursor& in);
 Result<std::optional<Expr>> ParseWhere(TokenCursor& in);
 
-// parse_query.cc
+// query.cc
 bool AtQuery(const TokenCursor& in, size_t ahead = 0);
 Result<QueryPtr> ParseQuery(TokenCursor& in);
 Result<std::vector<SelectItem>> ParseSelectList(TokenCursor& in);
@@ -57,17 +65,17 @@ Result<std::vector<SortKey>> ParseSortKeys(TokenCursor& in);
 /// `VALUES ...` alone, after that keyword.
 Result<ValuesBlock> ParseValues(TokenCursor& in);
 
-// parse_relation.cc
+// relation.cc
 Result<Relation> ParseFrom(TokenCursor& in);
 /// Takes nothing if the table has no AS OF.
 Status ParseTimeTravel(TokenCursor& in, Relation::Table& table);
 /// After LATERAL VIEW.
 Result<LateralView> ParseLateralView(TokenCursor& in);
 
-// parse_governance.cc. Takes nothing if the statement is of another kind.
+// governance.cc. Takes nothing if the statement is of another kind.
 std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in);
 
-// parse_expr.cc
+// expr.cc
 Result<Expr> ParseExpr(TokenCursor& in);
 /// Stops before IN, IS, AND and the like.
 Result<Expr> ParseValueExpr(TokenCursor& in);
@@ -80,18 +88,18 @@ std::vector<Expr> ExprList(Exprs... exprs) {
   return list;
 }
 
-// parse_primary.cc: an expression without operators around it.
+// primary.cc: an expression without operators around it.
 Result<Expr> ParsePrimary(TokenCursor& in);
 Expr MakeColumn(QualifiedName name);
 /// `(query)`.
 Result<Expr> ParseSubquery(TokenCursor& in);
 
-// parse_call.cc
+// call.cc
 /// From the parenthesis after the function's name.
 Result<Expr> ParseCall(TokenCursor& in, const QualifiedName& function);
 Result<WindowSpec> ParseWindow(TokenCursor& in);
 
-// parse_literal.cc, parse_interval.cc
+// literal.cc, interval.cc
 bool AtLiteral(const TokenCursor& in);
 Result<Expr> ParseLiteral(TokenCursor& in);
 Expr MakeLiteral(Value value, DataType type, SourceSpan span);
@@ -101,7 +109,7 @@ Result<Expr> ParseInterval(TokenCursor& in);
 /// `DAY` or `DAY TO SECOND`, after the INTERVAL of a type.
 Result<DataType> ParseIntervalType(TokenCursor& in);
 
-// parse_type.cc
+// type.cc
 struct ColumnDefinition {
   Field field;
   /// Of the name.

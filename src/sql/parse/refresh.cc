@@ -77,7 +77,7 @@ class DefinitionParser {
     table.name = TRY(in_.DottedName());
     if (in_.Accept("(")) {
       do {
-        TRY(in_.Accept("CONSTRAINT") ? ParseExpectation() : ParseListedColumn());
+        TRY(in_.Accept("CONSTRAINT") ? ParseExpectation(in_, create_.expectations) : ParseListedColumn());
       } while (in_.Accept(","));
       TRY(in_.Expect(")"));
     }
@@ -89,6 +89,7 @@ class DefinitionParser {
                                  "Here PARTITIONED BY takes only names. Give the type in the list of columns.");
     }
     table.columns = TRY(MakeSchema(in_.source(), std::move(columns_)));
+    if (create_.kind == RefreshedKind::kStreamingTable && in_.AtEnd()) return {};
     TRY(in_.Expect("AS"));
     const uint32_t mark = in_.Mark();
     table.query = TRY(ParseQuery(in_));
@@ -106,27 +107,6 @@ class DefinitionParser {
       columns_.push_back(TRY(ParseColumn(in_, /*in_table=*/true)));
     }
     create_.columns_sql += (create_.columns_sql.empty() ? "" : ",\n  ") + in_.BoundTextFrom(mark);
-    return {};
-  }
-
-  Status ParseExpectation() {
-    Expectation expectation{TRY(in_.Name())};
-    for (const Expectation& other : create_.expectations) {
-      if (!EqualsIgnoreCase(other.name.text, expectation.name.text)) continue;
-      return in_.source().FailAt(expectation.name.span, "DELTA_CONSTRAINT_ALREADY_EXISTS",
-                                 "Another expectation has this name.");
-    }
-    TRY(in_.Refuse({"PRIMARY KEY", "FOREIGN KEY"}));
-    TRY(in_.Expect("EXPECT ("));
-    const uint32_t mark = in_.Mark();
-    TRY(ParseExpr(in_));
-    expectation.sql = in_.BoundTextFrom(mark);
-    TRY(in_.Expect(")"));
-    if (in_.Accept("ON VIOLATION")) {
-      expectation.action = in_.Accept("DROP ROW") ? Expectation::kDropRow : Expectation::kFailUpdate;
-      if (expectation.action == Expectation::kFailUpdate) TRY(in_.Expect("FAIL UPDATE"));
-    }
-    create_.expectations.push_back(std::move(expectation));
     return {};
   }
 
@@ -156,8 +136,31 @@ class DefinitionParser {
 
 }  // namespace
 
+Status ParseExpectation(TokenCursor& in, std::vector<Expectation>& expectations) {
+  Expectation expectation{TRY(in.Name())};
+  for (const Expectation& other : expectations) {
+    if (!EqualsIgnoreCase(other.name.text, expectation.name.text)) continue;
+    return in.source().FailAt(expectation.name.span, "DELTA_CONSTRAINT_ALREADY_EXISTS",
+                              "Another expectation has this name.");
+  }
+  TRY(in.Refuse({"PRIMARY KEY", "FOREIGN KEY"}));
+  TRY(in.Expect("EXPECT ("));
+  const uint32_t mark = in.Mark();
+  TRY(ParseExpr(in));
+  expectation.sql = in.BoundTextFrom(mark);
+  TRY(in.Expect(")"));
+  if (in.Accept("ON VIOLATION")) {
+    expectation.action = in.Accept("DROP ROW") ? Expectation::kDropRow : Expectation::kFailUpdate;
+    if (expectation.action == Expectation::kFailUpdate) TRY(in.Expect("FAIL UPDATE"));
+  }
+  expectations.push_back(std::move(expectation));
+  return {};
+}
+
 std::optional<RefreshedKind> AcceptRefreshedKind(TokenCursor& in) {
-  if (in.Accept("STREAMING TABLE") || in.AcceptUnlisted("STREAMING LIVE TABLE")) return RefreshedKind::kStreamingTable;
+  if (in.Accept("STREAMING TABLE") || in.AcceptUnlisted("STREAMING LIVE TABLE") ||
+      in.AcceptUnlisted("INCREMENTAL LIVE TABLE"))
+    return RefreshedKind::kStreamingTable;
   if (in.Accept("MATERIALIZED VIEW") || in.AcceptUnlisted("LIVE TABLE")) return RefreshedKind::kMaterializedView;
   return std::nullopt;
 }

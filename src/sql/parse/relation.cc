@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sql/parse/grammar.h"
+#include "types/calendar.h"
 
 namespace lakeload {
 namespace {
@@ -81,7 +82,44 @@ Status ParseStream(TokenCursor& in, Relation& relation) {
   if (!std::holds_alternative<Relation::Table>(relation.form) &&
       !std::holds_alternative<Relation::Function>(relation.form))
     return in.Unexpected("only a table or a table function after STREAM");
-  relation.skips_change_commits = in.AcceptUnlisted("WITH ( SKIPCHANGECOMMITS )");
+  if (!in.AcceptUnlisted("WITH (")) return {};
+  do {
+    if (in.PeekIs(1, {",", ")"}) && in.AcceptUnlisted("SKIPCHANGECOMMITS")) {
+      relation.skips_change_commits = true;
+    } else {
+      SqlOption option = TRY(ParseSqlOption(in));
+      relation.stream_options.emplace_back(std::move(option.key), std::move(option.value));
+    }
+  } while (in.Accept(","));
+  return in.Expect(")");
+}
+
+// These words may also be aliases, so what follows them decides.
+bool AtClause(const TokenCursor& in) {
+  return (in.PeekIs(0, {"WATERMARK"}) && in.AtAlias(1) && !in.PeekIs(1, {"KEYS", "WATERMARK"})) ||
+         (in.PeekIs(0, {"DROP"}) && in.PeekIs(1, {"DUPLICATES"})) || (in.PeekIs(0, {"KEYS"}) && in.PeekIs(1, {"("})) ||
+         (in.PeekIs(0, {"WITH"}) && in.PeekIs(1, {"VERSION"}));
+}
+
+Status ParseStateClauses(TokenCursor& in, Relation& relation) {
+  if (AtClause(in) && in.AcceptUnlisted("WATERMARK")) {
+    Relation::Watermark watermark{TRY(ParseExpr(in))};
+    if (in.Accept("AS")) watermark.name = TRY(in.Name());
+    TRY(in.Expect("DELAY OF"));
+    if (!AtInterval(in)) return in.Unexpected("an interval such as INTERVAL 10 MINUTES");
+    const Expr delay = TRY(ParseInterval(in));
+    watermark.delay_micros = delay.value.integer();
+    if (!delay.type.Is(TypeKind::kDayTimeInterval) || watermark.delay_micros < 0 ||
+        watermark.delay_micros > 100'000 * kMicrosPerDay)
+      return in.source().FailAt(delay.span, "INVALID_WATERMARK_DELAY",
+                                "The delay is in days or smaller units, and not negative.");
+    relation.watermark = std::move(watermark);
+  }
+  if (in.AcceptUnlisted("DROP DUPLICATES")) {
+    Relation::Deduplication& deduplication = relation.deduplication.emplace();
+    if (in.PeekIs(0, {"("})) deduplication.keys = TRY(in.NameList());
+    deduplication.is_within_watermark = in.Accept("WITHIN WATERMARK");
+  }
   return {};
 }
 
@@ -91,9 +129,11 @@ Status ParseAliasedRelation(TokenCursor& in, Relation& relation) {
   TRY(AtStream(in) ? ParseStream(in, relation) : ParseRelationForm(in, relation));
   if (const auto* function = std::get_if<Relation::Function>(&relation.form))
     relation.streams |= function->call.name == "cloud_files";
-  if (std::optional<Identifier> alias = TRY(in.Alias())) {
+  TRY(ParseStateClauses(in, relation));
+  if (std::optional<Identifier> alias = AtClause(in) ? std::nullopt : TRY(in.Alias())) {
     relation.alias = std::move(alias);
     if (in.PeekIs(0, {"("})) relation.column_aliases = TRY(in.NameList());
+    TRY(ParseStateClauses(in, relation));
   }
   relation.span = in.SpanFrom(mark);
   return {};

@@ -17,12 +17,6 @@ Result<StringLiteral> ParseOptionValue(TokenCursor& in) {
   return StringLiteral{text, in.SpanFrom(mark)};
 }
 
-Result<SqlOption> ParseSqlOption(TokenCursor& in) {
-  StringLiteral key = TRY(ParseOptionKey(in));
-  in.Accept("=");
-  return SqlOption{std::move(key), TRY(ParseOptionValue(in))};
-}
-
 // These keywords can also name a table, which they do unless a name follows them.
 bool AcceptBeforeName(TokenCursor& in, std::string_view keyword) { return in.AtName(1) && in.Accept(keyword); }
 
@@ -253,6 +247,12 @@ Result<Statement> ParseVacuum(TokenCursor& in) {
 
 }  // namespace
 
+Result<SqlOption> ParseSqlOption(TokenCursor& in) {
+  StringLiteral key = TRY(ParseOptionKey(in));
+  in.Accept("=");
+  return SqlOption{std::move(key), TRY(ParseOptionValue(in))};
+}
+
 Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.PeekIs(0, {"SELECT", "WITH", "VALUES", "TABLE", "("})) return QueryStatement{TRY(ParseQuery(in))};
   if (std::optional<Result<Statement>> governance = AcceptGovernance(in)) return *std::move(governance);
@@ -263,6 +263,7 @@ Result<Statement> ParseStatement(TokenCursor& in) {
     return copy;
   }
   if (in.Accept("CREATE")) return ParseCreate(in);
+  if (in.PeekIs(0, {"APPLY", "AUTO"})) return ParseFlow(in, std::nullopt);
   if (in.Accept("INSERT")) return ParseInsert(in);
   if (in.Accept("DELETE FROM")) return ParseDelete(in);
   if (in.Accept("UPDATE")) return ParseUpdate(in);

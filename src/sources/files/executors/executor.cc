@@ -49,6 +49,7 @@ Result<TaskContext> DetachedPlanner::Plan(const PlanInputs& inputs) {
       context_.emplace(env, *resolver_, silent_, inputs.session, AllSourceKinds(), [this](const BoundQuery& query) {
         return engine_.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
       });
+  context.shared->may_keep_state = true;
   LoadPlan plan = TRY(PlanLoad(context, inputs.shape, inputs.table_schema, inputs.source));
   TableTarget target = TRY(MakeTarget(context, engine_, inputs.location, inputs.metadata, /*with_expectations=*/true));
   return TaskContext{env, engine_, std::move(plan), std::move(target)};

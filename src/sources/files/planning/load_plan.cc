@@ -80,9 +80,9 @@ class Planner {
     }
     TRY(Remark());
     const FaultOptions& faults = shape_.options.faults;
-    if (faults.rejects_by_default &&
-        (faults.mode == ParserMode::kUnstated || faults.mode == ParserMode::kDropMalformed))
-      plan_.reject_path = shape_.shown_root;
+    plan_.rejects_misfits = faults.rejects_by_default &&
+                            (faults.mode == ParserMode::kUnstated || faults.mode == ParserMode::kDropMalformed);
+    plan_.reject_path = shape_.shown_root;
     if (shape_.query && !source_.columns.empty()) {
       TRY(SettleStreamRead(context_, source_, plan_));
       return std::move(plan_);
@@ -220,9 +220,11 @@ class Planner {
   }
 
   [[nodiscard]] Status CheckNewColumns(const std::vector<SelectedColumn>& selected) const {
-    const auto is_new = [&](const SelectedColumn& item) { return IsNew(item) && !AwaitsAType(item); };
+    const auto is_new = [&](const SelectedColumn& item) {
+      return IsNew(item) && !AwaitsAType(item) && !evolution_.MayGrow(item.name);
+    };
     const auto first = std::ranges::find_if(selected, is_new);
-    if (first == selected.end() || merges_) return {};
+    if (first == selected.end()) return {};
     std::string help = Suggestion(first->name, FieldNames(plan_.schema));
     if (first->name == "_c0" && !plan_.schema.empty()) {
       help =

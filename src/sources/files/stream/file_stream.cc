@@ -90,6 +90,7 @@ class FileStream final : public FlowSource {
     newest_micros_ = state.value("newestFile", int64_t{0});
     if (options_.others_loads == Ownership::kForeign && state.contains("adopts"))
       options_.others_loads = state["adopts"] == true ? Ownership::kOwn : Ownership::kHidden;
+    if (options_.others_loads == Ownership::kForeign && flow_.shares_table) options_.others_loads = Ownership::kHidden;
     load_.loader.others = options_.others_loads;
     load_.selection.excluded.push_back(table.location());
     if (load_.shape.query)

@@ -1,0 +1,153 @@
+#include "flow/state/sink_state.h"
+
+#include <arrow/record_batch.h>
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "delta/schema/column_mapping.h"
+#include "delta/schema/schema_json.h"
+#include "delta/schema/validation.h"
+#include "delta/statistics/file_statistics.h"
+#include "query/table_target.h"
+#include "storage/path.h"
+#include "types/text/value_text.h"
+
+namespace lakeload {
+namespace {
+
+// Small enough that a batch with a few keys reads little, however much state there is.
+constexpr int64_t kFileBytes = 8 << 20;
+constexpr size_t kMostSmallFiles = 16;
+// A batch with more is taken to touch all files.
+constexpr int64_t kMostKeys = 1'000'000;
+
+bool MayHoldAny(const ValueRange& range, const std::vector<Value>& sorted_keys) {
+  if (sorted_keys.empty()) return false;
+  if (sorted_keys[0].is_null() && range.may_have_nulls) return true;
+  const auto first = range.min.is_null() ? std::ranges::upper_bound(sorted_keys, Value())
+                                         : std::ranges::lower_bound(sorted_keys, range.min);
+  if (first == sorted_keys.end() || !range.may_have_values) return false;
+  return range.max.is_null() || *first <= range.max ||
+         (range.max_is_prefix && first->text().starts_with(range.max.text()));
+}
+
+}  // namespace
+
+Status SinkState::Writer::Write(BatchPtr batch) {
+  int64_t failed_row = -1;
+  return writer_->Write(std::move(batch), failed_row);
+}
+
+std::vector<AddFile> SinkState::FilesOf(const std::string& name) const {
+  const StateFiles& all = target_.ledger.manifest().state_files;
+  return all.contains(name) ? all.at(name) : std::vector<AddFile>();
+}
+
+Result<BoundQuery> SinkState::Scan(const Schema& schema, std::vector<AddFile> files, bool positions) const {
+  const Snapshot plain = TRY(target_.ledger.table().WithMetadata({.schema_json = SchemaToJson(schema)}));
+  return ScanOf(planning_, TRY(TableSource::Open(plain, std::move(files), positions)));
+}
+
+Result<std::vector<AddFile>> SinkState::FilesWithKeys(std::vector<AddFile> files, const Schema& schema, size_t slot,
+                                                      const BoundQuery& keys) const {
+  const DataType& type = schema[slot].type;
+  if (files.size() < 2 || type.IsNested() || type.IsFloating()) return files;
+  std::vector<Value> values;
+  TRY(Drain(context_.engine, {MakePlan(PlanNode::Sort{.limit = kMostKeys}, {keys.plan}), {keys.columns[0]}},
+            [&](const BatchPtr& batch) {
+              const ArrayPtr column = batch->column(0);
+              for (int64_t row = 0; row < column->length(); ++row) values.push_back(ValueAt(*column, row));
+              return Status();
+            }));
+  if (std::ssize(values) == kMostKeys) return files;
+  std::ranges::sort(values);
+  std::erase_if(files,
+                [&](const AddFile& file) { return !MayHoldAny(ReadStatistics(file, schema).columns[slot], values); });
+  return files;
+}
+
+Result<SinkState::Writer*> SinkState::NewWriter(const Schema& schema) {
+  Writer& writer = writers_.emplace_back();
+  writer.target_ = {
+      .location = JoinPath(target_.transaction.location(), kLedgerFolder),
+      .schema = schema,
+      .properties = {{"delta.targetFileSize", std::to_string(kFileBytes)}, {"delta.dataSkippingNumIndexedCols", "1"}}};
+  writer.writer_ = TRY(TableWriter::Open(planning_.env, writer.target_));
+  return &writer;
+}
+
+Result<std::vector<AddFile>> SinkState::Close(Writer& writer) {
+  std::vector<AddFile> files = TRY(std::exchange(writer.writer_, nullptr)->Finish());
+  for (AddFile& file : files) file.path = JoinPath(kLedgerFolder, file.path);
+  owned_.Add(files);
+  return files;
+}
+
+Result<std::vector<AddFile>> SinkState::Write(const BoundQuery& rows) {
+  Writer& writer = *TRY(NewWriter(rows.ToSchema()));
+  TRY(Drain(context_.engine, rows, std::bind_front(&Writer::Write, &writer)));
+  return Close(writer);
+}
+
+Result<NewFiles*> SinkState::NewTableFiles(const Metadata& metadata) {
+  return &table_files_.emplace(target_.transaction,
+                               TRY(MakeTarget(planning_, context_.engine, target_.transaction.location(), metadata)));
+}
+
+void SinkState::Keep(const std::string& name, std::vector<AddFile> files) {
+  for (const AddFile& file : files) owned_.KeepAsSideFile(file);
+  batch_.entries.state_files[name] = std::move(files);
+}
+
+Status SinkState::KeepCompacted(const std::string& name, const Schema& schema, std::vector<AddFile> files,
+                                const std::function<void(PlanBuilder&, const BoundQuery&)>& shrink) {
+  const auto small =
+      std::ranges::stable_partition(files, [](const AddFile& file) { return file.size >= kFileBytes / 2; });
+  if (small.size() > kMostSmallFiles) {
+    const BoundQuery rows = TRY(Scan(schema, {small.begin(), small.end()}));
+    PlanBuilder plan(planning_, rows.plan);
+    shrink(plan, rows);
+    files.erase(small.begin(), small.end());
+    // Sorted, so that each file has a narrow range of keys.
+    files.append_range(TRY(Write({MakePlan(PlanNode::Sort{{{rows.columns[0].id}}}, {plan.plan()}), rows.columns})));
+  }
+  Keep(name, std::move(files));
+  return {};
+}
+
+Status SinkState::CheckShape(const std::string& key, const std::string& shape, std::string_view what_changed) {
+  const std::string stored = nlohmann::json::parse(target_.ledger.StateOf(key)).value("shape", shape);
+  if (stored != shape) {
+    return Fail("STATE_STORE_SCHEMA_NOT_COMPATIBLE",
+                "The table's state is for {}, and the flow now has {}. {} cannot change, unless the table starts over, "
+                "as with REFRESH ... FULL.",
+                stored, shape, what_changed);
+  }
+  batch_.entries.states[key] = nlohmann::json{{"shape", shape}}.dump();
+  return {};
+}
+
+Status SinkState::Reject(const Schema& schema, Row row, const std::string& reason) {
+  lakeload::Reject reject{.path = batch_.progress.source, .reason = reason};
+  AppendValueJson(Value(std::move(row)), DataType::Struct(schema), planning_.session.zone, reject.record);
+  if (batch_.may_repeat_rows && !known_rejects_) known_rejects_ = TRY(RejectedRecords(target_.ledger, reject.path));
+  return known_rejects_ && known_rejects_->contains(reject.record) ? Status() : rejects_.Add(reject);
+}
+
+Status SinkState::RejectAll(const BoundQuery& rows, const std::string& reason) {
+  const Schema schema = rows.ToSchema();
+  return Drain(context_.engine, rows, [&](const BatchPtr& batch) -> Status {
+    for (Row& row : TRY(ReadRows(*StreamOf({batch})))) TRY(Reject(schema, std::move(row), reason));
+    return {};
+  });
+}
+
+Status SinkState::Finish() {
+  if (const std::optional<RejectFile> file = TRY(rejects_.Finish())) {
+    owned_.AddSideFile(LedgerPath(target_.transaction.location(), file->name));
+    batch_.written.rejects.push_back(*file);
+  }
+  return {};
+}
+
+}  // namespace lakeload
