@@ -38,6 +38,7 @@ dependencies:
   - libedit=3.1
   - libxml2-devel=2.15
   - libarchive=3.8.7=lgpl_*  # The other builds link LZO, which is under the GPL.
+  - yaml-cpp=0.8
   - cli11=2.7
   - cpp-httplib=0.43.2
   - librdkafka=2.14

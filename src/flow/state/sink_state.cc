@@ -11,6 +11,7 @@
 #include "query/table_target.h"
 #include "storage/path.h"
 #include "types/text/value_text.h"
+#include <arrow/array.h>
 
 namespace lakeload {
 namespace {

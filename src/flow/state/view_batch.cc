@@ -122,8 +122,8 @@ Result<std::optional<BatchOutput>> ViewBatch::Write(const FlowContext& context, 
     inputs += Format(" {} {}", table.metadata().id, table.version());
   Json now = {{"definition", Digest(basis.definition + bound.view_texts)}, {"inputs", Digest(inputs)}};
   const Json before = Json::parse(target.ledger.StateOf(kView));
-  const bool goes_on = basis.is_known && bound.is_repeatable && before.value("definition", "") == now["definition"];
-  if (goes_on && before.value("inputs", "") == now["inputs"]) return std::nullopt;
+  const bool goes_on = basis.is_known && bound.is_repeatable && before.value("definition", Json()) == now["definition"];
+  if (goes_on && before.value("inputs", Json()) == now["inputs"]) return std::nullopt;
 
   SinkState& state = state_.emplace(context, target, kept_ = {});
   state.Keep(kView, {});
@@ -133,7 +133,7 @@ Result<std::optional<BatchOutput>> ViewBatch::Write(const FlowContext& context, 
     state.planning().shared->last_column = bound.last_column;
     const PartialAggregate partial(state.planning(), std::get<PlanNode::Aggregate>(node->step));
     now["shape"] = partial.Shape();
-    const PlanPtr gained = goes_on && before.value("shape", "") == now["shape"]
+    const PlanPtr gained = goes_on && before.value("shape", Json()) == now["shape"]
                                ? TRY(GainedRows(node->inputs[0], scans, before.at("scans")))
                                : nullptr;
     is_incremental = gained != nullptr;
