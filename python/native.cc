@@ -13,6 +13,7 @@
 #include <future>
 
 #include "lakeload/executors.h"
+#include "lakeload/pipeline.h"
 #include "lakeload/rows.h"
 #include "lakeload/session.h"
 
@@ -203,12 +204,13 @@ nb::bytes RunTask(const nb::bytes& load, const nb::bytes& task) {
   return ToBytes(WithoutGil([&] { return reply.get(); }));
 }
 
-Session OpenSession(std::string warehouse, const std::function<void(nb::object)>& on_notice, nb::handle executors) {
+Session OpenSession(std::string warehouse, const std::function<void(nb::object)>& on_notice, nb::handle executors,
+                    std::string principal) {
   const auto notify = [on_notice](const std::string& text) {
     const nb::gil_scoped_acquire held;
     on_notice(ToText(text));
   };
-  SessionOptions options{std::move(warehouse), notify};
+  SessionOptions options{std::move(warehouse), notify, std::move(principal)};
   if (!executors.is_none()) {
     options.executors =
         std::make_shared<PythonExecutors>(nb::cast<PythonExecutors::SlotsFunction>(executors.attr("slots")),
@@ -268,13 +270,64 @@ void DefineStreams(nb::module_& module) {
       .def_ro("bytes_outstanding", &StreamProgress::bytes_outstanding);
 }
 
+// `feed` gives a pair of an error's class and message if it fails.
+void DefineSnapshots(Pipeline& pipeline, const std::string& origin, const std::string& target, const std::string& flow,
+                     const std::function<nb::object(std::optional<std::string>)>& feed) {
+  const auto next = [feed](const std::optional<std::string>& last) -> Result<std::optional<std::string>> {
+    const nb::gil_scoped_acquire held;
+    const nb::object given = feed(last);
+    if (!nb::isinstance<nb::tuple>(given)) return nb::cast<std::optional<std::string>>(given);
+    return std::unexpected(Error{nb::cast<std::string>(given[0]), nb::cast<std::string>(given[1])});
+  };
+  OrRaise(pipeline.DefineSnapshots(origin, target, flow, next));
+}
+
+void DefinePipelines(nb::module_& module) {
+  nb::class_<PipelineOptions>(module, "PipelineOptions")
+      .def(nb::init<>())
+      .def_rw("path", &PipelineOptions::path)
+      .def_rw("refresh", &PipelineOptions::refresh)
+      .def_rw("full_refresh", &PipelineOptions::full_refresh)
+      .def_rw("full_refresh_all", &PipelineOptions::full_refresh_all)
+      .def_rw("dry_run", &PipelineOptions::dry_run)
+      .def_rw("continuous", &PipelineOptions::continuous)
+      .def("bind", [](PipelineOptions& options, const Texts& variables, const Texts& parameters) {
+        options.bindings = {variables, parameters};
+      });
+  const auto open = [](Session& session, PipelineOptions options, const std::function<void(nb::object)>& on_progress) {
+    options.on_progress = [on_progress](const std::string& line) {
+      const nb::gil_scoped_acquire held;
+      on_progress(ToText(line));
+    };
+    return Interruptibly(session, [&] { return Pipeline::Open(session, options); });
+  };
+  nb::class_<Pipeline>(module, "Pipeline")
+      .def_static("open", open, nb::keep_alive<0, 1>())
+      .def_prop_ro("python_sources",
+                   [](const Pipeline& pipeline) {
+                     nb::list sources;
+                     for (const auto& [path, code] : pipeline.python_sources())
+                       sources.append(nb::make_tuple(ToText(path), ToBytes(code)));
+                     return sources;
+                   })
+      .def_prop_ro("configuration", &Pipeline::configuration)
+      .def("define",
+           [](Pipeline& pipeline, Session& session, const std::string& origin, std::string_view script) {
+             Interruptibly(session, [&] { return pipeline.Define(origin, script); });
+           })
+      .def("define_snapshots", DefineSnapshots)
+      .def("run", [](Pipeline& pipeline, Session& session) { Interruptibly(session, [&] { return pipeline.Run(); }); })
+      .def_prop_ro("is_continuous", &Pipeline::is_continuous)
+      .def("close", [](Pipeline& pipeline) { const Pipeline closed = std::move(pipeline); });
+}
+
 void DefineSession(nb::module_& module) {
   nb::class_<QueryDescription>(module, "Description")
       .def_ro("text", &QueryDescription::text)
       .def_ro("columns", &QueryDescription::columns, nb::rv_policy::copy)
       .def_ro("is_stream", &QueryDescription::is_stream);
   nb::class_<Session>(module, "Session")
-      .def_static("open", OpenSession, nb::arg(), nb::arg(), nb::arg().none())
+      .def_static("open", OpenSession, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("fork", [](const Session& session) { return OrRaise(WithoutGil([&] { return session.Fork(); })); })
       .def("execute", Execute)
       .def("describe",
@@ -302,4 +355,5 @@ NB_MODULE(_native, module) {
   lakeload::DefineRows(module);
   lakeload::DefineStreams(module);
   lakeload::DefineSession(module);
+  lakeload::DefinePipelines(module);
 }

@@ -6,6 +6,7 @@ import os
 # This brings the toolchain's C++ library before another package brings the system's, which is too old for Lakeload.
 import sqlite3  # noqa: F401
 import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("LAKELOAD_BIN", ROOT / "build/release/lakeload")).resolve()
 
 pytest_plugins = ["skips"]
-os.environ |= servers.OFFLINE
+os.environ |= servers.OFFLINE | {"LAKELOAD_PYTHON": sys.executable, "PYTHONPATH": str(ROOT / "python")}
 
 
 class Lakeload:
@@ -55,6 +56,17 @@ class Lakeload:
         done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=300, check=False)
         assert done.returncode == status, done.stderr
         return done.stderr
+
+    def pipeline(self, *args, status=0):
+        """Runs `lakeload pipeline run ARGS`, and returns all that it has printed."""
+        command = [PROGRAM, "--warehouse", self.warehouse, "pipeline", "run", *args]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=300, check=False)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def rows(self, query):
+        """As tuples, in a fixed order."""
+        return sorted((tuple(row.values()) for row in self.sql(query)), key=str)
 
     def location(self, table):
         """The table's folder."""

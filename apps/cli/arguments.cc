@@ -92,6 +92,31 @@ void AddLoadOptions(CLI::App& command, FolderLoad& load) {
   command.add_flag("--watch", load.watches, "Keep loading files as they arrive, until Ctrl-C or SIGTERM");
 }
 
+CLI::App& AddPipelineCommand(CLI::App& app, PipelineOptions& pipeline) {
+  constexpr const char* kUse = "Example:\n  lakeload pipeline run pipeline.sql --var landing=vendor/";
+  CLI::App& group = *app.add_subcommand("pipeline", "Update streaming tables and views that depend on each other");
+  group.fallthrough()->require_subcommand(1)->footer(kUse);
+  CLI::App& run = *group.add_subcommand("run", "Analyse a pipeline, and bring its tables up to date");
+  run.footer(kUse);
+  run.add_option("PATH", pipeline.path, "A .sql, .py or .ipynb file, a folder of them, or a pipeline's .yml or .json")
+      ->required()
+      ->check(RefuseEmpty)
+      ->option_text(" ");
+  const auto add_tables = [&](const char* name, std::vector<std::string>& tables, const char* help) {
+    return run.add_option(name, tables, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(RefuseEmpty)
+        ->option_text("A,B");
+  };
+  CLI::Option* some = add_tables("--refresh", pipeline.refresh, "Update only these tables");
+  CLI::Option* full = add_tables("--full-refresh", pipeline.full_refresh, "Start only these tables over");
+  run.add_flag("--full-refresh-all", pipeline.full_refresh_all, "Start all tables over")->excludes(some, full);
+  run.add_flag("--dry-run", pipeline.dry_run, "Only analyse, and write nothing");
+  run.add_flag("--continuous", pipeline.continuous, "Keep updating, until Ctrl-C or SIGTERM");
+  return run;
+}
+
 CLI::App& AddServeCommand(CLI::App& app, ServerOptions& server) {
   CLI::App& serve = *app.add_subcommand("serve", "Serve the REST API and the web console, and run scheduled refreshes");
   serve.fallthrough();
@@ -180,6 +205,8 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   std::string job_file;
   JobOptions job;
   CLI::App& run = AddRunCommand(app, job_file, job);
+  PipelineOptions pipeline;
+  CLI::App& pipeline_run = AddPipelineCommand(app, pipeline);
   ServerOptions server;
   const CLI::App& serve = AddServeCommand(app, server);
   TokenCommand token_command;
@@ -191,7 +218,7 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   }
   FolderLoad folder_load;
   AddLoadOptions(load, folder_load);
-  for (CLI::App* command : {&sql, &run}) {
+  for (CLI::App* command : {&sql, &run, &pipeline_run}) {
     AddBindingOption(*command, "--var", arguments.bindings.variables,
                      "Replace ${NAME} by VALUE, which is then read as SQL");
     AddBindingOption(*command, "--param", arguments.bindings.parameters, "Make :NAME the string VALUE");
@@ -209,6 +236,8 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   }
   arguments.format = formats.at(format);
   if (load.parsed()) arguments.load = std::move(folder_load);
+  pipeline.bindings = arguments.bindings;
+  if (pipeline_run.parsed()) arguments.pipeline = std::move(pipeline);
   if (serve.parsed()) arguments.server = server;
   if (token.parsed()) arguments.token = token_command;
   if (run.parsed()) {

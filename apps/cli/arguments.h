@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "lakeload/pipeline.h"
 #include "lakeload/scheduler.h"
 #include "lakeload/session.h"
 #include "output.h"
@@ -30,6 +31,7 @@ struct Arguments {
   std::optional<FolderLoad> load;
   /// Set for `lakeload run`, whose script is in `file`.
   std::optional<JobOptions> job;
+  std::optional<PipelineOptions> pipeline;
   std::optional<ServerOptions> server;
   std::optional<TokenCommand> token;
   /// At most one of these two is given.

@@ -13,6 +13,7 @@
 #include "lakeload/session.h"
 #include "line_editor.h"
 #include "output.h"
+#include "pipeline_command.h"
 #include "signals.h"
 #include "status_line.h"
 
@@ -137,6 +138,7 @@ int main(int argc, char** argv) {
   const std::expected<lakeload::Arguments, int> arguments = lakeload::ParseArguments(argc, argv);
   if (!arguments) return arguments.error();
   if (arguments->server) return lakeload::RunServer(*arguments, *arguments->server);
+  if (arguments->pipeline) return lakeload::RunPipelineCommand(*arguments, *arguments->pipeline);
   if (arguments->token) return lakeload::RunTokenCommand(*arguments, *arguments->token);
   return lakeload::RunSql(*arguments);
 }

@@ -50,12 +50,13 @@ void StatusLine::Clear() {
   ClearLocked();
 }
 
-void StatusLine::Print(std::string_view message) {
+void StatusLine::Print(std::string_view message, std::FILE* to) {
   std::string text;
   for (const auto line : std::views::split(message, '\n')) text += ForTerminal(std::string_view(line)).text + "\n";
   const std::scoped_lock lock(mutex_);
   ClearLocked();
-  std::fputs(text.c_str(), stderr);
+  std::fputs(text.c_str(), to);
+  std::fflush(to);
 }
 
 }  // namespace lakeload

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <thread>
 
+#include <cstdio>
 #include "lakeload/session.h"
 
 namespace lakeload {
@@ -16,7 +17,7 @@ class StatusLine {
   /// Takes the bar off the screen until it is next drawn.
   void Clear();
   /// Control characters, as in a file's name, are escaped.
-  void Print(std::string_view message);
+  void Print(std::string_view message, std::FILE* to = stderr);
 
  private:
   void Draw(LoadProgress progress);

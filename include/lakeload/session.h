@@ -132,6 +132,8 @@ class Session {
   [[nodiscard]] LoadProgress Progress() const;
 
  private:
+  friend class Pipeline;
+
   explicit Session(std::unique_ptr<SessionState> state);
 
   std::unique_ptr<SessionState> state_;

@@ -5,7 +5,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self, TypeAlias, overload
 
@@ -95,11 +95,35 @@ class Connection:
         # Why the session cannot be used now.
         self._refusal: str | None = None
         self._was_cancelled = False
+        # Set while a pipeline is being defined. It gets each query before that is described.
+        self._before_describe: Callable[[str], None] | None = None
         _connections.add(self)
 
     def sql(self, text: str, args: Arguments = None) -> Result:
         """Runs a script, and gives its last result. `args` has values for each `:name`, or for each `?`."""
         return Result(self._execute(text, args))
+
+    def run_pipeline(  # noqa: PLR0913
+        self,
+        path: _sql.Path,
+        *,
+        refresh: Sequence[str] = (),
+        full_refresh: Sequence[str] = (),
+        full_refresh_all: bool = False,
+        dry_run: bool = False,
+        continuous: bool = False,
+        configuration: Mapping[str, object] | None = None,
+        on_progress: Callable[[str], object] = print,
+    ) -> None:
+        """As `lakeload pipeline run`."""
+        # Imported here, as it brings all of lakeload.spark.
+        from lakeload._pipeline_run import run  # noqa: PLC0415
+
+        options = _native.PipelineOptions()
+        options.path, options.refresh, options.full_refresh = os.fspath(path), refresh, full_refresh
+        options.full_refresh_all, options.dry_run, options.continuous = full_refresh_all, dry_run, continuous
+        options.bind({key: _sql.option_text(value) for key, value in (configuration or {}).items()}, {})
+        run(self.fork(), options, on_progress)
 
     def fork(self) -> "Connection":
         """A connection that starts as this one is now, and can run at the same time."""
@@ -139,6 +163,8 @@ class Connection:
             return session.execute(with_literals(text, args), strings)
 
     def _describe(self, text: str) -> _native.Description | None:
+        if self._before_describe:
+            self._before_describe(text)
         with self._turn() as session:
             return session.describe(text)
 
@@ -163,7 +189,7 @@ def connect(warehouse: _sql.Path | None = None, *, spark: object = None) -> Conn
         from lakeload._executors import SparkExecutors  # noqa: PLC0415
 
         executors = SparkExecutors(spark)
-    return Connection(_native.Session.open(os.fspath(folder), _notice, executors))
+    return Connection(_native.Session.open(os.fspath(folder), _notice, executors, ""))
 
 
 def _notice(text: str) -> None:

@@ -45,6 +45,14 @@ Result<std::vector<std::string>> VolumeSteps(std::string_view path) {
 
 }  // namespace
 
+std::string EventLogName(std::string_view pipeline) {
+  return Format("{}events_{}", kHiddenTablePrefix, ToLower(PercentEncode(ToLower(pipeline), "_-")));
+}
+
+std::string PrivateTableName(std::string_view pipeline, std::string_view table) {
+  return Format("{}private_{}_{}", kHiddenTablePrefix, ToLower(PercentEncode(ToLower(pipeline), "_-")), table);
+}
+
 Resolver::Resolver(Catalog& catalog, Authority* authority)
     : catalog_(catalog), authority_(authority), principal_(authority != nullptr ? authority->user() : kAdministrator) {}
 
@@ -93,17 +101,22 @@ void Resolver::Follow(const Resolver& other) {
   *temporary_views_ = *other.temporary_views_;
 }
 
+Result<std::optional<std::string>> Resolver::BareName(const QualifiedName& name) const {
+  // In a stored query, LIVE.name is how pipelines spell one of their own.
+  const bool is_live = name.parts.size() == 2 && !enclosing_.empty() && EqualsIgnoreCase(name.parts[0], "live") &&
+                       !TRY(catalog_.Find(ObjectKind::kSchema, {current_schema_[0], "live"}));
+  return name.parts.size() == 1 || is_live ? std::optional(ToLower(name.parts.back())) : std::nullopt;
+}
+
 Result<FullName> Resolver::Qualify(ObjectKind kind, const QualifiedName& name) const {
   const size_t length = NameLength(kind);
   if (name.parts.size() > length) {
     return Fail("IDENTIFIER_TOO_MANY_NAME_PARTS", "The name of a {} has at most {} part{}.", KindName(kind), length,
                 length == 1 ? "" : "s");
   }
-  // In a stored query, LIVE.name is how pipelines spell a table of the query's own schema.
-  if (kind == ObjectKind::kTable && name.parts.size() == 2 && !enclosing_.empty() &&
-      EqualsIgnoreCase(name.parts[0], "live") &&
-      !TRY(catalog_.Find(ObjectKind::kSchema, {current_schema_[0], "live"}))) {
-    return Qualify(kind, {{name.parts[1]}});
+  if (const std::optional<std::string> bare = kind == ObjectKind::kTable ? TRY(BareName(name)) : std::nullopt) {
+    if (private_tables_.contains(*bare)) return private_tables_.at(*bare);
+    if (name.parts.size() > 1) return Qualify(kind, {{*bare}});
   }
   FullName full = current_schema_;
   full.resize(length - name.parts.size());
@@ -186,7 +199,7 @@ Result<Connection> Resolver::ResolveConnection(std::string_view name) const {
 Result<std::optional<ViewDefinition>> Resolver::FindView(const QualifiedName& name) const {
   if (TRY(IsDeltaPath(name))) return std::nullopt;
   const FullName full = TRY(Qualify(ObjectKind::kTable, name));
-  const auto temporary = name.parts.size() == 1 ? temporary_views_->find(full.back()) : temporary_views_->end();
+  const auto temporary = temporary_views_->find(TRY(BareName(name)).value_or(""));
   std::optional<ViewDefinition> view;
   if (temporary != temporary_views_->end() &&
       (enclosing_.empty() || std::ranges::contains(enclosing_.back().temporary_views, temporary->first))) {
@@ -204,18 +217,24 @@ Resolver Resolver::InsideView(const ViewDefinition& view) const {
   Resolver inside = *this;
   inside.current_schema_ = view.schema;
   inside.enclosing_.push_back(view);
+  if (view.name.size() > 1) inside.private_tables_.clear();
   if (!view.owner.empty()) inside.principal_ = view.owner;
   return inside;
 }
 
-Resolver Resolver::InsideQuery(ViewDefinition query, const std::map<std::string, std::string>& views) const {
-  for (const auto& [name, sql] : views) query.temporary_views.push_back(name);
+Resolver Resolver::InsideQuery(ViewDefinition query, const LocalNames& names, PlannedTables planned) const {
+  for (const auto& [name, view] : names.views) query.temporary_views.push_back(name);
   Resolver inside = InsideView(query);
-  inside.temporary_views_ = std::make_shared<std::map<std::string, ViewDefinition>>();
-  for (const auto& [name, sql] : views)
-    inside.temporary_views()[name] = {
-        .name = {name}, .sql = sql, .schema = query.schema, .temporary_views = query.temporary_views};
+  inside.temporary_views_ = std::make_shared<std::map<std::string, ViewDefinition>>(names.views);
+  for (auto& [name, view] : inside.temporary_views()) view.temporary_views = query.temporary_views;
+  inside.private_tables_ = names.tables;
+  inside.planned_ = std::move(planned);
   return inside;
+}
+
+Result<std::optional<Schema>> Resolver::PlannedColumns(const QualifiedName& name) const {
+  if (!planned_ || TRY(IsDeltaPath(name))) return std::nullopt;
+  return planned_(TRY(Qualify(ObjectKind::kTable, name)));
 }
 
 Result<ResolvedPath> Resolver::ResolvePath(std::string_view text, Use use) const {

@@ -10,6 +10,7 @@
 #include "catalog/catalog.h"
 #include "cloud/access.h"
 #include "sql/expr.h"
+#include "types/data_type.h"
 
 namespace lakeload {
 
@@ -66,6 +67,27 @@ struct ResolvedTable {
   std::optional<CatalogObject> object;
 };
 
+/// What only a pipeline's own queries can name. The keys are in lower case.
+struct LocalNames {
+  std::map<std::string, ViewDefinition> views;
+  /// Its private tables, with the names that the catalog has for them.
+  std::map<std::string, FullName> tables;
+};
+
+/// How the names of a pipeline's private tables and of its event log start. SHOW TABLES leaves them out.
+inline constexpr std::string_view kHiddenTablePrefix = "__lakeload_";
+
+/// A pipeline's table has the name of that event log in this property.
+inline constexpr auto kEventLogProperty = "lakeload.definition.eventLog";
+
+/// The name, within its schema, of the table that holds a pipeline's events.
+std::string EventLogName(std::string_view pipeline);
+/// Likewise for one of its private tables.
+std::string PrivateTableName(std::string_view pipeline, std::string_view table);
+
+/// Gives the columns that a table will have once its pipeline has run. Nothing for any other table.
+using PlannedTables = std::function<Result<std::optional<Schema>>(const FullName&)>;
+
 /// Gives users' names and paths their meaning in one session, and has each use of them checked. Its errors carry no
 /// position: see SqlSource::At.
 class Resolver {
@@ -116,12 +138,15 @@ class Resolver {
   [[nodiscard]] Result<std::optional<ViewDefinition>> FindView(const QualifiedName& name) const;
   /// What names mean in the query of a view.
   [[nodiscard]] Resolver InsideView(const ViewDefinition& view) const;
-  /// The same for a stored query that brings its own temporary views, as their queries by their names.
-  [[nodiscard]] Resolver InsideQuery(ViewDefinition query, const std::map<std::string, std::string>& views) const;
+  /// The same for a stored query that brings its own names. With `planned`, it can only be checked, and not run.
+  [[nodiscard]] Resolver InsideQuery(ViewDefinition query, const LocalNames& names, PlannedTables planned = {}) const;
+  [[nodiscard]] Result<std::optional<Schema>> PlannedColumns(const QualifiedName& name) const;
   /// By their names, in lower case.
   [[nodiscard]] std::map<std::string, ViewDefinition>& temporary_views() const { return *temporary_views_; }
 
  private:
+  /// In lower case. Nothing if it names a schema too.
+  [[nodiscard]] Result<std::optional<std::string>> BareName(const QualifiedName& name) const;
   [[nodiscard]] Result<CatalogObject> Lookup(ObjectKind kind, const FullName& name) const;
   [[nodiscard]] Result<ResolvedPath> Locate(std::string_view text, Use use, bool as_table) const;
 
@@ -133,6 +158,8 @@ class Resolver {
       std::make_shared<std::map<std::string, ViewDefinition>>();
   // The views that this resolver is inside of, the innermost last.
   std::vector<ViewDefinition> enclosing_;
+  std::map<std::string, FullName> private_tables_;
+  PlannedTables planned_;
 };
 
 }  // namespace lakeload

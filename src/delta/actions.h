@@ -86,6 +86,14 @@ struct RemoveFile {
   bool operator==(const RemoveFile&) const = default;
 };
 
+/// Names a file of the change data feed. Where a commit has any, they hold all of its changes.
+struct ChangeFile {
+  std::string path;
+  NullableProperties partition_values;
+  int64_t size = 0;
+  bool data_change = false;
+};
+
 struct Txn {
   std::string app_id;
   int64_t version = 0;
@@ -107,6 +115,16 @@ struct Sidecar {
   std::string path;
 };
 
+/// Our own, for a commit that puts the rows of corrected source files in the place of their earlier ones.
+struct Correction {
+  /// It holds the path of each row's source file.
+  std::string column;
+  /// The rows that had one of these are gone.
+  std::vector<std::string> paths;
+  /// How many `add` actions, after the appended ones, hold the new rows.
+  int64_t files = 0;
+};
+
 /// Engines may put anything here. A parameter or metric that is no string is kept as JSON text.
 struct CommitInfo {
   std::optional<int64_t> timestamp;
@@ -123,6 +141,9 @@ struct CommitInfo {
   std::optional<std::string> txn_id;
   /// Our own, for a commit that also changes rows: how many of its first `add` actions hold only new ones.
   std::optional<int64_t> appended_files;
+  std::optional<Correction> correction;
+  /// Our own: a flow has inserted, updated and deleted the rows by their keys.
+  std::optional<bool> is_upsert;
 };
 
 /// The content of a commit or a checkpoint.
@@ -135,6 +156,7 @@ struct Actions {
   std::vector<RemoveFile> removes;
   std::vector<AddFile> adds;
   std::vector<Sidecar> sidecars;
+  std::vector<ChangeFile> change_files;
 };
 
 }  // namespace lakeload

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "delta/change_feed.h"
 #include "delta/feature_upkeep.h"
 #include "delta/features.h"
 #include "delta/log/checkpoint.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr int kMaxSends = 4;
 
 Status CheckChangeFeedNames(const Schema& schema) {
-  for (const std::string_view name : {"_change_type", "_commit_version", "_commit_timestamp"}) {
+  for (const std::string& name : FieldNames(WithFeedColumns({}))) {
     if (FindField(schema, name)) {
       return Fail("DELTA_TABLE_ALREADY_CONTAINS_CDC_COLUMNS",
                   "The change data feed reserves the column name {}. Rename the column.", QuoteName(name));
@@ -44,7 +45,7 @@ Status SetMetadata(Metadata metadata, const Snapshot* base, bool is_restore, Act
   if (!is_restore) TRY(CheckNoNewVoid(schema, base != nullptr ? base->schema() : Schema()));
   TRY(ValidateSchema(schema, metadata.partition_columns));
   TRY(CheckFeaturesInUse(metadata.configuration));
-  if (BooleanProperty(metadata.configuration, "delta.enableChangeDataFeed") == true) TRY(CheckChangeFeedNames(schema));
+  if (HasChangeFeed(metadata.configuration)) TRY(CheckChangeFeedNames(schema));
   Protocol protocol =
       TRY(RequiredProtocol(schema, metadata.configuration, base != nullptr ? base->protocol() : Protocol()));
   if (base == nullptr || protocol != base->protocol()) actions.protocol = std::move(protocol);
@@ -55,7 +56,8 @@ Status SetMetadata(Metadata metadata, const Snapshot* base, bool is_restore, Act
 
 // `base` is null for the first commit.
 Result<std::string> EncodeCommit(const Changes& changes, const Snapshot* base, Clock& clock) {
-  Actions actions{.txns = changes.txns, .removes = changes.removes, .adds = changes.adds};
+  Actions actions{
+      .txns = changes.txns, .removes = changes.removes, .adds = changes.adds, .change_files = changes.change_files};
   actions.commit_info = {
       .timestamp = clock.NowMillis(),
       .operation = changes.operation,
@@ -69,6 +71,8 @@ Result<std::string> EncodeCommit(const Changes& changes, const Snapshot* base, C
       .engine_info = "Lakeload",
       .txn_id = NewUuid(),
       .appended_files = changes.appended_files,
+      .correction = changes.correction,
+      .is_upsert = changes.is_upsert ? std::optional(true) : std::nullopt,
   };
   if (changes.metadata) TRY(SetMetadata(*changes.metadata, base, changes.operation == "RESTORE", actions));
   const CommitMarks marks = TRY(StampCommit(base, actions));

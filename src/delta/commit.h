@@ -25,8 +25,12 @@ struct Changes {
   std::vector<Txn> txns;
   /// The changes depend on the table's rows, so that even adding files is no blind append.
   bool reads_rows = false;
-  /// As in CommitInfo.
+  /// These three are as in CommitInfo.
   std::optional<int64_t> appended_files;
+  std::optional<Correction> correction;
+  bool is_upsert = false;
+
+  std::vector<ChangeFile> change_files;
 };
 
 enum class CommitOutcome : uint8_t {

@@ -4,6 +4,7 @@
 
 #include "flow/coordinator.h"
 #include "flow/query_batch.h"
+#include "lakeload/quoting.h"
 #include "sql/parser.h"
 #include "types/cast.h"
 #include "types/text/value_text.h"
@@ -147,6 +148,16 @@ Status RunSnapshots(const PlanContext& context, Engine& engine, const Snapshot& 
   while (TRY(Commit(context, engine, table, flow, write)) && flow.changes->version_query)
     TRY(context.monitor.CheckCancelled());
   return {};
+}
+
+Result<std::optional<std::string>> LastSnapshotVersion(const Snapshot& table, const std::string& flow_id) {
+  const Json state = Json::parse(TRY(Ledger::Open(table)).StateOf(flow_id));
+  if (!state.contains("version")) return std::nullopt;
+  const Version last = TRY(Version::FromJson(state["version"]));
+  const DataType& type = last.schema[0].type;
+  return Format("CAST({} AS {})",
+                QuoteString(ValueToText(last.rows[0][0], type) + (type.Is(TypeKind::kTimestamp) ? "Z" : "")),
+                type.ToSql());
 }
 
 }  // namespace lakeload

@@ -11,4 +11,7 @@ Status RunOnce(const PlanContext& context, Engine& engine, const Snapshot& table
 /// AUTO CDC FROM SNAPSHOT: applies one snapshot for each new version or, without versions, one as of now.
 Status RunSnapshots(const PlanContext& context, Engine& engine, const Snapshot& table, Flow flow);
 
+/// As a SQL expression, the first column of the version of the last snapshot that the flow with this id has applied.
+Result<std::optional<std::string>> LastSnapshotVersion(const Snapshot& table, const std::string& flow_id);
+
 }  // namespace lakeload

@@ -163,6 +163,7 @@ Result<BatchResult> RunBatch(const FlowContext& context, const Snapshot& table, 
   Transaction transaction(table.env(), table.location(), context.planning.monitor);
   BatchResult result;
   ExpectationCounts expectations;
+  bool is_incremental = false;
   std::optional<SinkState> state;
   std::optional<SinkOutput> sunk;
   const ChangeBuilder build = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
@@ -184,10 +185,18 @@ Result<BatchResult> RunBatch(const FlowContext& context, const Snapshot& table, 
     result.progress.output_rows = sunk->written_rows;
     result.progress.rejected_rows = batch->written.CountRejects();
     expectations = batch->written.expectations;
+    is_incremental = batch->is_incremental;
     return changes;
   };
   if (!TRY(transaction.Commit(table, build))) return BatchResult();
-  if (flow.expectations != nullptr) flow.expectations->Add(expectations);
+  if (FlowCounts* counts = flow.counts) {
+    counts->batches += result.is_counted ? 1 : 0;
+    counts->written_rows += result.progress.output_rows;
+    counts->deleted_rows += result.deleted_rows;
+    counts->rejected_rows += result.progress.rejected_rows;
+    counts->expectations.Add(expectations);
+    counts->is_incremental = is_incremental;
+  }
   return result;
 }
 

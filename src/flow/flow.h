@@ -27,6 +27,19 @@ enum class OutputMode : uint8_t {
   kComplete,
 };
 
+/// What a flow's commits have done, added up.
+struct FlowCounts {
+  int64_t batches = 0;
+  /// Inserted or updated.
+  int64_t written_rows = 0;
+  int64_t deleted_rows = 0;
+  /// With those that an expectation dropped.
+  int64_t rejected_rows = 0;
+  ExpectationCounts expectations;
+  /// Of a materialized view: it has read only the rows that its inputs had gained.
+  bool is_incremental = false;
+};
+
 /// One way in which rows reach a table: from a source, through a query, into a sink.
 struct Flow {
   /// What the query's spans point into.
@@ -66,7 +79,7 @@ struct Flow {
   /// Called with the table at a stream's start and after each batch.
   std::function<Status(const Snapshot&)> after_batch;
   /// If set, each commit adds its counts.
-  ExpectationCounts* expectations = nullptr;
+  FlowCounts* counts = nullptr;
   Trigger trigger;
   StreamListener listener;
   /// As SQL spells it, for advice.
@@ -107,6 +120,8 @@ struct BatchOutput {
     std::optional<Error> if_no_row;
     /// How many of the batch's first data files hold only rows that correct nothing.
     int64_t appended_files = 0;
+    /// For the tables downstream. Its count of files is left to the sink.
+    std::optional<Correction> correction;
   };
 
   /// With the columns that the batch adds.
@@ -119,6 +134,13 @@ struct BatchOutput {
   std::shared_ptr<const StatefulQuery> stateful;
   /// For a snapshot of changes, its version as a constant.
   std::optional<TypedExpr> snapshot_version;
+  /// Of changes: some have the operation kForget.
+  bool forgets = false;
+  /// Of changes: a delete comes before an upsert of the same sequence, as when a table's version has written a row
+  /// anew.
+  bool deletes_first = false;
+  /// As in FlowCounts.
+  bool is_incremental = false;
   /// The rows take the place of all the table's.
   bool replaces_rows = false;
   /// Earlier batches may have had some of the same rows, which must not become rejects twice.

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "flow/query_batch.h"
+#include "flow/revision.h"
 
 namespace lakeload {
 
@@ -15,6 +16,10 @@ struct PositionedRows {
   StreamProgress progress;
   /// If set, it counts the input rows as they are read.
   std::shared_ptr<const std::atomic<int64_t>> rows_read;
+  /// In place of `rows`.
+  std::optional<Revision> revision;
+  /// The rows are a table's change data feed.
+  bool is_change_feed = false;
 };
 
 /// A source that knows how far it has come by one position, such as offsets or a version. A batch commits only on top

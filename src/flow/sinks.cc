@@ -22,8 +22,11 @@ class Sink {
     ResolvedChanges resolved;
     if (flow.changes) resolved = TRY(ResolveChanges(state_, batch_, files.empty()));
     if (!flow.keys.empty() && !batch_.given.empty()) resolved.columns = TRY(KeyedColumns());
-    changes_ = {
-        .operation = flow.operation, .metrics = batch_.metrics, .adds = batch_.written.files, .reads_rows = merges};
+    changes_ = {.operation = flow.operation,
+                .metrics = batch_.metrics,
+                .adds = batch_.written.files,
+                .reads_rows = merges,
+                .is_upsert = merges && !flow.starts_over};
     if (batch_.metadata != table_.metadata()) changes_.metadata = batch_.metadata;
     output_.written_rows = batch_.written.rows;
     if (!files.empty() && (!changes_.adds.empty() || resolved.deletes)) TRY(Merge(std::move(files), resolved));
@@ -35,20 +38,23 @@ class Sink {
   }
 
  private:
-  Result<Rewritten> RewriteFiles(const Snapshot& table, const Metadata& metadata, const ChangePlan& plan) {
-    NewFiles& files = output_.files.emplace(target_.transaction,
-                                            TRY(MakeTarget(planning_, context_.engine, table.location(), metadata)));
-    Rewritten done = TRY(Rewrite(context_.engine, table, plan, files));
+  // Under the batch's metadata, which is committed with the files.
+  Result<Rewritten> RewriteFiles(const ChangePlan& plan) {
+    NewFiles& files = output_.files.emplace(
+        target_.transaction, TRY(MakeTarget(planning_, context_.engine, table_.location(), batch_.metadata)));
+    Rewritten done =
+        TRY(Rewrite(context_.engine, TRY(table_.WithMetadata(batch_.metadata)), plan, files, changes_.adds));
     changes_.adds.append_range(files.files());
-    for (const AddFile& file : done.removed)
-      changes_.removes.push_back(MakeRemoveFile(file, planning_.env.clock.NowMillis()));
+    done.AddTo(changes_, planning_.env.clock.NowMillis());
     return done;
   }
 
   Status Retract(const BatchOutput::Retraction& retraction) {
-    output_.deleted_rows = TRY(RewriteFiles(table_, table_.metadata(), retraction.deletion)).deleted;
-    if (output_.deleted_rows == 0 && retraction.if_no_row) return Failure(*retraction.if_no_row);
     changes_.appended_files = retraction.appended_files;
+    changes_.correction = retraction.correction;
+    if (changes_.correction) changes_.correction->files = std::ssize(changes_.adds) - retraction.appended_files;
+    output_.deleted_rows = TRY(RewriteFiles(retraction.deletion)).deleted;
+    if (output_.deleted_rows == 0 && retraction.if_no_row) return Failure(*retraction.if_no_row);
     changes_.metrics.emplace("numDeletedRows", std::to_string(output_.deleted_rows));
     return {};
   }
@@ -94,7 +100,7 @@ class Sink {
     const ChangePlan plan = TRY(
         PlanUpsert({planning_, no_text, table}, std::move(files), rows, resolved.columns, rows.columns.back().Ref()));
     changes_.adds.clear();
-    const Rewritten done = TRY(RewriteFiles(table, batch_.metadata, plan));
+    const Rewritten done = TRY(RewriteFiles(plan));
     if (!done.removed.empty()) TRY(CheckRemovable(table_, "An upsert"));
     output_.written_rows = done.inserted + done.updated;
     output_.deleted_rows = done.deleted;

@@ -1,1 +1,1 @@
-lakeload_layer(pipeline USES commands)
+lakeload_layer(pipeline USES commands LIBRARIES yaml-cpp::yaml-cpp)

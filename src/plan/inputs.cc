@@ -104,10 +104,12 @@ const SourceKind* KindOf(const PlanContext& context, const Relation& relation) {
   return found == context.sources.end() ? nullptr : *found;
 }
 
-Result<std::vector<Input>> FindInputs(const PlanContext& context, const SqlSource& source, const Query& query) {
+Result<std::vector<Input>> FindInputs(const PlanContext& context, const SqlSource& source, const Query& query,
+                                      std::set<std::string>* views) {
   std::vector<Input> inputs;
   std::set<std::string> seen_views;
   TRY(InputFinder{context, source, inputs, seen_views}.Visit(query));
+  if (views != nullptr) views->merge(seen_views);
   return inputs;
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <set>
 #include "plan/source_kind.h"
 
 namespace lakeload {
@@ -18,7 +19,9 @@ struct Input {
 };
 
 /// Looks through common tables, subqueries and views. It opens no input, so they need not exist or have columns yet.
-Result<std::vector<Input>> FindInputs(const PlanContext& context, const SqlSource& source, const Query& query);
+/// `views` gets the NameKey of each view that it passes.
+Result<std::vector<Input>> FindInputs(const PlanContext& context, const SqlSource& source, const Query& query,
+                                      std::set<std::string>* views = nullptr);
 /// Fails unless the query has exactly one STREAM relation.
 Result<Input> FindStreamInput(const PlanContext& context, const SqlSource& source, const Query& query);
 

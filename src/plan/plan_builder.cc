@@ -1,4 +1,5 @@
 #include "plan/plan_builder.h"
+#include <algorithm>
 
 namespace lakeload {
 
@@ -50,6 +51,16 @@ TypedExpr WindowOrder::Over(DataType type, std::string_view call, TypedExprs arg
   TypedExpr window = Form(std::move(type), Format("{} {})", form, frame), std::move(args));
   window.kind = TypedKind::kWindow;
   return window;
+}
+
+TypedExpr OriginOf(const PlanNode& plan, TypedExpr column) {
+  if (const auto* extend = std::get_if<PlanNode::Extend>(&plan.step);
+      extend != nullptr && column.kind == TypedKind::kColumn) {
+    const auto found = std::ranges::find(extend->columns, column.column, &NamedExpr::id);
+    if (found != extend->columns.end()) column = found->expr;
+  }
+  for (const PlanPtr& input : plan.inputs) column = OriginOf(*input, std::move(column));
+  return column;
 }
 
 TypedExprs RefsOf(const BoundQuery& query) {

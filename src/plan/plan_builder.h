@@ -44,6 +44,9 @@ struct WindowOrder {
 inline TypedExpr Condition(std::string form, TypedExprs args) {
   return Form(TypeKind::kBoolean, std::move(form), std::move(args));
 }
+/// What a column of the plan stands for, through any renamings: an expression, or a column of a scan.
+TypedExpr OriginOf(const PlanNode& plan, TypedExpr column);
+
 TypedExprs RefsOf(const BoundQuery& query);
 /// A copy of the plan with `replacement` in the place of `node`, sharing what is not above that.
 PlanPtr WithReplaced(const PlanPtr& plan, const PlanNode& node, const PlanPtr& replacement);

@@ -5,15 +5,15 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <numeric>
 #include <ranges>
 #include <set>
 
 #include "base/threads.h"
+#include "delta/change_feed.h"
 #include "delta/data_files.h"
-#include "delta/properties.h"
+#include "delta/deletion_vector.h"
 #include "delta/schema/column_mapping.h"
 #include "delta/statistics/file_statistics.h"
 #include "formats/parquet/reader.h"
@@ -68,38 +68,50 @@ Result<BatchPtr> FoldValues(const BoundQuery& query) {
   return BatchFromRows(query.ToSchema(), rows);
 }
 
-// Readers of the feed take a file that is added or removed for that many inserted or deleted rows.
-Status CheckChangeFeed(const Snapshot& table, const Rewritten& done) {
-  if (BooleanProperty(table.metadata().configuration, "delta.enableChangeDataFeed") != true ||
-      done.updated + done.copied == 0)
-    return {};
-  return Fail("DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
-              "Lakeload cannot write the change data that this needs, as the table has delta.enableChangeDataFeed. "
-              "It can add rows, and delete whole files or partitions.");
+bool IsSet(const std::vector<bool>& bits, int64_t row) {
+  return std::cmp_less(row, bits.size()) && bits[static_cast<size_t>(row)];
+}
+
+void Set(std::vector<bool>& bits, int64_t row) {
+  const auto index = static_cast<size_t>(row);
+  if (bits.size() <= index) bits.resize(std::max(index + 1, 2 * bits.size()));
+  bits[index] = true;
+}
+
+// Of a batch that ends in its rows' positions, the rows whose positions pass the test, without that column.
+Result<BatchPtr> RowsAt(const BatchPtr& batch, const auto& test) {
+  const int last = batch->num_columns() - 1;
+  const arrow::Int64Array positions(batch->column_data(last));
+  return KeepRows(TRY(FromArrow(batch->RemoveColumn(last))), [&](int64_t row) { return test(positions.Value(row)); });
+}
+
+Status Feed(const BatchConsumer& feed, const BatchPtr& rows, const char* change_type) {
+  const ArrayPtr types = TRY(RepeatValue(TypeKind::kString, change_type, rows->num_rows()));
+  return feed(TRY(FromArrow(rows->AddColumn(rows->num_columns(), kChangeTypeColumn, types))));
 }
 
 class Rewriter {
  public:
-  Rewriter(Engine& engine, const Snapshot& table, const ChangePlan& plan)
-      : engine_(engine), table_(table), plan_(plan) {}
+  Rewriter(Engine& engine, const Snapshot& table, const ChangePlan& plan, NewFiles& output)
+      : engine_(engine), table_(table), plan_(plan), output_(output) {}
 
-  Result<Rewritten> Run(NewFiles& output) {
-    if (plan_.inserts) TRY(WriteQuery(engine_, *plan_.inserts, output));
-    result_.inserted = output.rows();
+  Result<Rewritten> Run(std::vector<AddFile> appended) {
+    if (plan_.inserts) TRY(WriteQuery(engine_, *plan_.inserts, output_));
+    result_.inserted = output_.rows();
+    appended.append_range(output_.files());
     // The first share of the remaining rows joins the changed ones, so that a small change makes one file.
-    TRY(output.Write(1, [&](size_t, const BatchConsumer& consume) -> Status {
-      if (plan_.edits) {
-        const BatchConsumer filling = TRY(output.Filling(consume));
-        TRY(Drain(engine_, *plan_.edits, [&](const BatchPtr& batch) { return Edit(batch, filling); }));
-      }
-      TRY(DivideCopying());
-      return output.Write(jobs_.size(), [&](size_t job, const BatchConsumer& own) {
+    TRY(output_.Write(1, [&](size_t, const BatchConsumer& consume) -> Status {
+      const auto edit = [&](size_t, const BatchConsumer& feed) { return EditAll(consume, feed); };
+      if (plan_.edits) TRY(has_feed_ ? output_.WriteChanges(1, edit) : edit(0, {}));
+      DivideCopying(TRY(RemoveTouched()));
+      return output_.Write(jobs_.size(), [&](size_t job, const BatchConsumer& own) {
         return Copy(jobs_[job], job == 0 ? consume : own);
       });
     }));
-    result_.copied = output.rows() - result_.inserted - result_.updated;
-    if (plan_.replaces != ChangePlan::Replaces::kNothing) TRY(RemoveReplaced(output.files()));
-    TRY(CheckChangeFeed(table_, result_));
+    result_.copied = output_.rows() - result_.inserted - result_.updated;
+    if (plan_.replaces != ChangePlan::Replaces::kNothing) TRY(RemoveReplaced(output_.files()));
+    // Without change files, readers of the feed take each file that is added or removed for that many rows.
+    if (has_feed_ && (result_.updated + result_.copied > 0 || !result_.hiding.empty())) TRY(CompleteFeed(appended));
     return std::move(result_);
   }
 
@@ -107,21 +119,45 @@ class Rewriter {
   // By the index of each file.
   using Job = std::vector<std::pair<size_t, Share>>;
 
-  Status Edit(const BatchPtr& batch, const BatchConsumer& consume) {
+  // By a row's position in its file.
+  struct TouchedRows {
+    // Deleted or updated.
+    std::vector<bool> gone;
+    std::vector<bool> updated;
+    int64_t count = 0;
+  };
+
+  // `feed` is empty for a table without one.
+  Status EditAll(const BatchConsumer& consume, const BatchConsumer& feed) {
+    std::vector<bool> is_insert;
+    const BatchConsumer write = TRY(output_.Filling([&](const BatchPtr& rows) -> Status {
+      if (feed) {
+        TRY(Feed(feed, TRY(KeepRows(rows, [&](int64_t row) { return IsSet(is_insert, row); })), kInserted));
+        TRY(Feed(feed, TRY(KeepRows(rows, [&](int64_t row) { return !IsSet(is_insert, row); })), kPostimage));
+      }
+      return consume(rows);
+    }));
+    return Drain(engine_, plan_.edits.value(), [&](const BatchPtr& batch) { return Edit(batch, is_insert, write); });
+  }
+
+  // `is_insert` gets an entry for each row that goes to `consume`.
+  Status Edit(const BatchPtr& batch, std::vector<bool>& is_insert, const BatchConsumer& consume) {
     const arrow::Int64Array files(batch->column_data(ChangePlan::kFile));
     const arrow::Int64Array rows(batch->column_data(ChangePlan::kRow));
     const arrow::Int32Array actions(batch->column_data(ChangePlan::kAction));
     const auto action_of = [&](int64_t i) { return static_cast<RowAction>(actions.Value(i)); };
+    is_insert.clear();
     for (int64_t i = 0; i < batch->num_rows(); ++i) {
+      if (action_of(i) != RowAction::kDelete) is_insert.push_back(action_of(i) == RowAction::kInsert);
       if (action_of(i) == RowAction::kInsert) {
         ++result_.inserted;
         continue;
       }
-      std::vector<bool>& gone = gone_[static_cast<size_t>(files.Value(i))];
-      const auto row = static_cast<size_t>(rows.Value(i));
-      if (gone.size() <= row) gone.resize(std::max(row + 1, 2 * gone.size()));
-      if (!gone[row]) {
-        gone[row] = true;
+      TouchedRows& touched = touched_[static_cast<size_t>(files.Value(i))];
+      if (!IsSet(touched.gone, rows.Value(i))) {
+        Set(touched.gone, rows.Value(i));
+        if (has_feed_ && action_of(i) == RowAction::kUpdate) Set(touched.updated, rows.Value(i));
+        ++touched.count;
         ++(action_of(i) == RowAction::kDelete ? result_.deleted : result_.updated);
       } else if (!plan_.allows_repeats) {
         return Fail("DELTA_MULTIPLE_SOURCE_ROW_MATCHING_TARGET_ROW_IN_MERGE",
@@ -136,13 +172,30 @@ class Rewriter {
                                 [&](int64_t i) { return action_of(i) != RowAction::kDelete; })));
   }
 
-  // By partition, so that each one's rows stay together.
-  Status DivideCopying() {
+  // Gives the indices of the files whose remaining rows must be copied. Even with deletion vectors, one that has lost
+  // most of its rows is among them, as every later scan would read those for nothing.
+  Result<std::vector<size_t>> RemoveTouched() {
     std::vector<size_t> partial;
-    for (const auto& [index, gone] : gone_) {
+    DeletionVectorWriter vectors(table_.env().storage, table_.location());
+    const bool may_hide = WritesDeletionVectors(table_);
+    for (const auto& [index, touched] : touched_) {
       const AddFile& file = result_.removed.emplace_back(plan_.target->files()[index]);
-      if (std::ranges::count(gone, true) != TRY(CountRows(table_, file))) partial.push_back(index);
+      const int64_t live = TRY(CountRows(table_, file));
+      const int64_t stored = live + (file.deletion_vector ? file.deletion_vector->cardinality : 0);
+      if (may_hide && 2 * (live - touched.count) >= stored) {
+        result_.hiding.push_back(TRY(vectors.Hide(file, stored, touched.gone)));
+      } else if (touched.count < live) {
+        partial.push_back(index);
+      }
     }
+    if (result_.hiding.empty()) return partial;
+    output_.AddSideFile(vectors.path());
+    TRY(vectors.Finish());
+    return partial;
+  }
+
+  // By partition, so that each one's rows stay together.
+  void DivideCopying(std::vector<size_t> partial) {
     std::ranges::stable_sort(
         partial, {}, [&](size_t index) -> const auto& { return plan_.target->files()[index].partition_values; });
     const auto size_of = [&](size_t index) { return plan_.target->files()[index].size; };
@@ -161,22 +214,38 @@ class Rewriter {
         bytes += size;
       }
     }
-    return {};
   }
 
   [[nodiscard]] Status Copy(const Job& job, const BatchConsumer& consume) const {
     for (const auto& [index, share] : job) {
-      const std::vector<bool>& gone = gone_.at(index);
+      const std::vector<bool>& gone = touched_.at(index).gone;
       TRY(Scan(table_, {plan_.target->files()[index]}, /*positions=*/true, share, [&](const BatchPtr& batch) -> Status {
-        const int last = batch->num_columns() - 1;
-        const arrow::Int64Array positions(batch->column_data(last));
-        const auto stays = [&](int64_t row) {
-          const auto position = static_cast<size_t>(positions.Value(row));
-          return position >= gone.size() || !gone[position];
-        };
-        return consume(TRY(KeepRows(TRY(FromArrow(batch->RemoveColumn(last))), stays)));
+        return consume(TRY(RowsAt(batch, [&](int64_t row) { return !IsSet(gone, row); })));
       }));
     }
+    return {};
+  }
+
+  [[nodiscard]] Status FeedEarlierRows(size_t index, const BatchConsumer& feed) const {
+    const TouchedRows& touched = touched_.at(index);
+    return Scan(table_, {plan_.target->files()[index]}, /*positions=*/true, {}, [&](const BatchPtr& batch) -> Status {
+      const auto is_updated = [&](int64_t row) { return IsSet(touched.updated, row); };
+      TRY(Feed(feed, TRY(RowsAt(batch, is_updated)), kPreimage));
+      return Feed(feed, TRY(RowsAt(batch, [&](int64_t row) { return IsSet(touched.gone, row) && !is_updated(row); })),
+                  kDeleted);
+    });
+  }
+
+  // The edits have given it their new rows. It lacks the earlier ones, and those of the `inserted` files.
+  Status CompleteFeed(const std::vector<AddFile>& inserted) {
+    const auto indices = std::ranges::to<std::vector>(std::views::keys(touched_));
+    const size_t jobs = std::clamp<size_t>(TotalBytes(result_.removed) / kLeastJobBytes, 1, WorkerCount());
+    TRY(output_.WriteChanges(jobs, [&](size_t job, const BatchConsumer& feed) -> Status {
+      for (size_t i = job; i < indices.size(); i += jobs) TRY(FeedEarlierRows(indices[i], feed));
+      return Scan(table_, inserted, /*positions=*/false, {job, jobs},
+                  [&](const BatchPtr& rows) { return Feed(feed, rows, kInserted); });
+    }));
+    result_.change_files = output_.KeepChanges();
     return {};
   }
 
@@ -198,51 +267,15 @@ class Rewriter {
   Engine& engine_;
   const Snapshot& table_;
   const ChangePlan& plan_;
+  NewFiles& output_;
+  const bool has_feed_ = HasChangeFeed(table_.metadata().configuration);
   Rewritten result_;
-  // For each file that is touched, which of its rows are deleted or updated.
-  std::map<size_t, std::vector<bool>> gone_;
+  // By the index of the file.
+  std::map<size_t, TouchedRows> touched_;
   std::vector<Job> jobs_;
 };
 
 }  // namespace
-
-Status NewFiles::Write(size_t count, const std::function<Status(size_t, const BatchConsumer&)>& job) {
-  std::vector<Result<std::vector<AddFile>>> written(count);
-  std::atomic<int64_t> rows = 0;
-  std::atomic<bool> has_failed = false;
-  const auto run = [&](size_t index) -> Result<std::vector<AddFile>> {
-    const std::unique_ptr<TableWriter> writer = TRY(TableWriter::Open(env_, target_));
-    TRY(job(index, [&](BatchPtr batch) -> Status {
-      TRY(monitor_.CheckCancelled());
-      rows += batch->num_rows();
-      int64_t failed_row = 0;
-      return writer->Write(std::move(batch), failed_row);
-    }));
-    return writer->Finish();
-  };
-  ParallelFor(count, [&](size_t index) {
-    if (has_failed) return;
-    written[index] = Catching("INTERNAL_ERROR", "Writing failed", [&] { return run(index); });
-    if (!written[index]) has_failed = true;
-  });
-  rows_ += rows;
-  Status status;
-  for (const Result<std::vector<AddFile>>& files : written) {
-    if (files) files_.append_range(*files);
-    if (files) owned_.Add(*files);
-    if (!files && status) status = Failure(files.error());
-  }
-  return status;
-}
-
-Result<BatchConsumer> NewFiles::Filling(const BatchConsumer& consume) const {
-  if (!target_.new_fill) return consume;
-  const BatchFill fill = TRY(target_.new_fill());
-  return [fill, consume](BatchPtr batch) -> Status {
-    int64_t failed_row = 0;
-    return consume(TRY(fill(std::move(batch), failed_row)));
-  };
-}
 
 Status Drain(Engine& engine, const BoundQuery& query, const BatchConsumer& consume) {
   if (BatchPtr constants = TRY(FoldValues(query))) return consume(std::move(constants));
@@ -275,8 +308,15 @@ Result<int64_t> CountRows(const Snapshot& table, const AddFile& file) {
          hidden;
 }
 
-Result<Rewritten> Rewrite(Engine& engine, const Snapshot& table, const ChangePlan& plan, NewFiles& output) {
-  return Rewriter(engine, table, plan).Run(output);
+void Rewritten::AddTo(Changes& changes, int64_t now_millis) const {
+  for (const AddFile& file : removed) changes.removes.push_back(MakeRemoveFile(file, now_millis));
+  changes.adds.append_range(hiding);
+  changes.change_files.append_range(change_files);
+}
+
+Result<Rewritten> Rewrite(Engine& engine, const Snapshot& table, const ChangePlan& plan, NewFiles& output,
+                          std::vector<AddFile> appended) {
+  return Rewriter(engine, table, plan, output).Run(std::move(appended));
 }
 
 }  // namespace lakeload

@@ -117,10 +117,6 @@ struct CreateRefreshedStatement {
   std::string query_sql;
   /// PRIVATE or TEMPORARY.
   bool is_private = false;
-  /// Set by a pipeline: all of the table's named flows. Otherwise it keeps those that it has, and does not run them.
-  std::optional<std::vector<FlowDefinition>> flows;
-  /// Set by a pipeline: by their names in lower case, the queries of the pipeline's own views that it reads.
-  std::map<std::string, std::string> views;
 };
 
 struct RefreshStatement {
@@ -143,8 +139,7 @@ struct CreateViewStatement {
   bool or_replace = false;
   bool if_not_exists = false;
   bool temporary = false;
-  /// LIVE VIEW, which only a pipeline takes. It is temporary.
-  bool is_live = false;
+  /// Only a pipeline takes these.
   std::vector<Expectation> expectations;
   /// ALTER VIEW ... AS.
   bool alters = false;
@@ -152,6 +147,8 @@ struct CreateViewStatement {
   std::string comment;
   QueryPtr query;
   std::string sql;
+  /// In this one, each parameter has given way to its value.
+  std::string bound_sql;
 };
 
 /// FIRST, or AFTER a column.

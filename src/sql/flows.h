@@ -20,8 +20,14 @@ struct ColumnSet {
 inline constexpr std::string_view kHiddenPrefix = "__lakeload_";
 inline constexpr std::string_view kSequenceColumn = "__lakeload_sequence";
 inline constexpr std::string_view kOperationColumn = "__lakeload_operation";
-/// The values of the latter. Tables store them.
-enum class ChangeOperation : uint8_t { kUpsert, kDelete, kTruncate };
+/// The values of the latter.
+enum class ChangeOperation : uint8_t {
+  kUpsert,
+  kDelete,
+  kTruncate,
+  /// Takes back all earlier changes to the key. The batch has those that remain.
+  kForget,
+};
 
 /// How AUTO CDC, or APPLY CHANGES, applies a flow's rows.
 struct AutoCdc {

@@ -75,8 +75,9 @@ Status CheckVariables(const SqlSource& source) {
 
 }  // namespace
 
-ScriptParser::ScriptParser(std::string_view script, const SqlBindings& variables, SqlBindings parameters)
-    : script_(Substitute(script, variables)), parameters_(std::move(parameters)) {
+ScriptParser::ScriptParser(std::string_view script, const SqlBindings& variables, SqlBindings parameters,
+                           SourcePosition start)
+    : script_(Substitute(script, variables)), parameters_(std::move(parameters)), position_(start) {
   constexpr std::string_view kByteOrderMark = "\uFEFF";
   if (script_.starts_with(kByteOrderMark)) offset_ = kByteOrderMark.size();
 }
@@ -97,6 +98,17 @@ Result<std::optional<ParsedStatement>> ScriptParser::Next() {
     return ParsedStatement{std::move(source), TRY(std::move(statement))};
   }
   return std::nullopt;
+}
+
+std::vector<std::pair<std::string_view, SourcePosition>> SplitStatements(std::string_view script,
+                                                                         SourcePosition start) {
+  std::vector<std::pair<std::string_view, SourcePosition>> statements;
+  while (!script.empty()) {
+    const std::string_view text = script.substr(0, FindStatement(script).consumed);
+    statements.emplace_back(text, std::exchange(start, start.After(text)));
+    script.remove_prefix(text.size());
+  }
+  return statements;
 }
 
 bool EndsInCompleteStatement(std::string_view text) {

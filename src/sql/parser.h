@@ -22,7 +22,8 @@ class ScriptParser {
  public:
   /// Each `${name}` is replaced by its variable's text, which is then read as SQL. Each `:name` is a string literal
   /// with its parameter's value.
-  explicit ScriptParser(std::string_view script, const SqlBindings& variables = {}, SqlBindings parameters = {});
+  explicit ScriptParser(std::string_view script, const SqlBindings& variables = {}, SqlBindings parameters = {},
+                        SourcePosition start = {});
 
   /// Nothing at the end of the script. An error ends the script too.
   Result<std::optional<ParsedStatement>> Next();
@@ -33,6 +34,10 @@ class ScriptParser {
   size_t offset_ = 0;
   SourcePosition position_;
 };
+
+/// The statements of a script that starts at `start`, each with its `;`, for a reader whose variables change on the
+/// way.
+std::vector<std::pair<std::string_view, SourcePosition>> SplitStatements(std::string_view script, SourcePosition start);
 
 /// False if `text` stops inside a quote or comment, or in a statement that no `;` has ended.
 bool EndsInCompleteStatement(std::string_view text);

@@ -60,9 +60,7 @@ struct Relation {
   bool lateral = false;
   /// STREAM stands before a table or a function, or the function is cloud_files.
   bool streams = false;
-  /// `WITH (SKIPCHANGECOMMITS)` after a streamed table.
-  bool skips_change_commits = false;
-  /// The other options in those parentheses, each a name and its value.
+  /// `WITH (name = value, ...)` after a streamed table. A name alone has the value `true`.
   std::vector<std::pair<StringLiteral, StringLiteral>> stream_options;
   std::optional<Watermark> watermark;
   std::optional<Deduplication> deduplication;

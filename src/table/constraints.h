@@ -50,6 +50,8 @@ struct TableTarget {
   /// Likewise for generated and identity columns. Rows that only move to another file do not go through it.
   std::function<Result<BatchFill>()> new_fill;
   std::vector<std::shared_ptr<IdentitySequence>> identities;
+  /// Below `location`, for files that are no data files of the table.
+  std::string folder;
 
   /// The metadata to commit with the rows, which records the identity values that they got.
   [[nodiscard]] Result<Metadata> WithIdentitiesUsed(Metadata metadata) const;

@@ -188,6 +188,7 @@ class PartitionedWriter final : public TableWriter {
     Partition& partition = partitions_[number];
     const std::string name = Format("part-00000-{}-c000{}", NewUuid(), FileEnding(codec));
     partition.relative_path = partition.folder.empty() ? name : JoinPath(partition.folder, name);
+    if (!target_.folder.empty()) partition.relative_path = JoinPath(target_.folder, partition.relative_path);
     return std::make_unique<LazyFile>(env_.storage, JoinPath(target_.location, partition.relative_path));
   }
 

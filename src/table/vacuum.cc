@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "delta/change_feed.h"
 #include "delta/data_files.h"
 #include "delta/deletion_vector.h"
 #include "delta/features.h"
@@ -67,8 +68,8 @@ class Sweep {
     const std::string_view name = FileName(file.path);
     const auto is_partition = [&](const std::string& column) { return PercentDecode(name).starts_with(column + '='); };
     if (file.is_folder && std::ranges::any_of(table_.metadata().partition_columns, is_partition)) return false;
-    // No snapshot names another engine's change files, so they go by their age.
-    if (file.path == JoinPath(table_.location(), "_change_data")) return false;
+    // No snapshot names change files, so they go by their age.
+    if (file.path == JoinPath(table_.location(), kChangeFolder)) return false;
     return name.starts_with('_') || name.starts_with('.');
   }
 

@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT
 
 from lakeload.errors import AnalysisException, Error
-from lakeload.spark import DeltaTable, Row, Window, dbutils, dlt
+from lakeload.spark import DeltaTable, Row, Window, dbutils, pipelines
 from lakeload.spark import functions as F
 from lakeload.spark import types as T
 
@@ -293,7 +293,7 @@ def test_what_is_lacking_is_named(spark, people):
     for use, name in [
         (lambda: F.udf(len), "UDFs"),
         (lambda: F.window, "functions.window"),
-        (lambda: dlt.table, "STREAMING TABLE"),
+        (lambda: pipelines.create_sink, "create_sink"),
         (lambda: people.rdd, "rdd"),
         (lambda: people.id.withField("a", F.lit(1)), "method withField"),
         (lambda: spark.sparkContext, "SparkSession.sparkContext"),

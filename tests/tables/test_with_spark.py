@@ -332,3 +332,24 @@ def test_loads_go_on_after_drop_feature(table):
     assert "checkpointProtection" in table.log()
     assert table.load({"n": 1}) == 1
     assert table.agreed("SELECT n FROM $t") == [(1,)]
+
+
+@pytest.mark.parametrize("mapping", ["none", "name"])
+def test_each_reads_the_others_change_feed_and_deletion_vectors(table, mapping):
+    table.ours(
+        f"""CREATE TABLE $t PARTITIONED BY (part) TBLPROPERTIES (delta.enableChangeDataFeed = true,
+        delta.enableDeletionVectors = true, delta.columnMapping.mode = '{mapping}')
+        AS SELECT id, 0 AS n, id % 2 AS part FROM range(40)"""
+    )
+    merge = """MERGE INTO $t t USING (SELECT id, 7 AS n, id % 2 AS part FROM range({0}, 50, 12)) s ON t.id = s.id
+        WHEN MATCHED AND s.id < 20 THEN DELETE WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
+    for key, run in ((6, table.ours), (9, table.theirs)):
+        run(f"DELETE FROM $t WHERE id = {key - 5}")
+        run(f"UPDATE $t SET n = 1 WHERE id = {key + 1}")
+        run(merge.format(key))
+    table.ours("DELETE FROM $t WHERE id = 39; RESTORE $t TO VERSION AS OF 2")
+    assert table.log().count('"deletionVector"') > 8
+    assert len(table.agreed("SELECT * FROM $t ORDER BY id")) == 39
+    assert len(table.agreed("SELECT * FROM $t VERSION AS OF 7 ORDER BY id")) == 36
+    feed = "SELECT _commit_version, id, _change_type, n, part FROM table_changes('$t', 1) ORDER BY 1, 2, 3"
+    assert {row[0] for row in table.agreed(feed)} == set(range(1, 9))

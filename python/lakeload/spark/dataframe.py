@@ -81,8 +81,10 @@ class DataFrame:
 
     def __getattr__(self, name: str) -> Column:
         is_private = name.startswith(("__", "_ipython", "_repr_")) or name in ("_select", "_columns", "isStreaming")
-        # A stream's columns may not be known yet.
-        if is_private or not (self.isStreaming or name in self._known_names or name in self.columns):
+        # The columns of a stream, or of a pipeline's table, may not be known yet.
+        if is_private or not (
+            self.isStreaming or self.sparkSession._defines_pipeline or name in self._known_names or name in self.columns
+        ):
             message = f"{name} is neither a column nor a part of DataFrame that Lakeload has."
             raise PySparkAttributeError("ATTRIBUTE_NOT_SUPPORTED", message)
         return named(_sql.name(name), self._select.number)

@@ -28,6 +28,18 @@ def _named_arguments(options: dict[str, str]) -> list[str]:
     return [f"{_sql.name(key)} => {_sql.string(value)}" for key, value in options.items()]
 
 
+def _table_changes(name: str, options: dict[str, str]) -> str:
+    """Takes the options that give the range."""
+    arguments = [_sql.string(name)]
+    for side in ("starting", "ending"):
+        version, time = take(options, f"{side}Version"), take(options, f"{side}Timestamp")
+        if (version and time) or not (version or time or len(arguments) > 1):
+            raise AnalysisException("INVALID_OPTIONS", f"readChangeFeed needs {side}Version or {side}Timestamp.")
+        if version or time:
+            arguments.append(f"bigint({_sql.string(version)})" if version else _sql.string(time or ""))
+    return f"table_changes({', '.join(arguments)})"
+
+
 class _Reader(WithOptions, abc.ABC):
     _streams = False
 
@@ -90,13 +102,16 @@ class _Reader(WithOptions, abc.ABC):
 
 class DataFrameReader(_Reader):
     def _table(self, name: str, options: dict[str, str]) -> DataFrame:
+        if take_flag(options, "readChangeFeed") | take_flag(options, "readChangeData"):
+            name = _table_changes(name, options)
         for key, clause in (("versionAsOf", "VERSION"), ("timestampAsOf", "TIMESTAMP")):
             if (point := take(options, key)) is not None:
                 name += f" {clause} AS OF {_sql.string(point)}"
         refuse_rest(options, "reading a table", ["mergeSchema", "header", "inferSchema"])
         frame = DataFrame(self._session, Select(name))
-        # Scripts catch the error of a missing table here.
-        _ = frame.columns
+        # Scripts catch the error of a missing table here. A pipeline checks its names later.
+        if not self._session._defines_pipeline:
+            _ = frame.columns
         return frame
 
     def _files(self, path: str, options: dict[str, str]) -> DataFrame:
@@ -120,8 +135,8 @@ class DataStreamReader(_Reader):
     _streams = True
 
     def _table(self, name: str, options: dict[str, str]) -> DataFrame:
-        clause = " WITH (SKIPCHANGECOMMITS)" if take_flag(options, "skipChangeCommits") else ""
-        refuse_rest(options, "streaming from a table", ["maxFilesPerTrigger", "maxBytesPerTrigger"])
+        pairs = ", ".join(f"{_sql.string(key)} = {_sql.string(value)}" for key, value in options.items())
+        clause = pairs and f" WITH ({pairs})"
         return DataFrame(self._session, Select(f"STREAM {name}{clause}"), is_streaming=True)
 
     def _files(self, path: str, options: dict[str, str]) -> DataFrame:

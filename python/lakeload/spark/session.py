@@ -179,6 +179,10 @@ class SparkSession(PartOfPySpark):
         return cls._active
 
     @property
+    def _defines_pipeline(self) -> bool:
+        return self._connection._before_describe is not None
+
+    @property
     def catalog(self) -> Catalog:
         return Catalog(self)
 

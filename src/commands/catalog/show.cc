@@ -66,6 +66,7 @@ Result<CommandResult> Run(const CommandContext& context, const ShowObjectsStatem
   const SourceSpan span = statement.parent ? statement.parent->span : SourceSpan();
   CommandResult result{ListingColumns(statement.kind, statement.only_views)};
   for (const CatalogObject& object : TRY(context.source.At(span, ListObjects(context.resolver, statement)))) {
+    if (object.name.back().starts_with(kHiddenTablePrefix) && !pattern.text.starts_with("__")) continue;
     if (std::ranges::any_of(wanted, [&](const Glob& glob) { return glob.Matches(object.name.back()); })) {
       result.rows.push_back(ListingRow(object));
     }

@@ -108,6 +108,10 @@ Status Rename(const Resolver& resolver, const RenameStatement& statement) {
 }  // namespace
 
 Result<CommandResult> Run(const CommandContext& context, const CreateViewStatement& statement) {
+  if (!statement.expectations.empty()) {
+    return context.source.FailAt(statement.expectations[0].name.span, "UNSUPPORTED_FEATURE.EXPECTATION_ON_VIEW",
+                                 "A view has expectations only in a pipeline. Run this with `lakeload pipeline run`.");
+  }
   const Resolver& resolver = context.resolver;
   ViewDefinition view{TRY(context.source.At(statement.name.span, NameOf(resolver, statement))), statement.sql,
                       resolver.current_schema()};

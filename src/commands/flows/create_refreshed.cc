@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
@@ -21,11 +22,12 @@ namespace {
 // CREATE, with or without OR REFRESH and OR REPLACE.
 class Definer {
  public:
-  Definer(const CommandContext& context, const CreateRefreshedStatement& statement)
-      : context_(context), statement_(statement) {}
+  // With `counts`, it is a pipeline's, and `properties` have all of the table's flows.
+  Definer(const CommandContext& context, const CreateRefreshedStatement& statement, Properties properties,
+          RefreshCounts* counts = nullptr)
+      : context_(context), statement_(statement), properties_(std::move(properties)), counts_(counts) {}
 
   Status Run() {
-    properties_ = TRY(DefiningProperties(context_, statement_));
     for (const Field& column : declared_.columns) {
       if (DefaultTextOf(column)) TRY(CheckDefault(context_.planning, column));
     }
@@ -71,13 +73,15 @@ class Definer {
       status = refresher.StartOver(Redefined(held, /*keeps_stream=*/false));
     } else {
       // The statements of its named flows come next in a script, and may change them.
-      status = refresher.RedefineAndContinue(std::bind_front(&Definer::Evolved, this),
-                                             [&](const std::string& flow) { return flow.empty() || statement_.flows; });
+      status = refresher.RedefineAndContinue(std::bind_front(&Definer::Evolved, this), [&](const std::string& flow) {
+        return flow.empty() || counts_ != nullptr;
+      });
     }
     opened.presence = nullptr;
     if (!status && is_new && status.error().kind != ErrorKind::kCommitOutcomeUnknown)
       std::ignore = DiscardIfEmpty(table);
-    refresher.ReportViolations();
+    if (counts_ != nullptr) *counts_ = refresher.counts();
+    if (counts_ == nullptr) refresher.ReportViolations();
     return Explained(std::move(status));
   }
 
@@ -131,7 +135,7 @@ class Definer {
   // The rows that the table has stay as they are, so its columns can only grow.
   [[nodiscard]] Result<Metadata> Evolved(const Snapshot& table) const {
     Metadata metadata = Redefined(table.metadata(), /*keeps_stream=*/true);
-    if (!statement_.flows) KeepFlows(table.metadata(), metadata);
+    if (counts_ == nullptr) KeepFlows(table.metadata(), metadata);
     if (table.schema().empty())
       return WithColumns(std::move(metadata), declared_.columns, declared_, context_.env.clock);
     const auto refuse = [&](std::string_view what) {
@@ -155,7 +159,8 @@ class Definer {
 
   [[nodiscard]] Status Explained(Status status) const {
     if (FailedWith(status, ErrorKind::kTableNotFound) && !context_.resolver.temporary_views().empty())
-      status.error().message += "\nThe query outlasts the session, so it cannot read a temporary view.";
+      status.error().message +=
+          "\nThe query outlasts the session, so it cannot read a temporary view. In a pipeline, it can.";
     return status;
   }
 
@@ -164,13 +169,22 @@ class Definer {
   const CreateTableStatement& declared_ = statement_.table;
   bool is_view_ = statement_.kind == RefreshedKind::kMaterializedView;
   Properties properties_;
+  RefreshCounts* counts_;
 };
 
 }  // namespace
 
 Result<CommandResult> Run(const CommandContext& context, const CreateRefreshedStatement& statement) {
-  TRY(Definer(context, statement).Run());
+  TRY(Definer(context, statement, TRY(DefiningProperties(context, statement))).Run());
+  if (statement.is_private)
+    context.monitor.Notice("Outside a pipeline, a private table is like any other. `lakeload pipeline run` hides it.");
   return CommandResult();
+}
+
+Status DefineAndRefresh(const CommandContext& context, const CreateRefreshedStatement& statement, Properties properties,
+                        RefreshCounts& counts) {
+  properties[std::string(kStreamIdProperty)] = NewUuid();
+  return Definer(context, statement, std::move(properties), &counts).Run();
 }
 
 Result<CommandResult> Run(const CommandContext& context, const CreateFlowStatement& statement) {

@@ -99,13 +99,9 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
   std::vector<std::string> partitions;
   partitions.reserve(statement.table.partitioned_by.size());
   for (const Identifier& column : statement.table.partitioned_by) partitions.push_back(QuoteName(column.text));
-  set("version", statement.table.query && statement.views.empty() ? kFirstVersion : kVersion);
+  set("version", statement.table.query ? kFirstVersion : kVersion);
   set("kind", KindWords(statement.kind));
   if (statement.table.query) set("query", TRY(ToStoredQuery(context.planning, statement.query_sql)));
-  for (const auto& [name, sql] : statement.views) set("view." + name, TRY(ToStoredQuery(context.planning, sql)));
-  for (const FlowDefinition& flow : statement.flows.value_or(std::vector<FlowDefinition>()))
-    TRY(SetFlow(context, flow, properties));
-  if (statement.is_private) set("private", "true");
   set("schema", NameKey(context.resolver.current_schema()));
   set("timeZone", context.zone.name());
   set("columns", statement.columns_sql);
@@ -128,8 +124,26 @@ Status SetFlow(const CommandContext& context, FlowDefinition flow, Properties& p
   return {};
 }
 
+void SetLocalNames(const LocalNames& names, Properties& properties) {
+  for (const auto& [name, view] : names.views) {
+    properties[KeyOf("view." + name)] = view.sql;
+    properties[KeyOf("viewSchema." + name)] = NameKey(view.schema);
+  }
+  for (const auto& [name, stored] : names.tables) properties[KeyOf("private." + name)] = NameKey(stored);
+  if (!names.views.empty() || !names.tables.empty()) properties[KeyOf("version")] = kVersion;
+}
+
+bool IsDefinedAlike(Properties one, Properties other) {
+  for (Properties* each : {&one, &other}) {
+    std::erase_if(*each, [](const auto& property) {
+      return property.first == kStreamIdProperty || IsProtocolRequest(property.first);
+    });
+  }
+  return one == other;
+}
+
 void KeepFlows(const Metadata& from, Metadata& to) {
-  for (const std::string_view start : {"flow", "view."}) {
+  for (const std::string_view start : {"flow", "view", "private."}) {
     for (const auto& [rest, text] : PartsOf(from, start)) {
       to.configuration.emplace(KeyOf(start) + rest, text);
       to.configuration[KeyOf("version")] = kVersion;
@@ -203,7 +217,7 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
 }
 
 Resolver Definition::ResolverOf(const CommandContext& context, const StoredFlow& flow, const std::string& owner) const {
-  return context.resolver.InsideQuery({.schema = flow.schema, .owner = owner}, statement.views);
+  return context.resolver.InsideQuery({.schema = flow.schema, .owner = owner}, names);
 }
 
 PlanContext Definition::Planning(const CommandContext& context, const Resolver& resolver) const {
@@ -223,8 +237,14 @@ Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view nam
   if (statement == nullptr || schema.size() != 2 || !metadata.configuration.contains(std::string(kStreamIdProperty)))
     return DamagedFailure(name);
   Definition definition{parsed->source, std::move(*statement), TRY(TimeZone::Named(PartOf(metadata, "timeZone")))};
-  definition.statement.views = PartsOf(metadata, "view.");
-  definition.statement.is_private = !PartOf(metadata, "private").empty();
+  for (const auto& [view, sql] : PartsOf(metadata, "view.")) {
+    if (definition.names.views.try_emplace(view, FullName{view}, sql, NameOfKey(PartOf(metadata, "viewSchema." + view)))
+            .first->second.schema.size() != 2)
+      return DamagedFailure(name);
+  }
+  for (const auto& [table, key] : PartsOf(metadata, "private.")) {
+    if (definition.names.tables.emplace(table, NameOfKey(key)).first->second.size() != 3) return DamagedFailure(name);
+  }
   if (const QueryPtr& query = definition.statement.table.query)
     definition.flows.push_back({parsed->source, {.query = query}, std::move(schema)});
   for (const auto& [flow_name, text] : PartsOf(metadata, "flow.")) {

@@ -23,6 +23,9 @@ Status RefuseIfRefreshed(const CommandContext& context, const QualifiedName& nam
 
 /// The user's properties and the definition, with a new stream id.
 Result<Properties> DefiningProperties(const CommandContext& context, const CreateRefreshedStatement& statement);
+/// Whether they agree in all but what a refresh itself changes.
+bool IsDefinedAlike(Properties one, Properties other);
+
 /// Without one, the table loses its schedule. Says whether it had one.
 bool SetSchedule(Metadata& metadata, const std::optional<Schedule>& schedule);
 /// For ALTER COLUMN ... TYPE: puts the type into the definition's list of columns, and notes the one that it had.
@@ -36,7 +39,10 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
 
 /// Gives the table this flow, in the place of one of the same name.
 Status SetFlow(const CommandContext& context, FlowDefinition flow, Properties& properties);
-/// Copies those of `from`.
+/// Gives the table's queries these of their pipeline's own names. The views' queries must be as ToStoredQuery gives
+/// them.
+void SetLocalNames(const LocalNames& names, Properties& properties);
+/// Copies the flows and the local names of `from`.
 void KeepFlows(const Metadata& from, Metadata& to);
 
 struct StoredFlow {
@@ -53,6 +59,7 @@ struct Definition {
   TimeZone zone;
   /// The table's query, if it has one, and then its named flows.
   std::vector<StoredFlow> flows;
+  LocalNames names;
 
   /// What names mean in a flow. Its query has the rights of `owner`, or else those of the session.
   [[nodiscard]] Resolver ResolverOf(const CommandContext& context, const StoredFlow& flow,

@@ -23,10 +23,9 @@
 namespace lakeload {
 namespace {
 
-// All but what a refresh itself changes.
-bool IsDefinedAlike(Metadata one, Metadata other) {
-  for (Metadata* each : {&one, &other}) each->configuration.erase(std::string(kStreamIdProperty));
-  return one.id == other.id && one.description == other.description && one.configuration == other.configuration;
+bool IsDefinedAlike(const Metadata& one, const Metadata& other) {
+  return one.id == other.id && one.description == other.description &&
+         lakeload::IsDefinedAlike(one.configuration, other.configuration);
 }
 
 // A view's list names the query's columns in their order, unless it has just their names. It may lack types.
@@ -68,6 +67,10 @@ Result<ViewBatch::Basis> BasisOf(const PlanContext& planning, const StoredFlow& 
 std::string StreamIdOf(const Metadata& metadata) {
   const auto found = metadata.configuration.find(std::string(kStreamIdProperty));
   return found == metadata.configuration.end() ? "" : found->second;
+}
+
+std::string FlowIdOf(const std::string& stream_id, std::string_view flow_name) {
+  return flow_name.empty() ? stream_id : Format("{}.{}", stream_id, PercentEncode(ToLower(flow_name), "_"));
 }
 
 std::vector<std::string> PartitionNames(const CreateTableStatement& table) {
@@ -155,7 +158,7 @@ Status Refresher::StartOver(const Metadata& metadata) const {
 }
 
 Status Refresher::Recompute(const std::optional<Metadata>& redefined, bool is_full) const {
-  const Flow flow{.operation = "REFRESH MATERIALIZED VIEW", .converts = true, .expectations = &expectations_};
+  const Flow flow{.operation = "REFRESH MATERIALIZED VIEW", .converts = true, .counts = &counts_[""]};
   ViewBatch batch;
   const BatchWriter write = [&](BatchTarget target) -> Result<std::optional<BatchOutput>> {
     const Metadata metadata = redefined.value_or(target.metadata);
@@ -182,14 +185,16 @@ Status Refresher::Recompute(const std::optional<Metadata>& redefined, bool is_fu
 }
 
 void Refresher::ReportViolations() const {
+  ExpectationCounts expectations;
+  for (const auto& [flow, counts] : counts_) expectations.Add(counts.expectations);
   std::vector<std::string> failures;
-  for (const auto& [name, failed] : expectations_.failed) {
+  for (const auto& [name, failed] : expectations.failed) {
     if (failed > 0)
-      failures.push_back(Format("{} of {} rows failed {}", failed, expectations_.checked, QuoteName(name)));
+      failures.push_back(Format("{} of {} rows failed {}", failed, expectations.checked, QuoteName(name)));
   }
   if (!failures.empty())
     context_.monitor.Notice(
-        Format("In {}, {}. Dropped: {}.", table_.shown, Join(failures, ", "), expectations_.dropped));
+        Format("In {}, {}. Dropped: {}.", table_.shown, Join(failures, ", "), expectations.dropped));
 }
 
 // Any engine can edit the property, and the folder gets deleted.
@@ -215,7 +220,6 @@ Status Refresher::RunFlows(const Snapshot& table, const Metadata& metadata, bool
             .converts = !declared.columns.empty(),
             .partition_by = PartitionNames(declared),
             .shares_table = definition.flows.size() > 1,
-            .expectations = &expectations_,
             .table_name = table_.shown};
   if (starts_over) flow.starts_over = TRY(WithColumns(metadata, declared.columns, declared, context_.env.clock));
   flow.check_table = [&](const Snapshot& base) -> Status {
@@ -249,8 +253,9 @@ Status Refresher::RunFlow(const Snapshot& table, const Definition& definition, c
   flow.query = own.query;
   flow.changes = own.changes;
   flow.name = ToLower(own.name.text);
+  flow.id = FlowIdOf(flow.id, flow.name);
+  flow.counts = &counts_[flow.name];
   if (!flow.name.empty()) {
-    flow.id += '.' + PercentEncode(flow.name, "_");
     flow.checkpoint = JoinPath(flow.checkpoint, "flow-" + PercentEncode(flow.name, "_"));
   }
   const Resolver resolver = definition.ResolverOf(context_, stored, Owner());

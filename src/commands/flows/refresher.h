@@ -34,6 +34,17 @@ struct TableInUse {
 /// Nothing if the table was being removed. Try again then.
 Result<std::optional<TableInUse>> OpenForRefresh(const CommandContext& context, const QualifiedName& name, Use use);
 
+/// By the name of each flow that has run. A table's own query has none.
+using RefreshCounts = std::map<std::string, FlowCounts>;
+
+/// What names a flow's state in the ledger, for a table with this stream id.
+std::string FlowIdOf(const std::string& stream_id, std::string_view flow_name);
+
+/// CREATE OR REFRESH, or OR REPLACE, for a pipeline. `properties` are all of the table's, with each of its flows. The
+/// counts are set even if it fails.
+Status DefineAndRefresh(const CommandContext& context, const CreateRefreshedStatement& statement, Properties properties,
+                        RefreshCounts& counts);
+
 /// Brings a streaming table or a materialized view up to date with its query.
 class Refresher {
  public:
@@ -56,6 +67,7 @@ class Refresher {
   Status Recompute(const std::optional<Metadata>& redefined, bool is_full) const;
   /// Tells of the rows that failed expectations in this refresh.
   void ReportViolations() const;
+  [[nodiscard]] const RefreshCounts& counts() const { return counts_; }
 
  private:
   [[nodiscard]] Result<std::string> CheckpointOf(const std::string& id) const;
@@ -67,7 +79,7 @@ class Refresher {
   const CommandContext& context_;
   const OpenedTable& table_;
   bool keeps_definition_;
-  mutable ExpectationCounts expectations_;
+  mutable RefreshCounts counts_;
 };
 
 }  // namespace lakeload

@@ -115,11 +115,11 @@ class PathPinner {
 
   // The functions that tell what a table has loaded take the path of a checkpoint, or the table's name or path.
   Status VisitLedgerCall(const Expr& call) {
-    if (call.children.size() != 1) return {};
+    if (call.children.empty()) return {};
     const Expr& argument = call.children[0];
     if (call.name == "cloud_files_state" && argument.name != "table")
       return Pin(argument, TRY(ValueOf(argument)), Use::kRead);
-    if (call.name != "load_history" && call.name != "load_rejects") return {};
+    if (!TakesTableName(call)) return {};
     const QualifiedName name = TRY(ParseTableName(TRY(ValueOf(argument))));
     if (TRY(context_.resolver.IsDeltaPath(name)) && IsRelative(name.parts[1]))
       Replace(argument.span, QuoteString("delta." + QuoteName(TRY(Absolute(name.parts[1], Use::kRead)))));
@@ -148,6 +148,11 @@ class PathPinner {
 };
 
 }  // namespace
+
+bool TakesTableName(const Expr& call) {
+  return !call.children.empty() &&
+         std::ranges::contains(Split("load_history load_rejects table_changes", ' '), call.name);
+}
 
 Result<std::string> ToStoredQuery(const PlanContext& context, const std::string& sql) {
   const SqlSource source(sql);

@@ -132,7 +132,8 @@ Result<std::optional<QueryDescription>> Session::Describe(std::string_view scrip
   if (statement == nullptr || TRY(parser.Next())) return std::nullopt;
   QueryDescription description{std::string(parsed->source.text())};
   const auto bind = [&](const CommandContext& context) -> Result<CommandResult> {
-    const BoundQuery query = TRY(Binder(context.planning, context.source).BindQuery(*statement->query));
+    const Resolver resolver = state_->pipeline_names ? state_->pipeline_names(context) : context.resolver;
+    const BoundQuery query = TRY(Binder(context.planning.With(resolver), context.source).BindQuery(*statement->query));
     description.columns = ResultColumnsOf(query.ToSchema());
     description.is_stream = context.planning.shared->has_stream;
     return CommandResult();

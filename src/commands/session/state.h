@@ -32,6 +32,8 @@ struct SessionState {
   Settings settings;
   Monitor monitor;
   Engine engine{catalog->warehouse(), monitor, executors ? &executor_pool : nullptr};
+  /// Set while a pipeline is open: what names mean in a query that is only described.
+  std::function<Resolver(const CommandContext&)> pipeline_names;
   /// How many calls are under way. It is above 1 while a stream's foreachBatch runs statements.
   int depth = 0;
 };

@@ -34,8 +34,11 @@ Properties MetricsOf(const std::string& operation, const Rewritten& done, const 
     count("numAddedFiles", "numTargetFilesAdded", std::ssize(output.files()));
     count("numAddedBytes", "numTargetBytesAdded", TotalBytes(output.files()));
   }
-  count("numRemovedFiles", "numTargetFilesRemoved", std::ssize(done.removed));
-  count("numRemovedBytes", "numTargetBytesRemoved", TotalBytes(done.removed));
+  count("numRemovedFiles", "numTargetFilesRemoved", std::ssize(done.removed) - std::ssize(done.hiding));
+  count("numRemovedBytes", "numTargetBytesRemoved", TotalBytes(done.removed) - TotalBytes(done.hiding));
+  if (!done.hiding.empty()) count("numDeletionVectorsAdded", "numTargetDeletionVectorsAdded", std::ssize(done.hiding));
+  if (!done.change_files.empty())
+    count("numAddedChangeFiles", "numTargetChangeFilesAdded", std::ssize(done.change_files));
   count("numCopiedRows", "numTargetRowsCopied", done.copied);
   if (operation != "UPDATE") count("numDeletedRows", "numTargetRowsDeleted", done.deleted);
   if (operation == "UPDATE" || operation == "MERGE") count("numUpdatedRows", "numTargetRowsUpdated", done.updated);
@@ -97,8 +100,7 @@ class Changer {
                      .adds = output.files()}};
     attempt.reads = TRY(ReadsOf(table, plan, reads_itself));
     attempt.changes.reads_rows = attempt.reads.would_read != nullptr;
-    for (const AddFile& file : done_.removed)
-      attempt.changes.removes.push_back(MakeRemoveFile(file, context_.env.clock.NowMillis()));
+    done_.AddTo(attempt.changes, context_.env.clock.NowMillis());
     return attempt;
   }
 

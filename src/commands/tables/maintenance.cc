@@ -14,6 +14,7 @@
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "delta/schema/column_mapping.h"
+#include "delta/statistics/file_statistics.h"
 #include "ledger/restore.h"
 #include "plan/changes/zorder.h"
 #include "table/transaction.h"
@@ -79,9 +80,14 @@ StructBuilder SizesOf(const std::vector<AddFile>& files) {
   return sizes;
 }
 
+// As in Spark, a twentieth of its rows.
+bool HidesManyRows(const AddFile& file) {
+  return file.deletion_vector && 20 * file.deletion_vector->cardinality >= ReadStatistics(file, {}).rows;
+}
+
 // Groups of about one file's size, so that a large partition is work for several threads.
 std::vector<std::vector<AddFile>> PackSmallFiles(std::vector<AddFile> files, int64_t target_bytes) {
-  std::erase_if(files, [&](const AddFile& file) { return file.size >= target_bytes / 2; });
+  std::erase_if(files, [&](const AddFile& file) { return file.size >= target_bytes / 2 && !HidesManyRows(file); });
   std::vector<std::vector<AddFile>> groups(1);
   int64_t bytes = 0;
   for (AddFile& file : files) {
@@ -91,7 +97,8 @@ std::vector<std::vector<AddFile>> PackSmallFiles(std::vector<AddFile> files, int
     }
     bytes += groups.back().emplace_back(std::move(file)).size;
   }
-  if (groups.back().size() < 2) groups.pop_back();
+  std::erase_if(groups,
+                [](const auto& group) { return group.size() < 2 && std::ranges::none_of(group, HidesManyRows); });
   return groups;
 }
 

@@ -78,6 +78,19 @@ void VisitFields(Is<RemoveFile> auto& action, auto field) {
   field("defaultRowCommitVersion", action.default_row_commit_version);
 }
 
+void VisitFields(Is<ChangeFile> auto& action, auto field) {
+  field("path", action.path);
+  field("partitionValues", action.partition_values);
+  field("size", action.size);
+  field("dataChange", action.data_change);
+}
+
+void VisitFields(Is<Correction> auto& correction, auto field) {
+  field("column", correction.column);
+  field("paths", correction.paths);
+  field("files", correction.files);
+}
+
 void VisitFields(Is<Txn> auto& action, auto field) {
   field("appId", action.app_id);
   field("version", action.version);
@@ -103,6 +116,8 @@ void VisitFields(Is<CommitInfo> auto& action, auto field) {
   field("isBlindAppend", action.is_blind_append);
   field("operationMetrics", action.metrics);
   field("lakeloadAppendedFiles", action.appended_files);
+  field("lakeloadCorrection", action.correction);
+  field("lakeloadIsUpsert", action.is_upsert);
   field("userMetadata", action.user_metadata);
   field("engineInfo", action.engine_info);
   field("txnId", action.txn_id);
@@ -118,6 +133,7 @@ void VisitKinds(Is<Actions> auto& actions, auto kind) {
   kind("remove", ActionScope::kAllState, actions.removes);
   kind("add", ActionScope::kAllState, actions.adds);
   kind("sidecar", ActionScope::kAllState, actions.sidecars);
+  kind("cdc", ActionScope::kChangeFeed, actions.change_files);
 }
 
 template <typename T>
@@ -249,7 +265,7 @@ struct Kind {
   ActionScope narrowest_scope;
 
   [[nodiscard]] bool IsIn(ActionScope scope) const {
-    return scope == narrowest_scope || (scope == ActionScope::kAllState && narrowest_scope == ActionScope::kTableState);
+    return scope == narrowest_scope || (scope > narrowest_scope && narrowest_scope != ActionScope::kCommitInfo);
   }
 };
 

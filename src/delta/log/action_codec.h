@@ -21,8 +21,10 @@ enum class ActionScope : uint8_t {
   kCommitInfo,
   /// Protocol, metadata and `txn`.
   kTableState,
-  /// All but `commitInfo`.
+  /// All that a checkpoint holds.
   kAllState,
+  /// That, and `cdc`.
+  kChangeFeed,
 };
 
 /// What table features add to a commit's `commitInfo`.

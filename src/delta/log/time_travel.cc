@@ -27,6 +27,14 @@ Result<int64_t> VersionAtTime(const Snapshot& latest, int64_t micros) {
               Spell(micros), Spell(earliest));
 }
 
+Result<int64_t> VersionSince(const Snapshot& latest, int64_t micros) {
+  for (int64_t version = latest.version(); version >= 0; --version) {
+    const std::optional<HistoryEntry> entry = TRY(ReadHistoryEntry(latest, version));
+    if (!entry || entry->timestamp_micros < micros) return version + 1;
+  }
+  return 0;
+}
+
 Result<Snapshot> OpenAtTime(const Snapshot& latest, int64_t micros) {
   const std::optional<HistoryEntry> newest = TRY(ReadHistoryEntry(latest, latest.version()));
   if (newest && newest->timestamp_micros < micros) {

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "delta/change_feed.h"
 #include "delta/features.h"
 #include "delta/properties.h"
 #include "delta/schema/column_metadata.h"
@@ -37,6 +38,7 @@ Result<Schema> Marked(const Schema& schema, bool with_ids) {
   std::optional<std::string> unmapped;
   Schema marked = EditFields(schema, {}, [&](Field& field, const Field*) {
     const std::optional<std::string> name = MetadataText(field, kNameKey);
+    if (!name && field.name == kChangeTypeColumn) return;
     const int64_t id = IdOf(field).value_or(INT64_MAX);
     if (!name || (with_ids && id > INT32_MAX)) unmapped = field.name;
     field.metadata[kStoredNameKey] = name.value_or("");

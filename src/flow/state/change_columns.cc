@@ -82,7 +82,8 @@ Result<BatchTarget> TargetForChanges(const BatchTarget& target) {
 Result<ChangeColumns> ChangeColumns::Of(const AutoCdc& changes, const BatchTarget& target, const BatchOutput& batch,
                                         Clock& clock) {
   const Schema staged = TRY(SchemaFromJson(batch.metadata.schema_json));
-  ChangeColumns columns{.table = TRY(SchemaFromJson(target.metadata.schema_json))};
+  ChangeColumns columns;
+  columns.table = TRY(SchemaFromJson(target.metadata.schema_json));
   const std::optional<size_t> sequence = FindField(staged, kSequenceColumn);
   columns.sequence_type =
       batch.snapshot_version ? batch.snapshot_version->type : (sequence ? staged[*sequence].type : TypeKind::kNull);

@@ -19,6 +19,8 @@ constexpr auto kTruncationState = "truncations";
 constexpr std::string_view kRankColumn = "__lakeload_rank";
 // Above any RowHash, so a delete wins a tie.
 constexpr int64_t kRankOfDelete = int64_t{1} << 62;
+// Below any, for a delete that comes before the upsert of its sequence.
+constexpr int64_t kRankOfEarlyDelete = -1;
 
 // What becomes of an event. Each is a bit.
 enum Fate : uint8_t { kStored = 1, kUpserts = 2, kDeletes = 4, kInvalid = 8, kOutranked = 16, kDisplaced = 32 };
@@ -42,9 +44,11 @@ class ChangeResolver {
 
   Result<ResolvedChanges> Run() {
     table_ = TRY(state_.target().ledger.table().WithMetadata(columns_.metadata));
+    if (batch_.forgets) TRY(Forget());
     const BoundQuery fresh = TRY(changes_.is_snapshot ? SnapshotEvents() : StagedEvents());
     TRY(FindTruncation());
     TRY(Distribute(TRY(Resolve(fresh))));
+    if (batch_.forgets) TRY(DeleteForgotten());
     return resolved_;
   }
 
@@ -57,7 +61,47 @@ class ChangeResolver {
   [[nodiscard]] Result<BoundQuery> Staged() const {
     Schema schema = events_;
     schema.back() = {std::string(kOperationColumn), kInt};
-    return state_.Scan(schema, batch_.written.files);
+    return state_.Scan(schema, staged_files_);
+  }
+
+  // The rows that do, or do not, have a key whose earlier events are taken back. The keys are their first columns.
+  [[nodiscard]] Result<BoundQuery> Forgotten(JoinKind kind, const BoundQuery& rows) const {
+    const BoundQuery staged = TRY(Staged());
+    PlanBuilder keys(planning_, staged.plan);
+    keys.Where(Is(staged.columns.back().Ref(), ChangeOperation::kForget));
+    PlanBuilder plan(planning_, rows.plan);
+    plan.Join(kind, keys.plan(), AgreeIn(First(columns_.key_count), rows.columns, staged.columns));
+    return BoundQuery{plan.plan(), rows.columns};
+  }
+
+  [[nodiscard]] std::vector<size_t> StoredSlots() const { return stores_values_ ? First(events_.size()) : markers_; }
+
+  Status Forget() {
+    const std::vector<AddFile> touched = TRY(state_.FilesWithKeys(stored_files_, events_, 0, TRY(Staged())));
+    std::erase_if(stored_files_,
+                  [&](const AddFile& file) { return std::ranges::contains(touched, file.path, &AddFile::path); });
+    const BoundQuery others = TRY(Forgotten(JoinKind::kAnti, TRY(state_.Scan(Some(StoredSlots()), touched))));
+    stored_files_.append_range(TRY(state_.Write(others)));
+    return {};
+  }
+
+  // Of the table's rows for those keys, only the ones stay that the batch has just worked out again.
+  Status DeleteForgotten() {
+    const auto keys_first = [&](const BoundQuery& rows) {
+      BoundQuery keys{rows.plan};
+      for (const size_t slot : resolved_.columns.keys) keys.columns.push_back(rows.columns[slot]);
+      return keys;
+    };
+    const BoundQuery held = ScanOf(planning_, TRY(TableSource::Open(table_.value())));
+    const BoundQuery upserts = ScanOf(planning_, TRY(TableSource::Open(table_.value(), batch_.written.files)));
+    PlanBuilder stale(planning_, TRY(Forgotten(JoinKind::kSemi, keys_first(held))).plan);
+    stale.Join(JoinKind::kAnti, upserts.plan, AgreeIn(resolved_.columns.keys, held.columns, upserts.columns));
+    BoundQuery deletes = stale.Select(RefsOf(held));
+    if (const std::optional<BoundQuery>& others = resolved_.deletes)
+      deletes =
+          UnionAll(planning_, deletes, {TRY(Forgotten(JoinKind::kAnti, keys_first(*others))).plan, others->columns});
+    resolved_.deletes = std::move(deletes);
+    return {};
   }
 
   // The time of the load and the like would make a repeated event look like another.
@@ -83,9 +127,11 @@ class ChangeResolver {
     // One without a sequence stays, to be rejected.
     if (changes_.may_truncate)
       plan.Where(Condition("NOT $0 OR $1 IS NULL", {Is(operation, ChangeOperation::kTruncate), values[width_]}));
+    if (batch_.forgets) plan.Where(Condition("NOT $0", {Is(operation, ChangeOperation::kForget)}));
     values.back() =
         Form(kLong, "CASE WHEN $0 THEN $1 ELSE $2 END",
-             {Is(operation, ChangeOperation::kDelete), Constant(kRankOfDelete, kLong), plan.AddOne(RankOf(rows))});
+             {Is(operation, ChangeOperation::kDelete),
+              Constant(batch_.deletes_first ? kRankOfEarlyDelete : kRankOfDelete, kLong), plan.AddOne(RankOf(rows))});
     return plan.Select(std::move(values), FieldNames(events_));
   }
 
@@ -151,7 +197,7 @@ class ChangeResolver {
       values.push_back(Always(is_new));
       return PlanBuilder(planning_, plan).Select(std::move(values));
     };
-    std::vector<AddFile> files = state_.FilesOf(kChangesState);
+    std::vector<AddFile> files = stored_files_;
     const bool takes_all = truncates_now_ || changes_.is_snapshot;
     if (!takes_all) files = TRY(state_.FilesWithKeys(std::move(files), events_, 0, TRY(Staged())));
     if (files.empty()) return marked(fresh.plan, fresh, true);
@@ -183,8 +229,9 @@ class ChangeResolver {
         truncated_at_.is_null() ? Always(false)
                                 : Condition("$0 <= $1", {SortableBy(events.sequence),
                                                          SortableBy(Constant(truncated_at_, columns_.sequence_type))});
-    events.is_delete =
-        plan.AddOne(Condition("$0 = $1 OR $2", {events.rank, Constant(kRankOfDelete, kLong), is_truncated}));
+    const TypedExpr is_early = Condition("$0 = $1", {events.rank, Constant(kRankOfEarlyDelete, kLong)});
+    events.is_delete = plan.AddOne(
+        Condition("$0 = $1 OR $2 OR $3", {events.rank, Constant(kRankOfDelete, kLong), is_early, is_truncated}));
 
     const OrderedEvents ordered = OrderEvents(plan, events);
     const TypedExprs values = FillNulls(plan, events, ordered.wins, columns_.ignoring_nulls);
@@ -212,7 +259,7 @@ class ChangeResolver {
         {kUpserts, upserts},
         {kDeletes, is_empty_ ? Always(false) : deletes},
         {kInvalid, Condition("NOT $0", {events.is_valid})},
-        {kOutranked, Condition("$0 AND NOT $1", {ordered.loses, is_displaced})},
+        {kOutranked, Condition("$0 AND NOT $1 AND NOT $2", {ordered.loses, is_displaced, is_early})},
         {kDisplaced, is_displaced}};
     TypedExpr fate = Constant(0, kInt);
     for (const auto& [bit, holds] : fates)
@@ -243,7 +290,7 @@ class ChangeResolver {
   // Reads the resolved events once, and sends each where its fate says.
   Status Distribute(const BoundQuery& resolved) {
     const std::string outranked = "Another change has the same keys and sequence, and wins.";
-    const std::vector<size_t> stored_slots = stores_values_ ? First(events_.size()) : markers_;
+    const std::vector<size_t> stored_slots = StoredSlots();
     SinkState::Writer& stored = *TRY(state_.NewWriter(Some(stored_slots)));
     SinkState::Writer& deleted = *TRY(state_.NewWriter(Some(markers_)));
     SinkState::Writer& displaced = *TRY(state_.NewWriter(Some(markers_)));
@@ -280,7 +327,7 @@ class ChangeResolver {
   }
 
   Status Store(const std::vector<AddFile>& added, const Schema& schema) {
-    std::vector<AddFile> files = state_.FilesOf(kChangesState);
+    std::vector<AddFile> files = stored_files_;
     files.append_range(added);
     return state_.KeepCompacted(kChangesState, schema, std::move(files),
                                 [&](PlanBuilder& plan, const BoundQuery& rows) {
@@ -319,6 +366,9 @@ class ChangeResolver {
   bool is_empty_;
   const PlanContext& planning_ = state_.planning();
   const AutoCdc& changes_ = *state_.context().flow.changes;
+  const std::vector<AddFile> staged_files_ = batch_.written.files;
+  // Of the events of earlier batches.
+  std::vector<AddFile> stored_files_ = state_.FilesOf(kChangesState);
   // Otherwise a key's row is its latest event, and the state needs only what puts events in order.
   const bool stores_values_ = changes_.keeps_history || changes_.ignores_nulls;
   const size_t width_ = columns_.values.size();

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include <arrow/array.h>
 #include "delta/schema/column_mapping.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
@@ -11,7 +12,6 @@
 #include "query/table_target.h"
 #include "storage/path.h"
 #include "types/text/value_text.h"
-#include <arrow/array.h>
 
 namespace lakeload {
 namespace {
@@ -70,16 +70,16 @@ Result<std::vector<AddFile>> SinkState::FilesWithKeys(std::vector<AddFile> files
 Result<SinkState::Writer*> SinkState::NewWriter(const Schema& schema) {
   Writer& writer = writers_.emplace_back();
   writer.target_ = {
-      .location = JoinPath(target_.transaction.location(), kLedgerFolder),
+      .location = target_.transaction.location(),
       .schema = schema,
-      .properties = {{"delta.targetFileSize", std::to_string(kFileBytes)}, {"delta.dataSkippingNumIndexedCols", "1"}}};
+      .properties = {{"delta.targetFileSize", std::to_string(kFileBytes)}, {"delta.dataSkippingNumIndexedCols", "1"}},
+      .folder = std::string(kLedgerFolder)};
   writer.writer_ = TRY(TableWriter::Open(planning_.env, writer.target_));
   return &writer;
 }
 
 Result<std::vector<AddFile>> SinkState::Close(Writer& writer) {
   std::vector<AddFile> files = TRY(std::exchange(writer.writer_, nullptr)->Finish());
-  for (AddFile& file : files) file.path = JoinPath(kLedgerFolder, file.path);
   owned_.Add(files);
   return files;
 }

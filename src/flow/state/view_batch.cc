@@ -152,6 +152,7 @@ Result<std::optional<BatchOutput>> ViewBatch::Write(const FlowContext& context, 
   output.entries = {
       .states = {{kView, now.dump()}}, .state_files = kept_.entries.state_files, .replaces_rejects = true};
   output.metrics["isIncremental"] = is_incremental ? "true" : "false";
+  output.is_incremental = is_incremental;
   output.replaces_rows = true;
   return output;
 }

@@ -4,8 +4,10 @@
 #include "delta/log/time_travel.h"
 #include "plan/bind/frame.h"
 #include "plan/bind/information_schema.h"
+#include "plan/feed_source.h"
 #include "plan/inputs.h"
 #include "plan/table_source.h"
+#include "plan/table_stream_options.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -76,6 +78,13 @@ Result<BoundQuery> BindTable(const Frame& frame, const Relation& relation, const
     if (travels) return frame.source.FailAt(name.span, "UNSUPPORTED_FEATURE.TIME_TRAVEL", "A view has no versions.");
     return BindView(frame, name, *view);
   }
+  const bool reads_feed =
+      TRY(BindTableStreamOptions(frame.source, relation, frame.context.session.zone)).reads_change_feed;
+  if (const std::optional<Schema> planned = TRY(frame.At(name.span, frame.context.resolver.PlannedColumns(name)))) {
+    FullName full = TRY(frame.context.resolver.Qualify(ObjectKind::kTable, name));
+    full.back() = name.parts.back();
+    return ScanOf(frame.context, SourceOfBatches(reads_feed ? WithFeedColumns(*planned) : *planned, {}), full);
+  }
   const ResolvedTable resolved = TRY(frame.At(name.span, frame.context.resolver.ResolveTable(name)));
   const Snapshot snapshot =
       TRY(TravelInTime(frame, table, TRY(frame.At(name.span, frame.context.LatestOf(resolved.location)))));
@@ -83,8 +92,11 @@ Result<BoundQuery> BindTable(const Frame& frame, const Relation& relation, const
     return frame.source.FailAt(name.span, "DELTA_READ_TABLE_WITHOUT_COLUMNS",
                                "{} has no columns yet. COPY INTO with mergeSchema gives it some.", resolved.shown);
   }
-  return ScanOf(frame.context, TRY(frame.At(name.span, TableSource::Open(snapshot))),
-                resolved.object ? resolved.object->name : name.parts);
+  // A private table has another name in the catalog than in the query.
+  const bool is_published = resolved.object && EqualsIgnoreCase(resolved.object->name.back(), name.parts.back());
+  return ScanOf(frame.context,
+                reads_feed ? FeedSource(snapshot, {}) : TRY(frame.At(name.span, TableSource::Open(snapshot))),
+                is_published ? resolved.object->name : name.parts);
 }
 
 class JoinBinder {
@@ -190,6 +202,9 @@ Result<BoundQuery> BindStream(const Frame& frame, const Relation& relation) {
   // A view is a stream if its query is one.
   if (const auto* named = std::get_if<Relation::Table>(&relation.form);
       named != nullptr && TRY(frame.At(relation.span, frame.context.resolver.FindView(named->name)))) {
+    if (!relation.stream_options.empty())
+      return frame.source.FailAt(relation.span, "INVALID_OPTIONS.UNKNOWN_OPTION",
+                                 "Give these options inside the view.");
     const bool had_stream = shared.has_stream;
     BoundQuery rows = TRY(BindForm(frame, relation));
     if (shared.has_stream && !had_stream) return rows;

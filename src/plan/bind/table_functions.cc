@@ -3,11 +3,15 @@
 #include <array>
 
 #include "base/text.h"
+#include "delta/log/time_travel.h"
+#include "delta/schema/column_mapping.h"
 #include "formats/options.h"
 #include "ledger/stream_checkpoint.h"
 #include "plan/bind/frame.h"
+#include "plan/feed_source.h"
 #include "plan/held_rows.h"
 #include "plan/source_kind.h"
+#include "plan/table_source.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -41,6 +45,82 @@ Result<BoundQuery> BindRange(const Frame& frame, const Expr& call) {
   return ScanOf(frame.context, RangeSource(args[0], args[1], args.size() > 2 ? args[2] : 1));
 }
 
+// `TABLE(name)`.
+std::optional<QualifiedName> TableArgument(const Expr& arg) {
+  const bool is_table = arg.kind == ExprKind::kCall && arg.name == "table" && arg.children.size() == 1 &&
+                        arg.children[0].kind == ExprKind::kColumn;
+  return is_table ? std::optional(QualifiedName{arg.children[0].path, arg.span}) : std::nullopt;
+}
+
+Result<Snapshot> OpenNamedTable(const PlanContext& context, const QualifiedName& name) {
+  return context.LatestOf(TRY(context.resolver.ResolveTable(name)).location);
+}
+
+// A version, or a time. For the start of a range that gives the first version from then on, and else the last by then.
+Result<int64_t> BindVersion(const Frame& frame, const Expr& point, const Snapshot& table, bool is_start) {
+  const bool is_number = TRY(BindRowExpr(frame, {}, point)).type.IsIntegral();
+  const Value value = TRY(BindConstant(frame, point, is_number ? TypeKind::kLong : TypeKind::kTimestamp));
+  if (value.is_null()) return frame.source.FailAt(point.span, "DELTA_INVALID_CDC_RANGE", "This cannot be NULL.");
+  if (is_number) return value.integer();
+  return frame.At(point.span, (is_start ? VersionSince : VersionAtTime)(table, value.integer()));
+}
+
+Result<BoundQuery> BindTableChanges(const Frame& frame, const Expr& call) {
+  const std::vector<Expr>& args = call.children;
+  const Value name =
+      args.size() == 2 || args.size() == 3 ? TRY(BindConstant(frame, args[0], TypeKind::kString)) : Value();
+  if (name.is_null()) {
+    return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                               "Write table_changes('table', start[, end]), with versions or times.");
+  }
+  Snapshot table =
+      TRY(frame.At(args[0].span, ParseTableName(name.text()).and_then(std::bind_front(OpenNamedTable, frame.context))));
+  const int64_t first = TRY(BindVersion(frame, args[1], table, /*is_start=*/true));
+  const int64_t last = args.size() == 3 ? TRY(BindVersion(frame, args[2], table, /*is_start=*/false)) : table.version();
+  if (first < 0 || first > last || last > table.version()) {
+    return frame.source.FailAt(call.span, "DELTA_INVALID_CDC_RANGE",
+                               "The versions {} to {} are no range of the table, whose latest is {}.", first, last,
+                               table.version());
+  }
+  // As in Spark: where columns can be renamed, the range has those of its end.
+  if (MappingOf(table) != ColumnMapping::kNone) table = TRY(OpenAtVersion(table, last));
+  return ScanOf(frame.context, FeedSource(table, TRY(frame.At(call.span, FeedFilesBetween(table, first, last)))));
+}
+
+// In the current schema, or else in the first that has it.
+Result<QualifiedName> FindEventLog(const Resolver& resolver, const std::string& pipeline) {
+  std::vector<FullName> schemas = {resolver.current_schema()};
+  for (const CatalogObject& catalog : TRY(resolver.List(ObjectKind::kCatalog, {}))) {
+    for (const CatalogObject& schema : TRY(resolver.List(ObjectKind::kSchema, catalog.name)))
+      schemas.push_back(schema.name);
+  }
+  for (FullName& name : schemas) {
+    name.push_back(EventLogName(pipeline));
+    if (TRY(resolver.catalog().Find(ObjectKind::kTable, name))) return QualifiedName{name};
+  }
+  return Fail(kTableNotFound, "No pipeline named {} has run here.", Quoted(pipeline));
+}
+
+Result<BoundQuery> BindEventLog(const Frame& frame, const Expr& call) {
+  if (call.children.size() != 1) {
+    return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                               "Write event_log('pipeline') or event_log(TABLE(name)).");
+  }
+  const Expr& arg = call.children[0];
+  QualifiedName log;
+  if (const std::optional<QualifiedName> name = TableArgument(arg)) {
+    Properties properties = TRY(frame.At(arg.span, OpenNamedTable(frame.context, *name))).metadata().configuration;
+    if (!properties.contains(kEventLogProperty))
+      return frame.source.FailAt(arg.span, kTableNotFound,
+                                 "This table belongs to no pipeline. DESCRIBE HISTORY has its counts.");
+    log.parts = NameOfKey(properties[kEventLogProperty]);
+  } else {
+    const Value pipeline = TRY(BindConstant(frame, arg, TypeKind::kString));
+    log = TRY(frame.At(arg.span, FindEventLog(frame.context.resolver, pipeline.is_null() ? "" : pipeline.text())));
+  }
+  return ScanOf(frame.context, TRY(TableSource::Open(TRY(frame.At(arg.span, OpenNamedTable(frame.context, log))))));
+}
+
 Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   if (call.children.size() != 1) {
     return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
@@ -48,12 +128,8 @@ Result<BoundQuery> BindCloudFilesState(const Frame& frame, const Expr& call) {
   }
   const Expr& arg = call.children[0];
   const PlanContext& context = frame.context;
-  const bool is_table = arg.kind == ExprKind::kCall && arg.name == "table" && arg.children.size() == 1 &&
-                        arg.children[0].kind == ExprKind::kColumn;
-  if (is_table) {
-    const ResolvedTable table =
-        TRY(frame.At(arg.span, context.resolver.ResolveTable({.parts = arg.children[0].path, .span = arg.span})));
-    return ScanOf(context, TRY(OpenStreamFiles(TRY(context.LatestOf(table.location)), std::nullopt)));
+  if (const std::optional<QualifiedName> name = TableArgument(arg)) {
+    return ScanOf(context, TRY(OpenStreamFiles(TRY(frame.At(arg.span, OpenNamedTable(context, *name))), std::nullopt)));
   }
   const Value text = TRY(BindConstant(frame, arg, TypeKind::kString));
   const ResolvedPath folder = TRY(frame.At(arg.span, context.resolver.ResolvePath(text.is_null() ? "" : text.text())));
@@ -72,10 +148,7 @@ Result<BoundQuery> BindLedgerFunction(const Frame& frame, const Expr& call) {
   if (text.is_null())
     return frame.source.FailAt(call.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "Write {}('table').", call.name);
   const Result<std::shared_ptr<RowSource>> source =
-      ParseTableName(text.text())
-          .and_then([&](const QualifiedName& name) { return frame.context.resolver.ResolveTable(name); })
-          .and_then([&](const ResolvedTable& table) { return frame.context.LatestOf(table.location); })
-          .and_then(kOpen);
+      ParseTableName(text.text()).and_then(std::bind_front(OpenNamedTable, frame.context)).and_then(kOpen);
   return ScanOf(frame.context, TRY(frame.At(call.children[0].span, source)));
 }
 
@@ -109,6 +182,8 @@ constexpr auto kTableFunctions = std::to_array<TableFunction>({{"range", BindRan
                                                                {"cloud_files_state", BindCloudFilesState},
                                                                {"load_history", BindLedgerFunction<OpenLoadHistory>},
                                                                {"load_rejects", BindLedgerFunction<OpenLoadRejects>},
+                                                               {"table_changes", BindTableChanges},
+                                                               {"event_log", BindEventLog},
                                                                {"format_options", BindFormatOptions}});
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "delta/schema/schema_json.h"
+#include "flow/revision.h"
 #include "flow/schema_evolution.h"
 #include "formats/source/bad_records.h"
 #include "formats/source/file_notes.h"
@@ -28,7 +29,7 @@ bool IsDueToTheSample(const Error& error, const ReadOptions& options) {
 std::string ChangedFilesNotice(const LoadRequest& request, bool has_longer_file) {
   std::string advice =
       request.is_folder_load ? "--on-change replace swaps their rows" : "'onChange' = 'replace' swaps their rows";
-  if (request.shape.query) advice = "allowOverwrites loads them again";
+  if (request.shape.query) advice = "onChange 'replace' swaps their rows, allowOverwrites loads them again";
   if (has_longer_file && request.on_change == OnChange::kSkip && CanGrow(request.shape.options))
     advice += Format(", and {} loads the lines that they have gained",
                      request.shape.query ? "onChange 'append'" : "'append'");
@@ -135,6 +136,15 @@ Status FileBatch::Plan(const BatchTarget& target, std::span<const SourceFile* co
       TRY(stream_.schema != nullptr ? stream_.schema->ForBatch(pending, survey, depth_)
                                     : FindSourceSchema(planning_.env, pending, survey, depth_, monitor_));
   LoadPlan plan = TRY(PlanLoad(planning_, shape, schema_, source));
+  if (shape.query && request_.ReplacesChanged()) {
+    if (const std::string_view obstacle = ObstacleToRetraction(context_.flow, planning_); !obstacle.empty()) {
+      return Fail(
+          "COPY_INTO_CANNOT_REPLACE",
+          "This stream cannot take onChange 'replace', as {}. Load the files into a table, and stream from that.",
+          obstacle);
+    }
+    if (plan.path_column.empty()) return NoPathColumnFailure("this query fills none");
+  }
   evolved_ =
       TRY(EvolvedMetadata(planned_for_, plan.schema, target.partition_by, shape.widens_types, planning_.env.clock));
   TableTarget table = TRY(MakeTarget(planning_, engine, transaction.location(), evolved_, /*with_expectations=*/true));
@@ -211,10 +221,11 @@ Result<std::optional<BatchOutput>> FileBatch::Write(const BatchTarget& target) {
     return Write(target);
   }
 
-  const std::string path_column = PathColumnOf(request_.shape, schema_);
+  const std::string path_column =
+      request_.shape.query && tasks_ ? tasks_->plan().path_column : PathColumnOf(request_.shape, schema_);
   output.entries = TRY(StageEntries(target.ledger, std::move(recorded), request_.loader.source,
                                     [&](const KnownFile& known) { return EntryOf(known, path_column); }));
-  if (!path_column.empty()) RememberPathColumn(path_column, output.entries);
+  if (!path_column.empty() && !request_.shape.query) RememberPathColumn(path_column, output.entries);
   output.is_counted = output.progress.files > 0;
   output.metrics = {{"numInputFiles", std::to_string(output.progress.files)},
                     {"numSkippedCorruptFiles", std::to_string(CountCorruptFiles())}};
@@ -224,7 +235,8 @@ Result<std::optional<BatchOutput>> FileBatch::Write(const BatchTarget& target) {
   output.stateful = query.stateful;
   output.written = tasks_->Output(/*of_corrections=*/false);
   if (!replaced.empty()) {
-    output.retraction = TRY(PlanRetraction(planning_, target.ledger, replaced, known_, path_column));
+    output.retraction =
+        TRY(PlanRetraction(planning_, target.ledger, replaced, known_, path_column, context_.flow.shares_table));
     output.retraction->appended_files = std::ssize(output.written.files);
   }
   output.written.Add(tasks_->Output(/*of_corrections=*/true));

@@ -29,7 +29,8 @@ Status CheckOwnHistory(const LoadRequest& request, std::span<const KnownFile> fi
 
 Status CheckLoadable(const Snapshot& table, const LoadRequest& request) {
   TRY(CheckWritable(table));
-  if (request.ReplacesChanged() && PathColumnOf(request.shape, table.schema()).empty())
+  // Only binding shows what a stream's query fills.
+  if (request.ReplacesChanged() && !request.shape.query && PathColumnOf(request.shape, table.schema()).empty())
     return NoPathColumnFailure("this statement fills none");
   return {};
 }

@@ -107,7 +107,8 @@ Result<std::vector<FileVerdict>> Explain(const PlanContext& context, const Snaps
 /// `known` are all files of the load, which fills `path_column`.
 Result<BatchOutput::Retraction> PlanRetraction(const PlanContext& context, const Ledger& ledger,
                                                std::span<const KnownFile* const> replaced,
-                                               std::span<const KnownFile> known, const std::string& path_column);
+                                               std::span<const KnownFile> known, const std::string& path_column,
+                                               bool has_other_flows);
 
 Failure NoPathColumnFailure(std::string_view what);
 

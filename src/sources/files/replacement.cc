@@ -2,7 +2,9 @@
 #include <map>
 #include <set>
 
+#include <ranges>
 #include "base/text.h"
+#include "flow/revision.h"
 #include "ledger/loaded_parts.h"
 #include "ledger/segment.h"
 #include "plan/changes/change_plan.h"
@@ -65,15 +67,6 @@ Result<Histories> HistoriesOf(const Ledger& ledger, std::span<const KnownFile* c
   return histories;
 }
 
-Result<TypedExpr> PathIsAmong(const PlanContext& context, const BoundColumn& column,
-                              const std::set<std::string>& paths) {
-  TypedExprs args = {column.Ref()};
-  if (column.type.Is(TypeKind::kStruct))
-    args = {TRY(BindOperator(".", {column.Ref(), Constant("file_path", TypeKind::kString)}, context.session))};
-  for (const std::string& path : paths) args.push_back(Constant(path, TypeKind::kString));
-  return BindOperator("in", std::move(args), context.session);
-}
-
 }  // namespace
 
 Failure NoPathColumnFailure(std::string_view what) {
@@ -86,13 +79,21 @@ Failure NoPathColumnFailure(std::string_view what) {
 
 Result<BatchOutput::Retraction> PlanRetraction(const PlanContext& context, const Ledger& ledger,
                                                std::span<const KnownFile* const> replaced,
-                                               std::span<const KnownFile> known, const std::string& path_column) {
+                                               std::span<const KnownFile> known, const std::string& path_column,
+                                               bool has_other_flows) {
   const Snapshot& table = ledger.table();
   std::map<size_t, std::set<std::string>> paths_by_column;
   bool has_only_marks = true;
   std::optional<LedgerEntry> unconfirmed;
   for (const auto& [key, entries] : TRY(HistoriesOf(ledger, replaced, known))) {
     const LedgerEntry& newest = entries.back();
+    if (has_other_flows && std::ranges::count(entries, newest.source, &LedgerEntry::source) != std::ssize(entries)) {
+      return Fail(
+          kCannotReplace,
+          "Several flows have loaded {} into this table, so its rows cannot be told apart. Load it into a table "
+          "of its own, and stream from that.",
+          newest.file_path);
+    }
     std::optional<size_t> column = FindField(table.schema(), newest.path_column);
     has_only_marks &= newest.marked;
     if (!column && newest.rows_loaded == 0 && !newest.marked && !newest.is_repeat && !newest.is_appended) continue;
@@ -116,6 +117,10 @@ Result<BatchOutput::Retraction> PlanRetraction(const PlanContext& context, const
           tests.push_back(TRY(PathIsAmong(context, columns[column], paths)));
         return BindOperator("or", std::move(tests), context.session);
       }));
+  if (paths_by_column.size() == 1) {
+    const auto& [column, paths] = *paths_by_column.begin();
+    retraction.correction = {table.schema()[column].name, std::ranges::to<std::vector>(paths)};
+  }
   if (has_only_marks) {
     retraction.if_no_row = NoPathColumnFailure(Format("no row has the path of {}, which was only marked as loaded",
                                                       replaced[0]->file->shown))

@@ -64,7 +64,16 @@ Result<Statement> ParseCreateView(TokenCursor& in, bool or_replace, bool tempora
   CreateViewStatement view{
       .or_replace = or_replace, .if_not_exists = TRY(ParseIfNotExists(in, or_replace)), .temporary = temporary};
   view.name = TRY(in.DottedName());
-  if (in.PeekIs(0, {"("})) view.columns = TRY(in.NameList());
+  if (in.Accept("(")) {
+    do {
+      if (temporary && in.PeekIs(2, {"EXPECT"}) && in.Accept("CONSTRAINT")) {
+        TRY(ParseExpectation(in, view.expectations));
+      } else {
+        view.columns.push_back(TRY(in.Name()));
+      }
+    } while (in.Accept(","));
+    TRY(in.Expect(")"));
+  }
   TRY(CheckColumnNames(in.source(), view.columns));
   if (in.Accept("COMMENT")) view.comment = TRY(in.String()).text;
   TRY(in.Refuse({"USING", "TBLPROPERTIES", "WITH SCHEMA"}));
@@ -113,6 +122,7 @@ Status ParseViewQuery(TokenCursor& in, CreateViewStatement& view) {
   const uint32_t mark = in.Mark();
   view.query = TRY(ParseQuery(in));
   view.sql = in.source().TextOf(in.SpanFrom(mark));
+  view.bound_sql = in.BoundTextFrom(mark);
   return {};
 }
 
@@ -131,7 +141,9 @@ Result<Statement> ParseCreate(TokenCursor& in) {
                                      .table = {.or_replace = or_replace, .if_not_exists = if_not_exists},
                                      .is_private = is_private});
   }
-  TRY(in.Refuse({"LIVE VIEW", "STREAMING LIVE VIEW"}));
+  if (in.AcceptUnlisted("LIVE VIEW") || in.AcceptUnlisted("STREAMING LIVE VIEW") ||
+      in.AcceptUnlisted("INCREMENTAL LIVE VIEW") || (or_refresh && in.AcceptUnlisted("TEMPORARY VIEW")))
+    return ParseCreateView(in, /*or_replace=*/true, /*temporary=*/true);
   if (or_refresh) return in.Unexpected();
   const bool temporary = in.Accept("TEMPORARY VIEW") || in.AcceptUnlisted("TEMP VIEW");
   if (temporary || in.Accept("VIEW")) return ParseCreateView(in, or_replace, temporary);

@@ -82,10 +82,11 @@ Status ParseStream(TokenCursor& in, Relation& relation) {
   if (!std::holds_alternative<Relation::Table>(relation.form) &&
       !std::holds_alternative<Relation::Function>(relation.form))
     return in.Unexpected("only a table or a table function after STREAM");
-  if (!in.AcceptUnlisted("WITH (")) return {};
+  if (!std::holds_alternative<Relation::Table>(relation.form) || !in.AcceptUnlisted("WITH (")) return {};
   do {
-    if (in.PeekIs(1, {",", ")"}) && in.AcceptUnlisted("SKIPCHANGECOMMITS")) {
-      relation.skips_change_commits = true;
+    if (in.PeekIs(1, {",", ")"})) {
+      const Identifier flag = TRY(in.Name());
+      relation.stream_options.push_back({{flag.text, flag.span}, {"true", flag.span}});
     } else {
       SqlOption option = TRY(ParseSqlOption(in));
       relation.stream_options.emplace_back(std::move(option.key), std::move(option.value));

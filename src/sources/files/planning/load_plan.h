@@ -58,6 +58,8 @@ struct LoadPlan : WritePlan {
 
   ReadRequest read;
   std::optional<WholeQuery> whole;
+  /// Of a stream: as PathColumnOf.
+  std::string path_column;
   /// What users should know once the load has committed.
   std::vector<std::string> notices;
 };

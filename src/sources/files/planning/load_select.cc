@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "delta/schema/column_metadata.h"
 #include "formats/names.h"
+#include "plan/functions/functions.h"
+#include "plan/plan_builder.h"
 #include "plan/row_wise.h"
 #include "plan/stream_query.h"
 #include "sources/files/planning/inferred_columns.h"
@@ -83,9 +85,23 @@ class SelectBinder {
     plan_.whole = {files, std::move(query)};
   }
 
+  [[nodiscard]] Result<std::string> FindPathColumn(const BoundQuery& query, const BoundColumn& metadata) const {
+    const TypedExpr path =
+        TRY(BindOperator(".", {metadata.Ref(), Constant("file_path", TypeKind::kString)}, context_.session));
+    for (const BoundColumn& column : query.columns) {
+      TypedExpr origin = OriginOf(*query.plan, column.Ref());
+      if (origin.kind == path.kind && origin.form == path.form && origin.args.size() == 1)
+        origin = OriginOf(*query.plan, origin.args[0]);
+      if (origin.kind == TypedKind::kColumn && origin.column == metadata.id) return column.name;
+    }
+    return "";
+  }
+
   Result<std::vector<SelectedColumn>> SelectFromStream() {
     const auto files = std::make_shared<LoadSource>();
-    BoundQuery query = TRY(BindOverStream(context_, shape_.source, *shape_.query, Scan(files, {})));
+    const BoundQuery scan = Scan(files, {});
+    BoundQuery query = TRY(BindOverStream(context_, shape_.source, *shape_.query, scan));
+    plan_.path_column = TRY(FindPathColumn(query, scan.columns.back()));
     std::optional<RowWiseQuery> row_wise = AsRowWise(query);
     const std::vector<GivenColumn> origins = OriginsOf(query);
     std::vector<SelectedColumn> selected;

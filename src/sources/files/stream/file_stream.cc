@@ -169,7 +169,7 @@ Result<std::unique_ptr<FlowSource>> OpenFileStream(const FlowContext& context, c
                 .table_name = flow.table_name,
                 .shown_root = root.shown},
       .keys = KeysOf(planning.resolver.catalog()),
-      .on_change = call.stream.on_change == GrownFiles::kAppend ? OnChange::kAppend : OnChange::kSkip,
+      .on_change = call.stream.on_change,
       .follows_open_files = true,
       .reloads_changed = call.stream.allows_overwrites,
       .loader = {.source = StreamSourceName(flow.id),

@@ -94,7 +94,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"stopOnSchemaChange", APPLY(Flag(o.stops_on_schema_change))},
     {"includeExistingFiles", APPLY(Flag(o.includes_existing))},
     {"allowOverwrites", APPLY(Flag(o.allows_overwrites))},
-    {"onChange", APPLY(Choose(o.on_change, "skip append"))},
+    {"onChange", APPLY(Choose(o.on_change, "skip append replace"))},
     {"existingHistory", APPLY(Choose(o.others_loads, "reload refuse adopt"))},
     {"maxFilesPerTrigger", APPLY(Number(o.most_files, ParseCount(s.value), 1, "a whole number above 0"))},
     {"maxBytesPerTrigger", APPLY(Number(o.most_bytes, ParseBytes(s.value), 1, "a size such as '10g'"))},
@@ -220,6 +220,9 @@ Result<FileStreamOptions> TakeStreamOptions(const PlanContext& context, const Sq
   }
   if (stream.clean == CleanMode::kMove && !stream.move_destination)
     return Fail(kInvalid, "cleanSource MOVE needs the option cleanSource.moveDestination.");
+  if (stream.allows_overwrites && stream.on_change == OnChange::kReplace)
+    return Fail(kInvalid,
+                "allowOverwrites keeps a changed file's earlier rows, and onChange 'replace' does not. Give one.");
   if (stream.has_managed_events) TRY(UseManagedEvents(source, all, stream));
   if (stream.queue.CountNames() > 1) return Fail(kInvalid, "Give only one of queueUrl, queueName and subscription.");
   if (stream.queue.aws_access_key.empty() != stream.queue.aws_secret_key.empty())

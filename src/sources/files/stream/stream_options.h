@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ledger/ledger.h"
+#include "sources/files/load.h"
 #include "sources/files/read_files.h"
 #include "storage/file_events.h"
 #include "types/calendar.h"
@@ -13,7 +14,6 @@
 namespace lakeload {
 
 enum class EvolutionMode : uint8_t { kNone, kRescue, kAddNewColumns, kWidenTypes, kFailOnNewColumns };
-enum class GrownFiles : uint8_t { kSkip, kAppend };
 enum class CleanMode : uint8_t { kOff, kDelete, kMove };
 
 /// Auto Loader's own options.
@@ -24,7 +24,7 @@ struct FileStreamOptions {
   bool stops_on_schema_change = false;
   bool includes_existing = true;
   bool allows_overwrites = false;
-  GrownFiles on_change = GrownFiles::kSkip;
+  OnChange on_change = OnChange::kSkip;
   Ownership others_loads = Ownership::kForeign;
   int64_t most_files = 1000;
   int64_t most_bytes = INT64_MAX;

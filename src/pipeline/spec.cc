@@ -1,0 +1,119 @@
+#include "pipeline/spec.h"
+
+#include <yaml-cpp/yaml.h>
+#include <algorithm>
+
+#include "base/text.h"
+#include "pipeline/notebook.h"
+#include "storage/glob.h"
+#include "storage/path.h"
+#include "storage/storage.h"
+
+namespace lakeload {
+namespace {
+
+constexpr std::string_view kInvalid = "INVALID_PIPELINE_SPEC";
+
+// They set up Databricks' compute and workspace, or a folder that is not needed, as each table holds its own state.
+constexpr std::string_view kInertFields =
+    "storage id pipeline_type clusters development edition channel photon serverless notifications tags root_path "
+    "environment budget_policy_id usage_policy_id permissions run_as deployment allow_duplicate_names "
+    "data_sampling";
+
+// Hidden files and folders, and those such as __pycache__, are left out.
+Status AddSourcesBelow(const std::string& folder, std::vector<std::string>& sources) {
+  for (const FileInfo& file : TRY(LocalStorage().List(folder))) {
+    const std::string_view name = FileName(file.path);
+    if (name.starts_with('.') || name.starts_with("__")) continue;
+    if (file.is_folder && !file.is_link) TRY(AddSourcesBelow(file.path, sources));
+    if (!file.is_folder && IsNotebookName(name)) sources.push_back(file.path);
+  }
+  return {};
+}
+
+// Of a file, a folder or a glob. A notebook's name may lack its ending.
+Result<std::vector<std::string>> FindSources(const std::string& path) {
+  std::vector<std::string> sources;
+  for (const char* ending : {"", ".sql", ".py", ".ipynb"}) {
+    const std::optional<FileInfo> file = TRY(LocalStorage().Stat(path + ending));
+    if (file && !file->is_folder) return std::vector{file->path};
+    if (file) TRY(AddSourcesBelow(file->path, sources));
+  }
+  if (sources.empty() && Glob::HasWildcards(path)) {
+    const std::string root = path.substr(0, path.rfind('/', path.find_first_of("*?[{")));
+    const Glob glob = TRY(Glob::Compile(RelativePath(path, root)));
+    TRY(AddSourcesBelow(root, sources));
+    std::erase_if(sources, [&](const std::string& source) { return !glob.Covers(RelativePath(source, root)); });
+  }
+  if (!sources.empty()) return sources;
+  return Fail(kPathNotFound, "There is no .sql, .py or .ipynb file at {}.", path);
+}
+
+Status AddLibraries(const YAML::Node& libraries, const std::string& folder, PipelineSpec& spec) {
+  for (const YAML::Node& library : libraries) {
+    const char* kind = library["glob"] ? "glob" : (library["file"] ? "file" : "notebook");
+    if (!library[kind]) return Fail(kInvalid, "Each of the libraries is a glob, a file or a notebook.");
+    const auto given = library[kind][library["glob"] ? "include" : "path"].as<std::string>();
+    const std::string path = TRY(LocalStorage().Canonical(given.starts_with('/') ? given : JoinPath(folder, given)));
+    for (const std::string& source : TRY(FindSources(path))) {
+      if (!std::ranges::contains(spec.sources, source)) spec.sources.push_back(source);
+    }
+  }
+  return {};
+}
+
+Result<PipelineSpec> FromSettings(const YAML::Node& settings, const std::string& folder) {
+  PipelineSpec spec;
+  for (const auto& field : settings) {
+    const auto key = field.first.as<std::string>();
+    const YAML::Node& value = field.second;
+    if (key == "name") {
+      spec.name = value.as<std::string>();
+    } else if (key == "catalog") {
+      spec.catalog = value.as<std::string>();
+    } else if (key == "schema" || key == "database" || key == "target") {
+      spec.schema = value.as<std::string>();
+    } else if (key == "configuration") {
+      for (const auto& entry : value)
+        spec.configuration[entry.first.as<std::string>()] = entry.second.as<std::string>();
+    } else if (key == "continuous") {
+      spec.is_continuous = value.as<bool>();
+    } else if (key == "libraries") {
+      TRY(AddLibraries(value, folder, spec));
+    } else if (!std::ranges::contains(Split(kInertFields, ' '), key)) {
+      const std::vector<std::string> known = {"name", "catalog", "schema", "database", "configuration", "libraries"};
+      return Fail(kInvalid, "A pipeline has no field {} here.{}", Quoted(key), Suggestion(key, known));
+    }
+  }
+  if (spec.name.empty() || spec.sources.empty()) return Fail(kInvalid, "A pipeline needs a name and its libraries.");
+  return spec;
+}
+
+Result<PipelineSpec> ReadSettings(const std::string& path) {
+  const std::string text = TRY(ReadWholeFile(LocalStorage(), path));
+  return Catching(kInvalid, Format("{} is no pipeline's specification", path), [&]() -> Result<PipelineSpec> {
+    const YAML::Node root = YAML::Load(text);
+    const std::string folder(ParentPath(path));
+    if (!root["resources"]) return FromSettings(root, folder);
+    const YAML::Node pipelines = root["resources"]["pipelines"];
+    if (!pipelines || pipelines.size() != 1) return Fail(kInvalid, "{} must define exactly one pipeline.", path);
+    return FromSettings(pipelines.begin()->second, folder);
+  });
+}
+
+}  // namespace
+
+Result<PipelineSpec> ReadPipelineSpec(const std::string& path) {
+  const std::string canonical = TRY(LocalStorage().Canonical(path));
+  for (const std::string& candidate :
+       {canonical, canonical + "/spark-pipeline.yml", canonical + "/spark-pipeline.yaml"}) {
+    const bool is_settings =
+        candidate.ends_with(".yml") || candidate.ends_with(".yaml") || candidate.ends_with(".json");
+    if (is_settings && LocalStorage().Stat(candidate).value_or(std::nullopt)) return ReadSettings(candidate);
+  }
+  const std::string_view name = FileName(canonical);
+  return PipelineSpec{.name = std::string(IsNotebookName(name) ? name.substr(0, name.rfind('.')) : name),
+                      .sources = TRY(FindSources(canonical))};
+}
+
+}  // namespace lakeload
