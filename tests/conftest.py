@@ -15,9 +15,11 @@ import servers
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("LAKELOAD_BIN", ROOT / "build/release/lakeload")).resolve()
+# For a pipeline that has Python files.
+WITH_PYTHON = {"LAKELOAD_PYTHON": sys.executable, "PYTHONPATH": str(ROOT / "python")}
 
 pytest_plugins = ["skips"]
-os.environ |= servers.OFFLINE | {"LAKELOAD_PYTHON": sys.executable, "PYTHONPATH": str(ROOT / "python")}
+os.environ |= servers.OFFLINE
 
 
 class Lakeload:
@@ -60,7 +62,15 @@ class Lakeload:
     def pipeline(self, *args, status=0):
         """Runs `lakeload pipeline run ARGS`, and returns all that it has printed."""
         command = [PROGRAM, "--warehouse", self.warehouse, "pipeline", "run", *args]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=300, check=False)
+        done = subprocess.run(
+            command,
+            env=os.environ | WITH_PYTHON,
+            cwd=self.folder,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+            check=False,
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

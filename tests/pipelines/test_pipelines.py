@@ -1,13 +1,14 @@
 """`lakeload pipeline run`, on SQL and on Python."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 from decimal import Decimal
 
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import PROGRAM, ROOT, WITH_PYTHON
 from waiting import eventually
 
 from lakeload import Error, connect
@@ -118,7 +119,9 @@ def test_a_new_query_may_name_a_column_that_only_the_new_files_have(lakeload):
 
 
 def test_selective_and_full_refreshes(lakeload):
-    lakeload.write("p.sql", BRONZE.replace(" AS ", " TBLPROPERTIES (pipelines.reset.allowed = false) AS ") + SILVER + GOLD)
+    lakeload.write(
+        "p.sql", BRONZE.replace(" AS ", " TBLPROPERTIES (pipelines.reset.allowed = false) AS ") + SILVER + GOLD
+    )
     lakeload.pipeline("p.sql")
     (lakeload.folder / "in/0.json").unlink()
     lakeload.write("in/later.json", '{"id": 4, "n": 4}\n')
@@ -163,7 +166,10 @@ def test_a_table_whose_change_feed_is_read_records_it(lakeload):
     lakeload.pipeline("p.sql")
     add(lakeload, -1)
     lakeload.pipeline("p.sql")
-    assert lakeload.rows("SELECT * FROM audit WHERE kind <> 'insert'") == [(-1, "update_postimage"), (1, "update_preimage")]
+    assert lakeload.rows("SELECT * FROM audit WHERE kind <> 'insert'") == [
+        (-1, "update_postimage"),
+        (1, "update_preimage"),
+    ]
 
 
 def test_a_specification_with_exported_notebooks(lakeload):
@@ -182,7 +188,10 @@ def test_a_specification_with_exported_notebooks(lakeload):
     ]
     lakeload.write("p/steps/a.sql", "\n\n-- COMMAND ----------\n\n".join(cells).replace("\n", "\r\n"))
     code = ["import dlt\n", "@dlt.table\n", "def counted(): return dlt.read('large').groupBy().count()"]
-    notebook = {"metadata": {}, "cells": [{"cell_type": "markdown", "source": "x"}, {"cell_type": "code", "source": code}]}
+    notebook = {
+        "metadata": {},
+        "cells": [{"cell_type": "markdown", "source": "x"}, {"cell_type": "code", "source": code}],
+    }
     lakeload.write("p/steps/deep/b.ipynb", json.dumps(notebook))
     assert lakeload.pipeline("p").count("does not run the %python cell") == 1
     assert lakeload.rows("SELECT * FROM sales.large; SELECT * FROM sales.counted") == [(1,), (2,)]
@@ -245,7 +254,9 @@ def test_the_real_packages_are_untouched_outside_a_run(lakeload, monkeypatch):
 
     monkeypatch.chdir(lakeload.folder)
     lines = []
-    connect(lakeload.warehouse).run_pipeline(lakeload.write("p.py", PYTHON), configuration={"folder": "in"}, on_progress=lines.append)
+    connect(lakeload.warehouse).run_pipeline(
+        lakeload.write("p.py", PYTHON), configuration={"folder": "in"}, on_progress=lines.append
+    )
     assert "4 updated" in lines[-1]
     assert sys.modules["pyspark"] is pyspark
     assert "lakeload" not in getattr(sys.modules.get("dlt"), "__name__", "")
@@ -298,7 +309,9 @@ def test_a_continuous_pipeline_follows_its_sources_until_it_is_stopped(lakeload,
         lakeload.write("p/b.py", python)
     command = [PROGRAM, "--warehouse", lakeload.warehouse, "pipeline", "run", "p", "--continuous"]
     command += ["--var", "pipelines.trigger.interval=50 milliseconds"]
-    with subprocess.Popen(command, cwd=lakeload.folder, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, env=os.environ | WITH_PYTHON, cwd=lakeload.folder, stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             eventually(lambda: "3" in lakeload.run("--format", "csv", "SELECT total FROM gold").stdout)
             add(lakeload, 4)

@@ -1,7 +1,8 @@
 // simulation FIRST LAST [late-data | late-ledger | blind-stream | blind-merge]
 //
 // Runs these seeds, and stops at the first that fails, with its trace. The last argument plants a bug in the store.
-// Seeds from 1000000001 on tell the story of flows. Below that, even and odd seeds tell the two stories of files.
+// Seeds from 1000000001 on tell the story of flows, and from 2000000001 on that of sinks with state. Below those, even
+// and odd seeds tell the two stories of files.
 
 #include <malloc.h>
 
@@ -16,6 +17,7 @@ namespace lakeload::simulation {
 namespace {
 
 constexpr int64_t kFirstFlowsSeed = 1'000'000'001;
+constexpr int64_t kFirstSinksSeed = 2'000'000'001;
 
 // A run of `seeds` seeds or more must meet each scenario from `first` to `last`.
 struct Coverage {
@@ -26,6 +28,7 @@ struct Coverage {
 
 constexpr Coverage kOfFiles{1, 18, 2000};
 constexpr Coverage kOfFlows{19, 24, 200};
+constexpr Coverage kOfSinks{25, 26, 100};
 
 // Gives a number that depends on the whole schedule.
 int64_t RunSeed(Catalog& catalog, int64_t seed, const PlantedBug& bug, bool traces) {
@@ -34,7 +37,8 @@ int64_t RunSeed(Catalog& catalog, int64_t seed, const PlantedBug& bug, bool trac
   machine.state.bug = bug;
   machine.state.traces = traces;
   const auto story_of_files = seed % 2 == 0 ? RunStory : RunSourcesStory;
-  (seed >= kFirstFlowsSeed ? RunFlowsStory : story_of_files)(machine, catalog);
+  const auto later_story = seed >= kFirstSinksSeed ? RunSinksStory : RunFlowsStory;
+  (seed >= kFirstFlowsSeed ? later_story : story_of_files)(machine, catalog);
   return Draw(INT64_MAX);
 }
 
@@ -55,7 +59,8 @@ bool ReportScenarios(const Coverage& coverage, int64_t seeds) {
 
 bool RunSeeds(Catalog& catalog, int64_t first, int64_t last, const PlantedBug& bug) {
   Machine& machine = TheMachine();
-  const Coverage& coverage = first >= kFirstFlowsSeed ? kOfFlows : kOfFiles;
+  const Coverage& later = first >= kFirstSinksSeed ? kOfSinks : kOfFlows;
+  const Coverage& coverage = first >= kFirstFlowsSeed ? later : kOfFiles;
   for (int64_t seed = first; seed <= last; ++seed) {
     const int64_t digest = RunSeed(catalog, seed, bug, /*traces=*/false);
     if (!machine.state.violation.empty() || seed % 100 == 0) {

@@ -82,6 +82,9 @@ void Oracle::Apply(const Json& action, Version& next, Ids& added) {
     const Json json = Json::parse(manifest->bytes);
     for (const Json& segment : json["segments"])
       next.ledger.push_back(InTable("_ledger/" + segment["name"].get<std::string>(), table_));
+    for (const Json& files : json.value("stateFiles", Json::object())) {
+      for (const Json& state : files) next.ledger.push_back(InTable(state["path"].get<std::string>(), table_));
+    }
   }
   for (const std::string& path : next.ledger) {
     if (const File* file = machine_.Find(path)) sizes_.emplace(path, file->bytes.size());

@@ -31,7 +31,7 @@ struct Version {
   Json metadata;
   /// The `add` actions, by path.
   std::map<std::string, Json> files;
-  /// The manifest that the log points to, and then its segments.
+  /// The manifest that the log points to, and then its segments and its sinks' state.
   std::vector<std::string> ledger;
   /// What there should be.
   Ids rows;

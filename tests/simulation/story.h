@@ -14,4 +14,7 @@ void RunSourcesStory(Machine& machine, Catalog& catalog);
 /// The same for a table that a stream appends or upserts into, from files or from a table, while MERGE changes it.
 void RunFlowsStory(Machine& machine, Catalog& catalog);
 
+/// The same for a streaming table with AUTO CDC, DISTINCT or an aggregate.
+void RunSinksStory(Machine& machine, Catalog& catalog);
+
 }  // namespace lakeload::simulation

@@ -29,6 +29,7 @@ def notebook_globals(spark: SparkSession) -> dict[str, Any]:
         "spark": spark,
         "dbutils": dbutils,
         "display": lakeload.spark.display,
+        "displayHTML": lambda html: None,
         "table": spark.table,
         "sql": spark.sql,
     }

@@ -76,11 +76,18 @@ class Definitions:
         self._pipeline.define_snapshots(file, _sql.dotted_name(target), flow, feed)
 
     def define_all(self) -> None:
+        errors: list[Error] = []
         while self._pending:
             pending = self._pending.pop(0)
-            with located(pending.file):
-                statement = pending.statement()
-            self._define(pending, statement)
+            try:
+                with located(pending.file):
+                    statement = pending.statement()
+                self._define(pending, statement)
+            except Error as error:
+                errors.append(error)
+        # A table may be missing only because its own definition has failed.
+        if errors:
+            raise min(errors, key=lambda error: error.error_class == "TABLE_OR_VIEW_NOT_FOUND")
 
     def _define(self, pending: _Pending, statement: str) -> None:
         with self.spark._connection._turn() as session:

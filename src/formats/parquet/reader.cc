@@ -28,18 +28,20 @@ std::string IdOf(const arrow::Field& field) {
 
 // For each wanted field, its position among the stored ones. The exact spelling wins over another letter case.
 std::vector<std::optional<size_t>> MatchFields(const Schema& wanted, const arrow::FieldVector& stored) {
-  const bool by_id = !wanted.empty() && StoredId(wanted[0]) >= 0;
+  std::unordered_map<std::string, size_t> ids;
   std::unordered_map<std::string, size_t> exact;
   std::unordered_map<std::string, size_t> folded;
   for (size_t i = 0; i < stored.size(); ++i) {
-    const std::string key = by_id ? IdOf(*stored[i]) : stored[i]->name();
-    exact.emplace(key, i);
-    folded.emplace(ToLower(key), i);
+    ids.emplace(IdOf(*stored[i]), i);
+    exact.emplace(stored[i]->name(), i);
+    folded.emplace(ToLower(stored[i]->name()), i);
   }
   std::vector<std::optional<size_t>> matches(wanted.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
-    const std::string key = by_id ? std::to_string(StoredId(wanted[i])) : StoredName(wanted[i]);
-    if (const auto same = exact.find(key); same != exact.end()) {
+    const std::string& key = StoredName(wanted[i]);
+    if (const int id = StoredId(wanted[i]); id >= 0) {
+      if (const auto found = ids.find(std::to_string(id)); found != ids.end()) matches[i] = found->second;
+    } else if (const auto same = exact.find(key); same != exact.end()) {
       matches[i] = same->second;
     } else if (const auto alike = folded.find(ToLower(key)); alike != folded.end()) {
       matches[i] = alike->second;
