@@ -109,7 +109,8 @@ Result<std::vector<FileInfo>> ListIfThere(Storage& storage, const std::string& f
   return TRY(IfFound(storage.List(folder))).value_or(std::vector<FileInfo>());
 }
 
-Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vector<FileInfo> files) {
+Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vector<FileInfo> files,
+                                                int64_t expired_micros) {
   if (files.empty()) return files;
   // Until a manifest accounts for a RESTORE, the next one may take up any earlier segment.
   const std::optional<int64_t> newest = CurrentManifestId(table);
@@ -118,13 +119,19 @@ Result<std::vector<FileInfo>> UnusedLedgerFiles(const Snapshot& table, std::vect
   const int64_t first = FirstVersion(TRY(LogNames(table)));
   std::set<int64_t> manifests;
   std::set<std::string, std::less<>> parts;
+  bool keeps_state = true;
   for (std::optional<int64_t> id = CurrentManifestId(table); id;) {
     const Manifest manifest = TRY(ReadManifest(table, *id));
     manifests.insert(*id);
     for (const Segment& segment : manifest.segments) parts.insert(segment.name);
     for (const RejectFile& file : manifest.rejects) parts.insert(file.name);
     for (const auto& [name, state] : manifest.state_files) {
-      for (const AddFile& file : state) parts.emplace(FileName(file.path));
+      for (const AddFile& file : keeps_state ? std::span(state) : std::span<const AddFile>())
+        parts.emplace(FileName(file.path));
+    }
+    if (keeps_state && !manifest.state_files.empty()) {
+      const std::optional<FileInfo> own = TRY(table.env().storage.Stat(ManifestPath(table, *id)));
+      keeps_state = !own || own->modified_micros > expired_micros;
     }
     id = VersionOfManifest(*id) > first ? manifest.previous : std::nullopt;
     if (id && !TRY(table.env().storage.Stat(ManifestPath(table, *id)))) break;

@@ -197,6 +197,13 @@ Result<std::optional<Txn>> RestoreLedger(const Snapshot& table, const Snapshot& 
   KeepMarks(TRY(FollowRestores(table)).manifest, target.metadata().id, manifest);
   manifest.restored_at = table.version() + 1;
   TRY(CheckSegmentsExist(table, manifest));
+  for (const auto& [name, files] : manifest.state_files) {
+    for (const AddFile& file : files) {
+      if (TRY(table.env().storage.Stat(ResolveFilePath(table.location(), file.path)))) continue;
+      return Fail("DELTA_RESTORE_MISSING_FILES", "VACUUM has deleted the state that a stream had in version {}.",
+                  target.version());
+    }
+  }
   return TRY(WriteManifest(table, std::move(manifest)));
 }
 

@@ -6,6 +6,7 @@
 
 #include "delta/deletion_vector.h"
 #include "delta/schema/column_mapping.h"
+#include "delta/schema/schema_json.h"
 #include "plan/table_source.h"
 #include "types/keep_rows.h"
 
@@ -18,7 +19,9 @@ class FeedStream final : public BatchStream {
       : feed_(feed), schema_(schema), columns_(columns.begin(), columns.end()), with_preimages_(with_preimages) {}
 
   Status Open(const Snapshot& table) {
-    source_ = TRY(TableSource::Open(table.WithSchema(WithChangeType(table.schema())), std::vector{feed_.file},
+    Metadata metadata = table.metadata();
+    metadata.schema_json = SchemaToJson(WithChangeType(table.schema()));
+    source_ = TRY(TableSource::Open(TRY(table.WithMetadata(std::move(metadata))), std::vector{feed_.file},
                                     /*positions=*/true));
     std::vector<size_t> read = columns_;
     std::erase_if(read, [&](size_t column) { return column >= type_column_; });

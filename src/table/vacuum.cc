@@ -54,7 +54,7 @@ class Sweep {
     for (const RemoveFile& file : actions.removes) {
       TRY(AddPaths(file, file.deletion_timestamp.value_or(0) * 1000 > expired_micros_ ? needed : removed));
     }
-    std::vector<FileInfo> files = TRY(UnusedLedgerFiles(table, ledger_));
+    std::vector<FileInfo> files = TRY(UnusedLedgerFiles(table, ledger_, expired_micros_));
     files.append_range(leftovers_);
     files.append_range(data_);
     std::erase_if(files, [&](const FileInfo& file) {

@@ -31,6 +31,19 @@ def test_the_vendor_feed_ends_as_its_page_shows(lakeload):
     assert lakeload.run(input="".join(sql_blocks(page))).stdout.endswith(shown[1])
 
 
+def test_the_pipelines_page_shows_what_its_examples_do(lakeload):
+    page = (ROOT / "docs/pipelines.md").read_text(encoding="utf-8")
+    command, shown = re.search(r"^\$ lakeload pipeline run (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL).groups()
+    assert re.sub(r" \([\d.]+ s\)", "", lakeload.pipeline(*command.split())).startswith(shown)
+    assert lakeload.sql(re.search(r"^SELECT timestamp.*?(?=^```)", page, re.MULTILINE | re.DOTALL)[0])
+    lakeload.write(
+        "p/transformations/orders.py", re.search(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
+    )
+    lakeload.write("p/spark-pipeline.yml", re.search(r"^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1])
+    lakeload.pipeline("p")
+    assert lakeload.rows("SELECT sum(orders) FROM shop.products") == [(5,)]
+
+
 def test_links_lead_to_pages_and_headings():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):

@@ -292,7 +292,7 @@ def test_dbutils(spark, tmp_path, monkeypatch):
 def test_what_is_lacking_is_named(spark, people):
     for use, name in [
         (lambda: F.udf(len), "UDFs"),
-        (lambda: F.window, "functions.window"),
+        (lambda: F.session_window, "functions.session_window"),
         (lambda: pipelines.create_sink, "create_sink"),
         (lambda: people.rdd, "rdd"),
         (lambda: people.id.withField("a", F.lit(1)), "method withField"),

@@ -151,7 +151,7 @@ def test_a_stream_that_cannot_work_fails_at_its_start(spark):
         (lambda: writer(files(spark, maxFilesPerTriger=1)).toTable("t"), "maxFilesPerTrigger"),
         (lambda: writer(files(spark)).format("console").start("x"), "console"),
         (lambda: writer(files(spark)).trigger(processingTime="soon"), "interval"),
-        (lambda: files(spark).withWatermark("at", "1 hour"), "method withWatermark"),
+        (lambda: files(spark).withWatermark("at", "soon"), "interval"),
     ]:
         with pytest.raises(Error, match=words):
             use()

@@ -138,7 +138,10 @@ def test_a_struct_sequence_compares_field_by_field(db):
 
 
 def test_two_flows_share_one_order_of_events(db):
-    db.sql(EVENTS.replace("events", "backfill") + "; INSERT INTO backfill VALUES (1, 'old', '', '', 1), (2, 'x', '', '', 1)")
+    db.sql(
+        EVENTS.replace("events", "backfill")
+        + "; INSERT INTO backfill VALUES (1, 'old', '', '', 1), (2, 'x', '', '', 1)"
+    )
     define(db, HISTORY)
     send(db, (1, "new", "", "upsert", 5))
     db.sql(f"CREATE FLOW early AS AUTO CDC ONCE INTO t FROM backfill {CLAUSES} {HISTORY}")
@@ -230,7 +233,11 @@ def test_a_type_1_target_feeds_a_history_and_a_delete_needs_the_change_feed(db):
     send(db, (1, "free", "", "", 10), (2, "free", "", "", 10), tables=["t", "plain", "fed"])
     send(db, (1, "pro", "", "", 20))
     send(db, (1, "team", "", "", 30), tables=["t", "plain", "fed"])
-    assert [row[1:] for row in rows(db, "plain")[:3]] == [("free", "", 10, 20), ("pro", "", 20, 30), ("team", "", 30, None)]
+    assert [row[1:] for row in rows(db, "plain")[:3]] == [
+        ("free", "", 10, 20),
+        ("pro", "", 20, 30),
+        ("team", "", 30, None),
+    ]
     send(db, (2, None, None, "delete", 40), tables=["t", "fed"])
     assert [(row[1], row[4] is None) for row in rows(db, "fed")] == [
         ("free", False), ("pro", False), ("team", True), ("free", False)]  # fmt: skip
@@ -262,3 +269,13 @@ def test_a_wrong_flow_is_refused_by_its_cause(db, clauses, words):
     send(db, (1, "free", "", "", 1), tables=[])
     with pytest.raises(Error, match=words):
         db.sql(f"CREATE STREAMING TABLE t; AUTO CDC INTO t FROM STREAM(events) {clauses}")
+
+
+def test_an_erased_row_leaves_no_file_after_a_full_refresh_and_a_vacuum(db, lakeload):
+    define(db, HISTORY)
+    send(db, (1, "erase me", "", "", 1), (2, "pro", "", "", 1))
+    db.sql("DELETE FROM events WHERE id = 1; REFRESH STREAMING TABLE t FULL")
+    db.sql("SET spark.databricks.delta.retentionDurationCheck.enabled = false; VACUUM t RETAIN 0 HOURS")
+    assert not [path for path in lakeload.location("t").rglob("*.parquet") if b"erase me" in path.read_bytes()]
+    send(db, (2, "team", "", "", 2))
+    assert len(rows(db)) == 2

@@ -225,7 +225,7 @@ def test_invariants_hold_at_any_depth(lakeload):
     assert "(s.x > 3) is not met" in lakeload.error(f"INSERT INTO {T} VALUES (struct(3))")
 
 
-def test_a_replacement_that_would_mislead_the_change_feed_is_refused(lakeload):
+def test_the_change_feed_lacks_the_rows_that_a_replacement_only_moves(lakeload):
     load = f"""COPY INTO {T} FROM (SELECT *, _metadata.file_path AS src FROM 'in') FILEFORMAT = JSON
         COPY_OPTIONS ('onChange' = 'replace')"""
     lakeload.write("in/a.json", '{"n": 1}')
@@ -234,8 +234,8 @@ def test_a_replacement_that_would_mislead_the_change_feed_is_refused(lakeload):
         f"CREATE TABLE {T} (n INT, src STRING) TBLPROPERTIES (delta.enableChangeDataFeed = true); {load}; OPTIMIZE {T}"
     )
     lakeload.write("in/a.json", '{"n": 10}')
-    assert "delta.enableChangeDataFeed" in lakeload.error(load)
-    assert column(lakeload, "n") == [1, 2]
+    lakeload.sql(load)
+    assert lakeload.rows(f"SELECT n, _change_type FROM table_changes('{T}', 2)") == [(1, "delete"), (10, "insert")]
 
 
 def test_row_ids_never_repeat(lakeload):
