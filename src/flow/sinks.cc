@@ -94,11 +94,10 @@ class Sink {
     BoundQuery rows = marked(TRY(Rows(table)), false);
     if (resolved.deletes) rows = UnionAll(planning_, rows, marked(*resolved.deletes, true));
     const size_t key = resolved.columns.keys[0];
-    files =
-        TRY(state_.FilesWithKeys(std::move(files), TRY(SchemaToRead(table)), key, {rows.plan, {rows.columns[key]}}));
     const SqlSource no_text;
     const ChangePlan plan = TRY(
         PlanUpsert({planning_, no_text, table}, std::move(files), rows, resolved.columns, rows.columns.back().Ref()));
+    TRY(state_.RestrictToKeys(*plan.target, key, {rows.plan, {rows.columns[key]}}));
     changes_.adds.clear();
     const Rewritten done = TRY(RewriteFiles(plan));
     if (!done.removed.empty()) TRY(CheckRemovable(table_, "An upsert"));

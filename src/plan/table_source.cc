@@ -10,6 +10,7 @@
 #include "delta/deletion_vector.h"
 #include "delta/schema/column_mapping.h"
 #include "formats/parquet/reader.h"
+#include "plan/key_set.h"
 #include "plan/skipping.h"
 #include "types/keep_rows.h"
 
@@ -25,28 +26,34 @@ struct ColumnSource {
   std::optional<ConstantColumn> constant;
 };
 
+// A column of the data file, and the values in it that are wanted.
+struct KeyColumn {
+  int index = 0;
+  std::shared_ptr<const KeySet> keys;
+};
+
 class FileStream final : public BatchStream {
  public:
   FileStream(std::unique_ptr<ParquetReader> reader, int share, int shares, Schema stored,
-             std::vector<ColumnSource> sources, const Schema& schema, bool is_encoded, IsRowDeleted is_deleted)
+             std::vector<ColumnSource> sources, const Schema& schema, bool is_encoded, IsRowDeleted is_deleted,
+             KeyColumn key)
       : reader_(std::move(reader)),
         next_group_(reader_->row_groups() * share / shares),
         end_group_(reader_->row_groups() * (share + 1) / shares),
         stored_(std::move(stored)),
         sources_(std::move(sources)),
         schema_(ToArrowSchema(schema)),
-        is_encoded_(is_encoded && !is_deleted),
-        is_deleted_(std::move(is_deleted)) {
+        is_encoded_(is_encoded && !is_deleted && !key.keys),
+        is_deleted_(std::move(is_deleted)),
+        key_(std::move(key)) {
     for (int group = 0; group < next_group_; ++group) next_row_ += reader_->RowsIn(group);
   }
 
   Result<BatchPtr> Next() override {
     while (true) {
       while (const BatchPtr stored = batches_ ? TRY(batches_->Next()) : nullptr) {
-        const int64_t first = next_row_;
-        BatchPtr batch = TRY(Complete(*stored));
-        if (is_deleted_)
-          batch = TRY(KeepRows(std::move(batch), [&](int64_t row) { return !is_deleted_(first + row); }));
+        BatchPtr batch = TRY(key_.keys ? WithKeys(stored) : WithoutDeleted(*stored));
+        next_row_ += stored->num_rows();
         if (batch->num_rows() > 0) return batch;
       }
       if (next_group_ == end_group_) return nullptr;
@@ -56,25 +63,37 @@ class FileStream final : public BatchStream {
   }
 
  private:
-  Result<BatchPtr> Complete(const arrow::RecordBatch& stored) {
+  Result<BatchPtr> WithoutDeleted(const arrow::RecordBatch& stored) {
+    BatchPtr batch = TRY(Complete(stored, std::identity()));
+    if (!is_deleted_) return batch;
+    return KeepRows(std::move(batch), [&](int64_t row) { return !is_deleted_(next_row_ + row); });
+  }
+
+  Result<BatchPtr> WithKeys(const BatchPtr& stored) {
+    std::vector<int32_t> rows = key_.keys->Select(*stored->column(key_.index));
+    if (is_deleted_) std::erase_if(rows, [&](int32_t row) { return is_deleted_(next_row_ + row); });
+    const arrow::Int32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows));
+    const arrow::Datum taken = TRY(FromArrow(arrow::compute::Take(stored, indices)));
+    return Complete(*taken.record_batch(), [&](int64_t row) { return rows[row]; });
+  }
+
+  // `index_of` tells where a row stood in the batch that was read.
+  Result<BatchPtr> Complete(const arrow::RecordBatch& stored, const auto& index_of) {
     const int64_t rows = stored.num_rows();
     arrow::ArrayVector columns;
     for (ColumnSource& source : sources_) {
       if (source.stored) {
         columns.push_back(stored.column(*source.stored));
+      } else if (source.constant) {
+        columns.push_back(TRY(source.constant->Rows(rows)));
       } else {
-        columns.push_back(TRY(source.constant ? source.constant->Rows(rows) : Positions(rows)));
+        arrow::Int64Builder positions;
+        TRY(FromArrow(positions.Reserve(rows)));
+        for (int64_t row = 0; row < rows; ++row) positions.UnsafeAppend(next_row_ + index_of(row));
+        columns.push_back(TRY(FromArrow(positions.Finish())));
       }
     }
-    next_row_ += rows;
     return arrow::RecordBatch::Make(schema_, rows, std::move(columns));
-  }
-
-  [[nodiscard]] Result<ArrayPtr> Positions(int64_t rows) const {
-    arrow::Int64Builder builder;
-    TRY(FromArrow(builder.Reserve(rows)));
-    for (int64_t row = 0; row < rows; ++row) builder.UnsafeAppend(next_row_ + row);
-    return FromArrow(builder.Finish());
   }
 
   std::unique_ptr<ParquetReader> reader_;
@@ -85,6 +104,7 @@ class FileStream final : public BatchStream {
   std::shared_ptr<arrow::Schema> schema_;
   bool is_encoded_;
   IsRowDeleted is_deleted_;
+  KeyColumn key_;
   StreamPtr batches_;
   int64_t next_row_ = 0;
 };
@@ -121,6 +141,16 @@ class DeltaSource final : public TableSource {
         return value ? &(statistics.columns[column] = ValueRange::Single(*value)) : nullptr;
       });
     });
+  }
+
+  void RestrictToKeys(size_t column, std::shared_ptr<const KeySet> keys) override {
+    std::erase_if(candidates_, [&](size_t index) {
+      const Result<Value> partition =
+          partition_names_[column].empty() ? Value() : PartitionValue(files_[index], column);
+      if (partition && !partition->is_null()) return !keys->MayHoldAny(ValueRange::Single(*partition));
+      return !keys->MayHoldAny(ReadStatistics(files_[index], {stored_[column]}).columns[0]);
+    });
+    key_ = {static_cast<int>(column), std::move(keys)};
   }
 
   // Good enough to choose the order of joins, without parsing each file's statistics.
@@ -166,6 +196,7 @@ class DeltaSource final : public TableSource {
     Schema schema;
     Schema stored;
     std::vector<ColumnSource> sources;
+    KeyColumn key;
     for (const size_t column : columns) {
       const Field& field = schema.emplace_back(schema_[column]);
       ColumnSource& source = sources.emplace_back();
@@ -173,6 +204,7 @@ class DeltaSource final : public TableSource {
       if (column >= table_.schema().size()) continue;
       if (partition_names_[column].empty()) {
         source.stored = static_cast<int>(stored.size());
+        if (std::cmp_equal(column, key_.index)) key = {*source.stored, key_.keys};
         stored.push_back(stored_[column]);
       } else {
         source.constant.emplace(field.type, TRY(PartitionValue(file, column)));
@@ -188,7 +220,7 @@ class DeltaSource final : public TableSource {
     IsRowDeleted is_deleted = TRY(ReadDeletionVector(table_.env().storage, table_.location(), file));
     return std::make_unique<FileStream>(TRY(ParquetReader::Open(*std::move(input))), part.share, part.shares,
                                         std::move(stored), std::move(sources), schema, is_encoded,
-                                        std::move(is_deleted));
+                                        std::move(is_deleted), std::move(key));
   }
 
   Snapshot table_;
@@ -198,6 +230,8 @@ class DeltaSource final : public TableSource {
   std::vector<std::string> partition_names_;
   std::vector<AddFile> files_;
   std::vector<size_t> candidates_;
+  // Its index is among the table's columns.
+  KeyColumn key_;
 };
 
 }  // namespace

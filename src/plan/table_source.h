@@ -9,6 +9,8 @@
 
 namespace lakeload {
 
+class KeySet;
+
 /// A table's rows. It reads only the wanted columns, and skips files by their partition values and statistics.
 class TableSource : public RowSource {
  public:
@@ -17,6 +19,9 @@ class TableSource : public RowSource {
   static Result<std::shared_ptr<TableSource>> Open(const Snapshot& table,
                                                    std::optional<std::vector<AddFile>> files = {},
                                                    bool positions = false);
+
+  /// Tells that only rows with one of these values in that column are needed.
+  virtual void RestrictToKeys(size_t column, std::shared_ptr<const KeySet> keys) = 0;
 
   [[nodiscard]] virtual const Snapshot& table() const = 0;
   /// Those that it was opened with, whatever is skipped.

@@ -200,17 +200,16 @@ class Rewriter {
         partial, {}, [&](size_t index) -> const auto& { return plan_.target->files()[index].partition_values; });
     const auto size_of = [&](size_t index) { return plan_.target->files()[index].size; };
     const int64_t total = std::ranges::fold_left(partial | std::views::transform(size_of), int64_t{0}, std::plus());
-    const int64_t job_bytes = std::max(total / static_cast<int64_t>(WorkerCount()), kLeastJobBytes);
+    const int64_t jobs = std::clamp<int64_t>(total / kLeastJobBytes, 1, static_cast<int64_t>(WorkerCount()));
+    jobs_.resize(partial.empty() ? 0 : jobs);
     int64_t bytes = 0;
     for (const size_t index : partial) {
-      const int64_t shares = std::max<int64_t>(size_of(index) / job_bytes, 1);
+      // Small, so that all jobs end at about the same time.
+      const int64_t shares = std::clamp<int64_t>(size_of(index) / kLeastJobBytes, 1, 64);
       for (int64_t share = 0; share < shares; ++share) {
         const int64_t size = size_of(index) / shares;
-        if (jobs_.empty() || bytes + (size / 2) > job_bytes) {
-          jobs_.emplace_back();
-          bytes = 0;
-        }
-        jobs_.back().push_back({index, {static_cast<size_t>(share), static_cast<size_t>(shares)}});
+        jobs_[(bytes + (size / 2)) * jobs / (total + 1)].push_back(
+            {index, {static_cast<size_t>(share), static_cast<size_t>(shares)}});
         bytes += size;
       }
     }

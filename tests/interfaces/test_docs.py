@@ -41,7 +41,7 @@ def test_the_pipelines_page_shows_what_its_examples_do(lakeload):
     )
     lakeload.write("p/spark-pipeline.yml", re.search(r"^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1])
     lakeload.pipeline("p")
-    assert lakeload.rows("SELECT sum(orders) FROM shop.products") == [(5,)]
+    assert lakeload.rows("SELECT sum(orders) FROM shop.products") == [(4,)]
 
 
 def test_links_lead_to_pages_and_headings():

@@ -13,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from pathlib import Path
 
 import polars
 import pyarrow
@@ -281,6 +282,8 @@ import lakeload
 print(lakeload.connect("warehouse").sql("SELECT regexp_replace('Ann', 'n+', 'x')")[0][0])
 print(pyarrow.compute.replace_substring_regex("Ann", "n+", "y"))
 """
-    env = os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    # As `./dev python` does, since the development build needs the toolchain's C++ library.
+    library = Path(sys.base_prefix, "lib/libstdc++.so.6")
+    env = os.environ | {"PYTHONPATH": str(ROOT / "python"), "LD_PRELOAD": str(library)}
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True, timeout=60)
     assert output.split() == ["Ax", "Ay"]

@@ -22,8 +22,16 @@ constexpr int64_t kRankOfDelete = int64_t{1} << 62;
 // Below any, for a delete that comes before the upsert of its sequence.
 constexpr int64_t kRankOfEarlyDelete = -1;
 
-// What becomes of an event. Each is a bit.
-enum Fate : uint8_t { kStored = 1, kUpserts = 2, kDeletes = 4, kInvalid = 8, kOutranked = 16, kDisplaced = 32 };
+// What becomes of an event. Each is a bit. kLate marks an earlier one that a new event comes before.
+enum Fate : uint8_t {
+  kStored = 1,
+  kUpserts = 2,
+  kDeletes = 4,
+  kInvalid = 8,
+  kOutranked = 16,
+  kDisplaced = 32,
+  kLate = 64
+};
 
 TypedExpr Is(const TypedExpr& operation, ChangeOperation wanted) {
   return Condition(Format("$0 = {}", int{std::to_underlying(wanted)}), {operation});
@@ -77,7 +85,10 @@ class ChangeResolver {
   [[nodiscard]] std::vector<size_t> StoredSlots() const { return stores_values_ ? First(events_.size()) : markers_; }
 
   Status Forget() {
-    const std::vector<AddFile> touched = TRY(state_.FilesWithKeys(stored_files_, events_, 0, TRY(Staged())));
+    const BoundQuery all = TRY(state_.Scan(events_, stored_files_));
+    std::vector<AddFile> touched;
+    for (const size_t index : TRY(state_.RestrictToKeys(all, TRY(Staged())))->candidates())
+      touched.push_back(stored_files_[index]);
     std::erase_if(stored_files_,
                   [&](const AddFile& file) { return std::ranges::contains(touched, file.path, &AddFile::path); });
     const BoundQuery others = TRY(Forgotten(JoinKind::kAnti, TRY(state_.Scan(Some(StoredSlots()), touched))));
@@ -197,11 +208,9 @@ class ChangeResolver {
       values.push_back(Always(is_new));
       return PlanBuilder(planning_, plan).Select(std::move(values));
     };
-    std::vector<AddFile> files = stored_files_;
-    const bool takes_all = truncates_now_ || changes_.is_snapshot;
-    if (!takes_all) files = TRY(state_.FilesWithKeys(std::move(files), events_, 0, TRY(Staged())));
-    if (files.empty()) return marked(fresh.plan, fresh, true);
-    const BoundQuery stored = TRY(state_.Scan(events_, std::move(files)));
+    if (stored_files_.empty()) return marked(fresh.plan, fresh, true);
+    const BoundQuery stored = TRY(state_.Scan(events_, stored_files_));
+    if (!truncates_now_ && !changes_.is_snapshot) TRY(state_.RestrictToKeys(stored, TRY(Staged())));
     PlanBuilder earlier(planning_, stored.plan);
     if (!truncates_now_) {
       const BoundQuery touched = TRY(changes_.is_snapshot ? SnapshotEvents() : Staged());
@@ -241,13 +250,20 @@ class ChangeResolver {
                                   {ordered.is_latest, events.is_delete, events.is_new, Always(stores_values_)});
     TypedExpr deletes =
         Condition("$0 AND $1 AND ($2 OR $3)", {ordered.is_latest, events.is_delete, events.is_new, is_truncated});
+    TypedExpr is_late = Always(false);
     if (changes_.keeps_history) {
       TypedExprs tracked;
       for (const size_t slot : columns_.tracked) tracked.push_back(values[slot]);
       const Versions versions = FindVersions(plan, events, ordered.wins, tracked);
       row[SlotInTable(kStartColumn)] = versions.start_at;
       row[SlotInTable(kEndColumn)] = versions.end_at;
-      upserts = versions.ends;
+      // A version that has ended before the key's first new event is as the table has it.
+      const TypedExpr order = plan.AddOne(SortableBy(events.sequence));
+      const TypedExpr first_news = plan.AddOne(WindowOrder{events.keys}.Over(
+          order.type, "min(CASE WHEN $0 AND $1 THEN $2 END)", {events.is_new, ordered.wins, order}));
+      upserts = Condition("$0 AND $1 IS NOT NULL AND ($2 IS NULL OR $3 >= $1)",
+                          {versions.ends, first_news, versions.end_at, SortableBy(versions.end_at)});
+      is_late = Condition("coalesce(NOT $0 AND $1 >= $2, false)", {events.is_new, order, first_news});
       // A version that started at this sequence before has merged with another, or lost a tie.
       deletes = Condition("$0 AND NOT $1", {ordered.wins, versions.starts});
     }
@@ -260,7 +276,8 @@ class ChangeResolver {
         {kDeletes, is_empty_ ? Always(false) : deletes},
         {kInvalid, Condition("NOT $0", {events.is_valid})},
         {kOutranked, Condition("$0 AND NOT $1 AND NOT $2", {ordered.loses, is_displaced, is_early})},
-        {kDisplaced, is_displaced}};
+        {kDisplaced, is_displaced},
+        {kLate, is_late}};
     TypedExpr fate = Constant(0, kInt);
     for (const auto& [bit, holds] : fates)
       fate = Form(kInt, Format("$0 + CASE WHEN $1 THEN {} ELSE 0 END", int{bit}), {fate, holds});
@@ -271,7 +288,9 @@ class ChangeResolver {
       row_slots_.push_back(std::ranges::find(outputs, value.column, &TypedExpr::column) - outputs.begin());
       if (row_slots_.back() == outputs.size()) outputs.push_back(value);
     }
-    return plan.Select(std::move(outputs));
+    // In the order of the first key, so that each file has a narrow range of it, and a later batch can pass over most.
+    return PlanBuilder(planning_, MakePlan(PlanNode::Sort{{{events.keys[0].column}}}, {plan.plan()}))
+        .Select(std::move(outputs));
   }
 
   [[nodiscard]] Result<BatchPtr> WithFate(const BatchPtr& batch, Fate fate, const std::vector<size_t>& slots) const {
@@ -301,6 +320,7 @@ class ChangeResolver {
         TRY(stored.Write(TRY(WithFate(batch, kStored, stored_slots))));
         TRY(deleted.Write(TRY(WithFate(batch, kDeletes, markers_))));
         TRY(displaced.Write(TRY(WithFate(batch, kDisplaced, markers_))));
+        has_late_events_ |= TRY(WithFate(batch, kLate, {}))->num_rows() > 0;
         TRY(Reject(batch, kInvalid, "A change needs a sequence and a value for each key."));
         TRY(Reject(batch, kOutranked, outranked));
         return upsert(TRY(WithFate(batch, kUpserts, row_slots_)));
@@ -340,16 +360,18 @@ class ChangeResolver {
 
   Status Describe(std::vector<AddFile> deletions) {
     UpsertColumns& upsert = resolved_.columns;
+    // Only a late event, or a correction, gives rows that the table may have as they are. Otherwise the table's other
+    // columns need not be read.
+    const bool may_repeat = batch_.forgets || (stores_values_ && (has_late_events_ || !changes_.keeps_history));
+    std::vector<size_t>& set = may_repeat ? upsert.compared : upsert.copied;
     for (size_t slot = 0; slot < width_; ++slot) {
       const size_t in_table = SlotInTable(columns_.values[slot].name);
       if (slot < columns_.key_count) upsert.keys.push_back(in_table);
-      // A new latest event is a change by itself, so the table's other columns need not be read.
-      if (stores_values_ || columns_.given.contains(slot))
-        (stores_values_ ? upsert.compared : upsert.copied).push_back(in_table);
+      if (stores_values_ || columns_.given.contains(slot)) set.push_back(in_table);
     }
     if (changes_.keeps_history) {
       upsert.keys.push_back(SlotInTable(kStartColumn));
-      upsert.compared.push_back(SlotInTable(kEndColumn));
+      set.push_back(SlotInTable(kEndColumn));
     }
     if (deletions.empty()) return {};
     const BoundQuery markers = TRY(state_.Scan(Some(markers_), std::move(deletions)));
@@ -381,6 +403,7 @@ class ChangeResolver {
   std::optional<Snapshot> table_;
   Value truncated_at_;
   bool truncates_now_ = false;
+  bool has_late_events_ = false;
   ResolvedChanges resolved_;
 };
 

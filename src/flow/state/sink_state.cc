@@ -8,7 +8,7 @@
 #include "delta/schema/column_mapping.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
-#include "delta/statistics/file_statistics.h"
+#include "plan/key_set.h"
 #include "query/table_target.h"
 #include "storage/path.h"
 #include "types/text/value_text.h"
@@ -21,16 +21,6 @@ constexpr int64_t kFileBytes = 8 << 20;
 constexpr size_t kMostSmallFiles = 16;
 // A batch with more is taken to touch all files.
 constexpr int64_t kMostKeys = 1'000'000;
-
-bool MayHoldAny(const ValueRange& range, const std::vector<Value>& sorted_keys) {
-  if (sorted_keys.empty()) return false;
-  if (sorted_keys[0].is_null() && range.may_have_nulls) return true;
-  const auto first = range.min.is_null() ? std::ranges::upper_bound(sorted_keys, Value())
-                                         : std::ranges::lower_bound(sorted_keys, range.min);
-  if (first == sorted_keys.end() || !range.may_have_values) return false;
-  return range.max.is_null() || *first <= range.max ||
-         (range.max_is_prefix && first->text().starts_with(range.max.text()));
-}
 
 }  // namespace
 
@@ -49,31 +39,35 @@ Result<BoundQuery> SinkState::Scan(const Schema& schema, std::vector<AddFile> fi
   return ScanOf(planning_, TRY(TableSource::Open(plain, std::move(files), positions)));
 }
 
-Result<std::vector<AddFile>> SinkState::FilesWithKeys(std::vector<AddFile> files, const Schema& schema, size_t slot,
-                                                      const BoundQuery& keys) const {
-  const DataType& type = schema[slot].type;
-  if (files.size() < 2 || type.IsNested() || type.IsFloating()) return files;
-  std::vector<Value> values;
+Status SinkState::RestrictToKeys(TableSource& source, size_t slot, const BoundQuery& keys) const {
+  const DataType& type = source.schema()[slot].type;
+  if (source.files().empty() || type.IsNested() || type.IsFloating() || type != keys.columns[0].type) return {};
+  std::vector<ArrayPtr> values;
+  int64_t count = 0;
   TRY(Drain(context_.engine, {MakePlan(PlanNode::Sort{.limit = kMostKeys}, {keys.plan}), {keys.columns[0]}},
             [&](const BatchPtr& batch) {
-              const ArrayPtr column = batch->column(0);
-              for (int64_t row = 0; row < column->length(); ++row) values.push_back(ValueAt(*column, row));
+              count += values.emplace_back(batch->column(0))->length();
               return Status();
             }));
-  if (std::ssize(values) == kMostKeys) return files;
-  std::ranges::sort(values);
-  std::erase_if(files,
-                [&](const AddFile& file) { return !MayHoldAny(ReadStatistics(file, schema).columns[slot], values); });
-  return files;
+  if (count < kMostKeys) source.RestrictToKeys(slot, std::make_shared<KeySet>(type, values));
+  return {};
+}
+
+Result<const TableSource*> SinkState::RestrictToKeys(const BoundQuery& scan, const BoundQuery& keys) const {
+  auto& source = static_cast<TableSource&>(*std::get<PlanNode::Scan>(scan.plan->step).source);
+  TRY(RestrictToKeys(source, 0, keys));
+  return &source;
 }
 
 Result<SinkState::Writer*> SinkState::NewWriter(const Schema& schema) {
   Writer& writer = writers_.emplace_back();
-  writer.target_ = {
-      .location = target_.transaction.location(),
-      .schema = schema,
-      .properties = {{"delta.targetFileSize", std::to_string(kFileBytes)}, {"delta.dataSkippingNumIndexedCols", "1"}},
-      .folder = std::string(kLedgerFolder)};
+  writer.target_ = {.location = target_.transaction.location(),
+                    .schema = schema,
+                    .properties = {{"delta.targetFileSize", std::to_string(kFileBytes)},
+                                   {"delta.dataSkippingNumIndexedCols", "1"},
+                                   // Sorted keys and sequences then take a few bits each.
+                                   {"lakeload.parquet.deltaIntegers", "true"}},
+                    .folder = std::string(kLedgerFolder)};
   writer.writer_ = TRY(TableWriter::Open(planning_.env, writer.target_));
   return &writer;
 }

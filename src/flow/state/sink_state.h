@@ -4,6 +4,7 @@
 
 #include "flow/query_batch.h"
 #include "plan/plan_builder.h"
+#include "plan/table_source.h"
 #include "query/rewrite.h"
 
 namespace lakeload {
@@ -39,9 +40,10 @@ class SinkState {
   [[nodiscard]] std::vector<AddFile> FilesOf(const std::string& name) const;
   /// Of any such files, or of staged rows. Columns that they lack are NULL. With `positions`, as in TableSource.
   [[nodiscard]] Result<BoundQuery> Scan(const Schema& schema, std::vector<AddFile> files, bool positions = false) const;
-  /// Those of the files that may hold one of the values in the first column of `keys` in the column `slot`.
-  [[nodiscard]] Result<std::vector<AddFile>> FilesWithKeys(std::vector<AddFile> files, const Schema& schema,
-                                                           size_t slot, const BoundQuery& keys) const;
+  /// Tells a scan of files that only rows are needed whose column `slot` has a value of the first column of `keys`.
+  Status RestrictToKeys(TableSource& source, size_t slot, const BoundQuery& keys) const;
+  /// The same for what Scan has given, and its first column.
+  Result<const TableSource*> RestrictToKeys(const BoundQuery& scan, const BoundQuery& keys) const;
 
   Result<Writer*> NewWriter(const Schema& schema);
   Result<std::vector<AddFile>> Close(Writer& writer);

@@ -110,7 +110,8 @@ class StatefulRun {
       if (forgets && before_) plan.Where(Not(IsUpTo(stored.columns.back().Ref(), *before_ - lifetime)));
     };
     std::vector<AddFile> files = state_.FilesOf(name);
-    const BoundQuery seen = TRY(state_.Scan(schema, TRY(state_.FilesWithKeys(files, schema, 0, own))));
+    const BoundQuery seen = TRY(state_.Scan(schema, files));
+    TRY(state_.RestrictToKeys(seen, own));
     PlanBuilder live(planning_, seen.plan);
     without_expired(live, seen);
     PlanBuilder fresh(planning_, own.plan);

@@ -62,7 +62,8 @@ Result<int64_t> BindVersion(const Frame& frame, const Expr& point, const Snapsho
   const Value value = TRY(BindConstant(frame, point, is_number ? TypeKind::kLong : TypeKind::kTimestamp));
   if (value.is_null()) return frame.source.FailAt(point.span, "DELTA_INVALID_CDC_RANGE", "This cannot be NULL.");
   if (is_number) return value.integer();
-  return frame.At(point.span, (is_start ? VersionSince : VersionAtTime)(table, value.integer()));
+  const Result<int64_t> version = (is_start ? VersionSince : VersionAtTime)(table, value.integer());
+  return version ? version : frame.source.Locate(point.span, version.error());
 }
 
 Result<BoundQuery> BindTableChanges(const Frame& frame, const Expr& call) {

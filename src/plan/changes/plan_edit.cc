@@ -322,6 +322,9 @@ Result<ChangePlan> PlanUpsert(const ChangedTable& table, std::vector<AddFile> fi
   changed = MakePlan(PlanNode::Filter{Form(TypeKind::kBoolean, "CASE WHEN $0 THEN NOT $1 ELSE $1 OR NOT $2 END",
                                            {deletes, is_new, is_same})},
                      {changed});
+  // New files then have narrow ranges of keys. And DuckDB scans the table on all cores, which it does not for a result
+  // that it streams.
+  changed = MakePlan(PlanNode::Sort{{{rows.columns[columns.keys[0]].id}}}, {changed});
   TypedExprs values = RowToUpdate(table.snapshot.schema(), target.columns);
   for (size_t slot = 0; slot < values.size(); ++slot) {
     const TypedExpr given = rows.columns[slot].Ref();

@@ -43,7 +43,7 @@ TEST_F(CommitTest, RecognisesItsOwnEntry) {
 TEST_F(CommitTest, SaysUnknownWhenStorageNeverConfirms) {
   Create();
   for (const Fault fault : {Fault::kLoseRequest, Fault::kLoseReply}) {
-    storage.on_write = [&](const std::string&) { return fault; };
+    storage.on_write = [&](const std::string& path) { return path.contains(kLogFolder) ? fault : Fault::kNone; };
     EXPECT_TRUE(Contains(ErrorOf(CommitToTable(Latest(), [](const Snapshot&) { return Adding("a"); })),
                          kCommitOutcomeUnknown.name));
   }
