@@ -18,6 +18,7 @@ struct ArrowArrayStream;
 
 namespace lakeload {
 
+struct HeldFunction;
 struct HeldRows;
 
 /// One value, of a type that its column tells.
@@ -57,7 +58,25 @@ class Rows {
   Status ToArrow(ArrowArrayStream* stream) const;
 
  private:
+  friend class Function;
+
   std::shared_ptr<const HeldRows> held_;
+};
+
+/// A scalar function of the program's own, which this process's queries call by its name for as long as a copy lives.
+class Function {
+ public:
+  /// Gets a column for each argument, and gives one of the function's type with as many rows. It is called from several
+  /// threads at once. Without arguments, the rows have no columns.
+  using Body = std::function<Result<Rows>(const Rows& arguments)>;
+
+  /// `type` as SQL spells it. One that `is_volatile` may give different values for the same arguments.
+  static Result<Function> Create(std::string_view name, std::string_view type, bool is_volatile, Body body);
+
+ private:
+  explicit Function(std::shared_ptr<const HeldFunction> held) : held_(std::move(held)) {}
+
+  std::shared_ptr<const HeldFunction> held_;
 };
 
 /// Of `id INT, name STRING`, or of a STRUCT type.

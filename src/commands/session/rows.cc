@@ -7,9 +7,12 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <arrow/array/concatenate.h>
 #include "base/text.h"
 #include "commands/session/result_rows.h"
 #include "formats/typed/stored_array.h"
+#include "plan/functions/functions.h"
+#include "plan/held_functions.h"
 #include "plan/held_rows.h"
 #include "sql/parser.h"
 #include "types/store.h"
@@ -206,6 +209,23 @@ Status Rows::ToArrow(ArrowArrayStream* stream) const {
   }
   const auto reader = TRY(lakeload::FromArrow(arrow::RecordBatchReader::Make(std::move(batches), schema)));
   return lakeload::FromArrow(arrow::ExportRecordBatchReader(reader, stream));
+}
+
+Result<Function> Function::Create(std::string_view name, std::string_view type, bool is_volatile, Body body) {
+  HeldFunction function{ToLower(name), TRY(ParseDataType(type)), is_volatile};
+  if (KindOfFunction(function.name))
+    return Fail("ROUTINE_ALREADY_EXISTS", "{} is a function of SQL. Choose another name.", QuoteName(name));
+  function.compute = [body = std::move(body), layout = ToArrow(function.result)](
+                         const Schema& schema, const BatchPtr& arguments) -> Result<ArrayPtr> {
+    const Rows results = TRY(body(Rows(HoldRows(schema, {arguments}))));
+    arrow::ArrayVector parts;
+    for (const BatchPtr& batch : results.held_->batches) parts.push_back(batch->column(0));
+    if (results.size() != arguments->num_rows() || !ToArrow(results.held_->schema[0].type)->Equals(layout))
+      return Fail("SCHEMA_MISMATCH_FOR_PANDAS_UDF", "A function must give one value of its type for each row.");
+    if (parts.empty()) return FromArrow(arrow::MakeEmptyArray(layout));
+    return parts.size() == 1 ? parts[0] : FromArrow(arrow::Concatenate(parts));
+  };
+  return Function(HoldFunction(std::move(function)));
 }
 
 }  // namespace lakeload

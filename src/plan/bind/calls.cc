@@ -1,11 +1,13 @@
 #include <algorithm>
 
+#include <arrow/record_batch.h>
 #include <array>
 #include "base/text.h"
 #include "catalog/authority.h"
 #include "catalog/principals.h"
 #include "plan/bind/frame.h"
 #include "plan/expr_walk.h"
+#include "plan/held_functions.h"
 #include "types/text/value_text.h"
 
 namespace lakeload {
@@ -247,6 +249,27 @@ class CallBinder {
   bool lambda_failed_ = false;
 };
 
+Result<TypedExpr> BindHeldCall(const Frame& frame, const Scope& scope, const Expr& call,
+                               const std::shared_ptr<const HeldFunction>& function) {
+  TypedExprs args;
+  Schema schema;
+  std::vector<uint64_t> signatures;
+  for (const Expr& child : call.children) {
+    const TypedExpr& arg = args.emplace_back(TRY(BindExpr(frame, scope, child)));
+    schema.push_back({Format("_{}", schema.size()), arg.type});
+    signatures.push_back(arg.signature);
+  }
+  // The program's code may change, and may read anything.
+  frame.context.shared->is_repeatable = false;
+  TypedExpr result =
+      NativeArrays(function->result, std::move(args), [=](std::span<const ArrayPtr> arrays, int64_t rows) {
+        return function->compute(schema,
+                                 arrow::RecordBatch::Make(ToArrowSchema(schema), rows, {arrays.begin(), arrays.end()}));
+      });
+  result.is_volatile = function->is_volatile;
+  return Signed(std::move(result), call.name, signatures);
+}
+
 }  // namespace
 
 Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& call) {
@@ -272,6 +295,7 @@ Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& c
     return Constant(!group.is_null() && TRY(authority.IdentitiesOf(authority.user()))->contains(ToLower(group.text())),
                     TypeKind::kBoolean);
   }
+  if (const auto held = FindHeldFunction(call.name)) return BindHeldCall(frame, scope, call, held);
   return CallBinder(frame, scope, call).Bind();
 }
 

@@ -262,7 +262,7 @@ Result<Statement> ParseStatement(TokenCursor& in) {
     std::get<CopyIntoStatement>(copy).explains = true;
     return copy;
   }
-  if (in.Accept("CREATE")) return ParseCreate(in);
+  if (in.Accept("CREATE") || in.PeekIs(0, {"CONVERT"})) return ParseCreate(in);
   if (in.PeekIs(0, {"APPLY", "AUTO"})) return ParseFlow(in, std::nullopt);
   if (in.Accept("INSERT")) return ParseInsert(in);
   if (in.Accept("DELETE FROM")) return ParseDelete(in);
