@@ -58,23 +58,23 @@ class Rows {
   Status ToArrow(ArrowArrayStream* stream) const;
 
  private:
-  friend class Function;
+  friend class UserFunction;
 
   std::shared_ptr<const HeldRows> held_;
 };
 
 /// A scalar function of the program's own, which this process's queries call by its name for as long as a copy lives.
-class Function {
+class UserFunction {
  public:
   /// Gets a column for each argument, and gives one of the function's type with as many rows. It is called from several
   /// threads at once. Without arguments, the rows have no columns.
   using Body = std::function<Result<Rows>(const Rows& arguments)>;
 
   /// `type` as SQL spells it. One that `is_volatile` may give different values for the same arguments.
-  static Result<Function> Create(std::string_view name, std::string_view type, bool is_volatile, Body body);
+  static Result<UserFunction> Create(std::string_view name, std::string_view type, bool is_volatile, Body body);
 
  private:
-  explicit Function(std::shared_ptr<const HeldFunction> held) : held_(std::move(held)) {}
+  explicit UserFunction(std::shared_ptr<const HeldFunction> held) : held_(std::move(held)) {}
 
   std::shared_ptr<const HeldFunction> held_;
 };

@@ -211,7 +211,7 @@ Status Rows::ToArrow(ArrowArrayStream* stream) const {
   return lakeload::FromArrow(arrow::ExportRecordBatchReader(reader, stream));
 }
 
-Result<Function> Function::Create(std::string_view name, std::string_view type, bool is_volatile, Body body) {
+Result<UserFunction> UserFunction::Create(std::string_view name, std::string_view type, bool is_volatile, Body body) {
   HeldFunction function{ToLower(name), TRY(ParseDataType(type)), is_volatile};
   if (KindOfFunction(function.name))
     return Fail("ROUTINE_ALREADY_EXISTS", "{} is a function of SQL. Choose another name.", QuoteName(name));
@@ -225,7 +225,7 @@ Result<Function> Function::Create(std::string_view name, std::string_view type, 
     if (parts.empty()) return FromArrow(arrow::MakeEmptyArray(layout));
     return parts.size() == 1 ? parts[0] : FromArrow(arrow::Concatenate(parts));
   };
-  return Function(HoldFunction(std::move(function)));
+  return UserFunction(HoldFunction(std::move(function)));
 }
 
 }  // namespace lakeload

@@ -263,8 +263,8 @@ Result<TypedExpr> BindHeldCall(const Frame& frame, const Scope& scope, const Exp
   frame.context.shared->is_repeatable = false;
   TypedExpr result =
       NativeArrays(function->result, std::move(args), [=](std::span<const ArrayPtr> arrays, int64_t rows) {
-        return function->compute(schema,
-                                 arrow::RecordBatch::Make(ToArrowSchema(schema), rows, {arrays.begin(), arrays.end()}));
+        return function->compute(schema, arrow::RecordBatch::Make(ToArrowSchema(schema), rows,
+                                                                  arrow::ArrayVector(arrays.begin(), arrays.end())));
       });
   result.is_volatile = function->is_volatile;
   return Signed(std::move(result), call.name, signatures);
