@@ -13,6 +13,7 @@
 #include <future>
 
 #include "lakeload/executors.h"
+#include "lakeload/notebook.h"
 #include "lakeload/pipeline.h"
 #include "lakeload/rows.h"
 #include "lakeload/session.h"
@@ -220,12 +221,13 @@ Session OpenSession(std::string warehouse, const std::function<void(nb::object)>
 }
 
 // The result of the last statement that has one.
-std::optional<Rows> Execute(Session& session, std::string_view script, const Texts& parameters) {
+std::optional<Rows> Execute(Session& session, std::string_view script, const Texts& variables,
+                            const Texts& parameters) {
   std::optional<Rows> last;
   const auto keep = [&](ResultSet& result) {
     return result.Keep().transform([&](Rows rows) { last = std::move(rows); });
   };
-  Interruptibly(session, [&] { return session.Execute(script, {.parameters = parameters}, keep); });
+  Interruptibly(session, [&] { return session.Execute(script, {variables, parameters}, keep); });
   return last;
 }
 
@@ -321,6 +323,35 @@ void DefinePipelines(nb::module_& module) {
       .def("close", [](Pipeline& pipeline) { const Pipeline closed = std::move(pipeline); });
 }
 
+// `body` gives a text if it fails.
+UserFunction CreateFunction(std::string_view name, std::string_view type, bool is_volatile,
+                            const std::function<nb::object(Rows)>& body) {
+  return OrRaise(UserFunction::Create(name, type, is_volatile, [body](const Rows& arguments) -> Result<Rows> {
+    const nb::gil_scoped_acquire held;
+    const nb::object results = body(arguments);
+    if (!nb::isinstance<nb::str>(results)) return nb::cast<Rows>(results);
+    return std::unexpected(Error{"PYTHON_EXCEPTION", nb::cast<std::string>(results)});
+  }));
+}
+
+void DefineNotebooks(nb::module_& module) {
+  nb::class_<UserFunction>(module, "UserFunction").def_static("create", CreateFunction);
+  nb::class_<NotebookCell>(module, "NotebookCell")
+      .def_ro("language", &NotebookCell::language)
+      .def_prop_ro("text", [](const NotebookCell& cell) { return ToText(cell.text); })
+      .def_ro("line", &NotebookCell::line)
+      .def_ro("path", &NotebookCell::path);
+  module.def("read_notebook",
+             [](const std::string& path, bool follows_runs) { return OrRaise(ReadNotebook(path, follows_runs)); });
+  module.def("find_notebooks", [](const std::string& path) { return OrRaise(FindNotebooks(path)); });
+  module.def("check_sql", [](std::string_view script) {
+    nb::list findings;
+    for (const auto& [line, message] : CheckSql(script)) findings.append(nb::make_tuple(line, ToText(message)));
+    return findings;
+  });
+  module.def("function_names", SqlFunctionNames);
+}
+
 void DefineSession(nb::module_& module) {
   nb::class_<QueryDescription>(module, "Description")
       .def_ro("text", &QueryDescription::text)
@@ -356,4 +387,5 @@ NB_MODULE(_native, module) {
   lakeload::DefineStreams(module);
   lakeload::DefineSession(module);
   lakeload::DefinePipelines(module);
+  lakeload::DefineNotebooks(module);
 }

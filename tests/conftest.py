@@ -15,7 +15,7 @@ import servers
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("LAKELOAD_BIN", ROOT / "build/release/lakeload")).resolve()
-# For a pipeline that has Python files.
+# For a command whose files have Python in them.
 WITH_PYTHON = {"LAKELOAD_PYTHON": sys.executable, "PYTHONPATH": str(ROOT / "python")}
 
 pytest_plugins = ["skips"]
@@ -59,20 +59,17 @@ class Lakeload:
         assert done.returncode == status, done.stderr
         return done.stderr
 
-    def pipeline(self, *args, status=0):
-        """Runs `lakeload pipeline run ARGS`, and returns all that it has printed."""
-        command = [PROGRAM, "--warehouse", self.warehouse, "pipeline", "run", *args]
+    def printed(self, *args, status=0, **variables):
+        """Runs `lakeload ARGS`, which may start Python, and returns all that it has printed."""
+        command, env = [PROGRAM, "--warehouse", self.warehouse, *args], os.environ | WITH_PYTHON | variables
         done = subprocess.run(
-            command,
-            env=os.environ | WITH_PYTHON,
-            cwd=self.folder,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-            check=False,
+            command, env=env, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=300, check=False
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
+
+    def pipeline(self, *args, status=0):
+        return self.printed("pipeline", "run", *args, status=status)
 
     def rows(self, query):
         """As tuples, in a fixed order."""

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cstdlib>
 #include <iostream>
 #include <map>
 #include <vector>
@@ -45,10 +46,11 @@ std::chrono::milliseconds ParsePeriod(const std::string& option, const std::stri
 }
 
 CLI::App& AddRunCommand(CLI::App& app, std::string& file, JobOptions& job) {
-  CLI::App& run = *app.add_subcommand("run", "Run a SQL file as a job: once, at intervals, or when files arrive");
+  CLI::App& run =
+      *app.add_subcommand("run", "Run a script or a notebook as a job: once, at intervals, or when files arrive");
   run.fallthrough();
   run.footer("Example:\n  lakeload run ingest.sql --on-file-arrival landing/ --retries 3");
-  run.add_option("FILE", file, "The statements")->required()->option_text(" ");
+  run.add_option("FILE", file, "SQL, Python, an exported notebook or an .ipynb file")->required()->option_text(" ");
   CLI::Option* arrival =
       run.add_option("--on-file-arrival", job.arrival_path, "Run whenever new files are in this folder")
           ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })
@@ -90,6 +92,26 @@ void AddLoadOptions(CLI::App& command, FolderLoad& load) {
       ->check(CLI::IsMember({"append", "skip", "replace"}))
       ->option_text("append|skip|replace");
   command.add_flag("--watch", load.watches, "Keep loading files as they arrive, until Ctrl-C or SIGTERM");
+}
+
+// They go into the environment, where the library and any Python process find them.
+void AddMountOption(CLI::App& app) {
+  const auto mount = [](const std::vector<std::string>& mounts) {
+    // NOLINTBEGIN(concurrency-mt-unsafe): there is only one thread yet.
+    const char* earlier = std::getenv("LAKELOAD_MOUNTS");
+    std::string all = earlier != nullptr ? earlier : "";
+    for (const std::string& each : mounts) {
+      if (each.contains(';') || !each.contains('='))
+        throw CLI::ValidationError("--mount", "write FROM=TO, without a ;");
+      all.append(";").append(each);
+    }
+    setenv("LAKELOAD_MOUNTS", all.c_str(), /*replace=*/1);
+    // NOLINTEND(concurrency-mt-unsafe)
+  };
+  app.add_option_function<std::vector<std::string>>("--mount", mount,
+                                                    "Find paths such as /mnt/raw or dbfs:/ in this folder or bucket")
+      ->allow_extra_args(false)
+      ->option_text("FROM=TO");
 }
 
 CLI::App& AddPipelineCommand(CLI::App& app, PipelineOptions& pipeline) {
@@ -191,6 +213,7 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
       app.add_option("--as", arguments.principal, "Run with the privileges of this user. Default: admin")
           ->check(RefuseEmpty)
           ->option_text("PRINCIPAL");
+  AddMountOption(app);
   app.require_subcommand(1);
 
   CLI::App& sql = *app.add_subcommand("sql", "Run SQL from the argument, a file, standard input or a prompt");
@@ -207,6 +230,13 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   CLI::App& run = AddRunCommand(app, job_file, job);
   PipelineOptions pipeline;
   CLI::App& pipeline_run = AddPipelineCommand(app, pipeline);
+  CLI::App& check =
+      *app.add_subcommand("check", "List what Lakeload lacks to run some notebooks and SQL, without running them");
+  check.footer("Example:\n  lakeload check notebooks/");
+  check.add_option("PATH", arguments.checked_path, "A .sql, .py or .ipynb file, or a folder of them")
+      ->required()
+      ->check(RefuseEmpty)
+      ->option_text(" ");
   ServerOptions server;
   const CLI::App& serve = AddServeCommand(app, server);
   TokenCommand token_command;
@@ -221,7 +251,8 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
   for (CLI::App* command : {&sql, &run, &pipeline_run}) {
     AddBindingOption(*command, "--var", arguments.bindings.variables,
                      "Replace ${NAME} by VALUE, which is then read as SQL");
-    AddBindingOption(*command, "--param", arguments.bindings.parameters, "Make :NAME the string VALUE");
+    AddBindingOption(*command, "--param", arguments.bindings.parameters,
+                     "Make :NAME, and the widget NAME, the string VALUE");
   }
   CLI::Option* text = sql.add_option("SQL", arguments.text, "Statements, with ; between them")->option_text(" ");
   sql.add_option("-f,--file", arguments.file, "Read the statements from a file")->excludes(text)->option_text("FILE");

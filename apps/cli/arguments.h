@@ -32,6 +32,8 @@ struct Arguments {
   /// Set for `lakeload run`, whose script is in `file`.
   std::optional<JobOptions> job;
   std::optional<PipelineOptions> pipeline;
+  /// Set for `lakeload check`.
+  std::optional<std::string> checked_path;
   std::optional<ServerOptions> server;
   std::optional<TokenCommand> token;
   /// At most one of these two is given.

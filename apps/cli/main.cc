@@ -8,12 +8,16 @@
 #include <system_error>
 #include <utility>
 
+#include <algorithm>
 #include "administration.h"
 #include "arguments.h"
+#include "check_command.h"
+#include "lakeload/notebook.h"
 #include "lakeload/session.h"
 #include "line_editor.h"
 #include "output.h"
 #include "pipeline_command.h"
+#include "python_host.h"
 #include "signals.h"
 #include "status_line.h"
 
@@ -47,7 +51,7 @@ class SqlRunner {
       : session_(session), arguments_(arguments), status_(status) {}
 
   // Prints the results, and the error if there is one.
-  bool RunScript(std::string_view script) {
+  bool RunScript(std::string_view script, const std::string& origin = {}) {
     const CancelOnSignal cancel(&session_);
     // The signal may have come before this session was there.
     if (arguments_.job && CancelOnSignal::AskedToStop()) session_.Cancel();
@@ -57,12 +61,26 @@ class SqlRunner {
       return PrintResult(result, arguments_.format);
     };
     const Status outcome =
-        arguments_.load ? session_.Load(*arguments_.load, print) : session_.Execute(script, arguments_.bindings, print);
+        arguments_.load ? session_.Load(*arguments_.load, print) : session_.Execute(script, bindings_, print);
     const bool runs_until_stopped =
         (arguments_.load && arguments_.load->watches) || (arguments_.job && arguments_.job->repeats());
     if (!outcome && runs_until_stopped && outcome.error().error_class == "CANCELLED") return true;
-    if (!outcome) status_.Print(outcome.error().ToString());
+    if (!outcome) status_.Print(outcome.error().ToString() + origin);
     return outcome.has_value();
+  }
+
+  // They are SQL, or set widgets.
+  bool RunCells(const std::vector<NotebookCell>& cells) {
+    return std::ranges::all_of(cells, [&](const NotebookCell& cell) {
+      // A widget stands for its value in both spellings.
+      bindings_.variables.insert_range(bindings_.parameters);
+      // So that an error names the file's own line.
+      if (cell.language == "sql") return RunScript(std::string(cell.line - 1, '\n') + cell.text, "\nIn " + cell.path);
+      const size_t equals = cell.text.find('=');
+      const std::string name = cell.text.substr(0, equals);
+      bindings_.variables[name] = bindings_.parameters[name] = cell.text.substr(equals + 1);
+      return true;
+    });
   }
 
   void RunShell() {
@@ -93,7 +111,27 @@ class SqlRunner {
   Session& session_;
   const Arguments& arguments_;
   StatusLine& status_;
+  Bindings bindings_ = arguments_.bindings;
 };
+
+bool IsNotebook(std::string_view file, std::string_view content) {
+  return file.ends_with(".py") || file.ends_with(".ipynb") ||
+         content.substr(0, 40).contains("-- Databricks notebook source") || content.contains("\n-- COMMAND ----------");
+}
+
+// Tells whether it has succeeded.
+bool RunNotebook(Session& session, const Arguments& arguments, const std::string& file, const std::stop_token& stop,
+                 StatusLine& status) {
+  const auto run = [&](const std::vector<NotebookCell>& cells) -> Result<bool> {
+    const auto is_sql = [](const NotebookCell& cell) { return cell.language == "sql" || cell.language == "widget"; };
+    if (std::ranges::all_of(cells, is_sql)) return SqlRunner(session, arguments, status).RunCells(cells);
+    if (arguments.format == OutputFormat::kTable) return RunPython(PythonWords("run", arguments, file), stop);
+    return std::unexpected(Error{"UNSUPPORTED_FEATURE", "--format is only for a script or notebook that is all SQL."});
+  };
+  const Result<bool> outcome = ReadNotebook(file, /*follows_runs=*/true).and_then(run);
+  if (!outcome) status.Print(outcome.error().ToString());
+  return outcome == true;
+}
 
 int RunSql(const Arguments& arguments) {
   StatusLine status;
@@ -116,6 +154,8 @@ int RunSql(const Arguments& arguments) {
     const StopOnSignal stop;
     const auto attempt = [&] {
       Result<Session> fresh = open();
+      const std::string file = arguments.file.value_or("");
+      if (fresh && IsNotebook(file, *script)) return RunNotebook(*fresh, arguments, file, stop.token(), status);
       return fresh && SqlRunner(*fresh, arguments, status).RunScript(*script);
     };
     return RunJob(stop.token(), *arguments.job, options, attempt) ? 0 : kExitFailed;
@@ -139,6 +179,7 @@ int main(int argc, char** argv) {
   if (!arguments) return arguments.error();
   if (arguments->server) return lakeload::RunServer(*arguments, *arguments->server);
   if (arguments->pipeline) return lakeload::RunPipelineCommand(*arguments, *arguments->pipeline);
+  if (arguments->checked_path) return lakeload::RunCheckCommand(*arguments, *arguments->checked_path);
   if (arguments->token) return lakeload::RunTokenCommand(*arguments, *arguments->token);
   return lakeload::RunSql(*arguments);
 }

@@ -1,14 +1,13 @@
 """Runs a pipeline's Python files, and then has the engine update its tables."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from lakeload import _native
 from lakeload.connection import Connection
 from lakeload.spark import SparkSession
-from lakeload.spark._aliases import aliased_imports, notebook_globals
+from lakeload.spark._aliases import as_notebook, notebook_globals
 from lakeload.spark._definitions import Definitions, located
 
 
@@ -31,19 +30,10 @@ def _python_defined(spark: SparkSession, pipeline: _native.Pipeline, path: Path)
     spark.conf._own |= pipeline.configuration
     definitions = Definitions(spark, pipeline)
     folders = [path if path.is_dir() else path.parent, *(Path(file).parent for file, _ in pipeline.python_sources)]
-    active, search_path = SparkSession._active, list(sys.path)
-    SparkSession._active = spark
-    sys.path += map(str, dict.fromkeys(folders))
-    try:
-        with aliased_imports(spark), definitions.as_current():
-            for file, code in pipeline.python_sources:
-                definitions.file = file
-                with located(file):
-                    exec(
-                        compile(code, file, "exec"),
-                        {"__name__": "__main__", "__file__": file} | notebook_globals(spark),
-                    )
-            definitions.define_all()
-            yield
-    finally:
-        SparkSession._active, sys.path[:] = active, search_path
+    with as_notebook(spark, dict.fromkeys(folders)), definitions.as_current():
+        for file, code in pipeline.python_sources:
+            definitions.file = file
+            with located(file):
+                exec(compile(code, file, "exec"), {"__name__": "__main__", "__file__": file} | notebook_globals(spark))
+        definitions.define_all()
+        yield

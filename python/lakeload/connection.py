@@ -153,14 +153,16 @@ class Connection:
                 _leave_if_exiting()
                 raise
 
-    def _execute(self, text: str, args: Arguments = None) -> _native.Rows | None:
+    def _execute(
+        self, text: str, args: Arguments = None, variables: Mapping[str, str] | None = None
+    ) -> _native.Rows | None:
         # The engine's own parameters are strings, and stay out of errors and the history.
         strings: dict[str, str] = {}
         if isinstance(args, Mapping):
             strings = {name: value for name, value in args.items() if isinstance(value, str)}
             args = {name: value for name, value in args.items() if name not in strings}
         with self._turn() as session:
-            return session.execute(with_literals(text, args), strings)
+            return session.execute(with_literals(text, args), dict(variables or {}), strings)
 
     def _describe(self, text: str) -> _native.Description | None:
         if self._before_describe:

@@ -1,6 +1,7 @@
 #include "catalog/resolver.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "base/text.h"
@@ -41,6 +42,36 @@ Result<std::vector<std::string>> VolumeSteps(std::string_view path) {
         "A volume's path starts with /Volumes/catalog/schema/volume. For a local folder, write file:/Volumes/...");
   }
   return steps;
+}
+
+// The path with the folder of the longest mount that it lies in. LAKELOAD_MOUNTS is `FROM=TO;FROM=TO`.
+Result<std::string> Mounted(std::string_view text) {
+  const auto in_dbfs = [](std::string_view path) {
+    if (path.starts_with("dbfs:") || IsWithin(path, "/dbfs")) path.remove_prefix(5);
+    while (path.starts_with("//")) path.remove_prefix(1);
+    return path.substr(0, path.find_last_not_of('/') + 1);
+  };
+  const std::string_view path = in_dbfs(text);
+  // A mount of all DBFS takes only the paths that cannot be meant for this machine's own folders.
+  const bool is_dbfs =
+      text.starts_with("dbfs:") ||
+      std::ranges::any_of(Split("/dbfs /mnt /FileStore /databricks-datasets", ' '), std::bind_front(IsWithin, text));
+  const char* mounts = std::getenv("LAKELOAD_MOUNTS");  // NOLINT(concurrency-mt-unsafe)
+  std::optional<std::pair<std::string_view, std::string_view>> best;
+  for (const std::string_view mount : Split(mounts != nullptr ? mounts : "", ';')) {
+    if (mount.empty()) continue;
+    const size_t equals = mount.find('=');
+    if (equals == 0 || equals == std::string_view::npos || equals + 1 == mount.size())
+      return Fail("INVALID_PATH", "LAKELOAD_MOUNTS is a list such as /mnt/raw=s3://bucket/raw;dbfs:/=/data.");
+    const std::string_view from = in_dbfs(mount.substr(0, equals));
+    if ((from.empty() ? is_dbfs : IsWithin(path, from)) && (!best || from.size() >= best->first.size()))
+      best.emplace(from, mount.substr(equals + 1));
+  }
+  if (best)
+    return Format("{}{}", best->second.substr(0, best->second.find_last_not_of('/') + 1),
+                  path.substr(best->first.size()));
+  if (!text.starts_with("dbfs:")) return std::string(text);
+  return Fail("INVALID_PATH", "Say where this path of DBFS lies, as with --mount dbfs:/=FOLDER or LAKELOAD_MOUNTS.");
 }
 
 }  // namespace
@@ -102,6 +133,11 @@ void Resolver::Follow(const Resolver& other) {
 }
 
 Result<std::optional<std::string>> Resolver::BareName(const QualifiedName& name) const {
+  if (name.parts.size() == 2 && EqualsIgnoreCase(name.parts[0], "global_temp")) {
+    // They are temporary views too, whose names start so.
+    const std::string global = "global_temp__" + ToLower(name.parts[1]);
+    if (temporary_views_->contains(global)) return global;
+  }
   // In a stored query, LIVE.name is how pipelines spell one of their own.
   const bool is_live = name.parts.size() == 2 && !enclosing_.empty() && EqualsIgnoreCase(name.parts[0], "live") &&
                        !TRY(catalog_.Find(ObjectKind::kSchema, {current_schema_[0], "live"}));
@@ -243,9 +279,10 @@ Result<ResolvedPath> Resolver::ResolvePath(std::string_view text, Use use) const
 
 Result<ResolvedPath> Resolver::Locate(std::string_view text, Use use, bool as_table) const {
   Storage& storage = catalog_.storage();
-  const std::optional<std::string_view> in_volumes = VolumePart(text);
+  const std::string mounted = VolumePart(text) ? std::string(text) : TRY(Mounted(text));
+  const std::optional<std::string_view> in_volumes = VolumePart(mounted);
   if (!in_volumes) {
-    const std::string path = TRY(storage.Canonical(text));
+    const std::string path = TRY(storage.Canonical(mounted));
     if (authority_ != nullptr) TRY(authority_->PermitPath(principal_, path, use, as_table));
     return ResolvedPath{path, path};
   }

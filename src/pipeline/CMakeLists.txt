@@ -1,1 +1,1 @@
-lakeload_layer(pipeline USES commands LIBRARIES yaml-cpp::yaml-cpp)
+lakeload_layer(pipeline USES commands LIBRARIES re2::re2 yaml-cpp::yaml-cpp)

@@ -18,7 +18,8 @@ NotebookCell WithLanguage(NotebookCell cell) {
   cell.language = ToLower(ReplaceAll(cell.text.substr(start, end - start), "%", ""));
   if (cell.language == "md-sandbox") cell.language = "md";
   if (cell.language == "py") cell.language = "python";
-  cell.text.erase(start, end - start);
+  cell.line += std::ranges::count(cell.text.substr(0, start), '\n');
+  cell.text.erase(0, end);
   return cell;
 }
 

@@ -4,17 +4,9 @@
 #include <vector>
 
 #include "base/error.h"
+#include "lakeload/notebook.h"
 
 namespace lakeload {
-
-struct NotebookCell {
-  /// What follows the `%` that starts the cell, such as `sql`, `md` or `run`. Without one, the notebook's language.
-  std::string language;
-  /// Without that word, and without the marks that make a comment of another language's lines.
-  std::string text;
-  /// Where the text starts in the file.
-  size_t line = 1;
-};
 
 struct Notebook {
   /// `sql` or `python`.

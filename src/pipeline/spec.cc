@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "pipeline/notebook.h"
-#include "storage/glob.h"
 #include "storage/path.h"
 #include "storage/storage.h"
 
@@ -20,42 +19,13 @@ constexpr std::string_view kInertFields =
     "environment budget_policy_id usage_policy_id permissions run_as deployment allow_duplicate_names "
     "data_sampling";
 
-// Hidden files and folders, and those such as __pycache__, are left out.
-Status AddSourcesBelow(const std::string& folder, std::vector<std::string>& sources) {
-  for (const FileInfo& file : TRY(LocalStorage().List(folder))) {
-    const std::string_view name = FileName(file.path);
-    if (name.starts_with('.') || name.starts_with("__")) continue;
-    if (file.is_folder && !file.is_link) TRY(AddSourcesBelow(file.path, sources));
-    if (!file.is_folder && IsNotebookName(name)) sources.push_back(file.path);
-  }
-  return {};
-}
-
-// Of a file, a folder or a glob. A notebook's name may lack its ending.
-Result<std::vector<std::string>> FindSources(const std::string& path) {
-  std::vector<std::string> sources;
-  for (const char* ending : {"", ".sql", ".py", ".ipynb"}) {
-    const std::optional<FileInfo> file = TRY(LocalStorage().Stat(path + ending));
-    if (file && !file->is_folder) return std::vector{file->path};
-    if (file) TRY(AddSourcesBelow(file->path, sources));
-  }
-  if (sources.empty() && Glob::HasWildcards(path)) {
-    const std::string root = path.substr(0, path.rfind('/', path.find_first_of("*?[{")));
-    const Glob glob = TRY(Glob::Compile(RelativePath(path, root)));
-    TRY(AddSourcesBelow(root, sources));
-    std::erase_if(sources, [&](const std::string& source) { return !glob.Covers(RelativePath(source, root)); });
-  }
-  if (!sources.empty()) return sources;
-  return Fail(kPathNotFound, "There is no .sql, .py or .ipynb file at {}.", path);
-}
-
 Status AddLibraries(const YAML::Node& libraries, const std::string& folder, PipelineSpec& spec) {
   for (const YAML::Node& library : libraries) {
     const char* kind = library["glob"] ? "glob" : (library["file"] ? "file" : "notebook");
     if (!library[kind]) return Fail(kInvalid, "Each of the libraries is a glob, a file or a notebook.");
     const auto given = library[kind][library["glob"] ? "include" : "path"].as<std::string>();
-    const std::string path = TRY(LocalStorage().Canonical(given.starts_with('/') ? given : JoinPath(folder, given)));
-    for (const std::string& source : TRY(FindSources(path))) {
+    const std::string path = given.starts_with('/') ? given : JoinPath(folder, given);
+    for (const std::string& source : TRY(FindNotebooks(path))) {
       if (!std::ranges::contains(spec.sources, source)) spec.sources.push_back(source);
     }
   }
@@ -113,7 +83,7 @@ Result<PipelineSpec> ReadPipelineSpec(const std::string& path) {
   }
   const std::string_view name = FileName(canonical);
   return PipelineSpec{.name = std::string(IsNotebookName(name) ? name.substr(0, name.rfind('.')) : name),
-                      .sources = TRY(FindSources(canonical))};
+                      .sources = TRY(FindNotebooks(canonical))};
 }
 
 }  // namespace lakeload

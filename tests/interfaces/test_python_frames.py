@@ -97,8 +97,9 @@ def test_expressions(people):
 
 def test_each_function_is_one_of_the_engines():
     known = set(re.findall(r"`(\w+)`", (ROOT / "docs/functions.md").read_text()))
-    used = re.findall(r'= _\w+\(\s*"(\w+)"', (ROOT / "python/lakeload/spark/functions.py").read_text())
-    assert len(used) > 150
+    used = re.findall(r'= _(?!ordering)\w+\(\s*"(\w+)"', (ROOT / "python/lakeload/spark/functions.py").read_text())
+    assert len(used) > 50
+    assert {"bit_count", "current_schema", "try_divide"} <= set(dir(F))
     assert set(used) - known == {"input_file_name"}
 
 
@@ -291,15 +292,15 @@ def test_dbutils(spark, tmp_path, monkeypatch):
 
 def test_what_is_lacking_is_named(spark, people):
     for use, name in [
-        (lambda: F.udf(len), "UDFs"),
+        (lambda: F.udtf, "functions.udtf"),
         (lambda: F.session_window, "functions.session_window"),
         (lambda: pipelines.create_sink, "create_sink"),
         (lambda: people.rdd, "rdd"),
         (lambda: people.id.withField("a", F.lit(1)), "method withField"),
-        (lambda: spark.sparkContext, "SparkSession.sparkContext"),
+        (lambda: spark.sparkContext.textFile, "SparkContext.textFile"),
         (lambda: people.write.format("csv").save("x"), "csv"),
         (lambda: spark.conf.set("spark.sql.caseSensitive", True), "caseSensitive"),
-        (lambda: dbutils.secrets, "dbutils.secrets"),
+        (lambda: dbutils.credentials, "dbutils.credentials"),
     ]:
         with pytest.raises(Error, match=name):
             use()

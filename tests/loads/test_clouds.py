@@ -325,3 +325,24 @@ def test_an_object_that_is_replaced_during_the_read_waits(lakeload, minio, s3, m
         assert inserted(lakeload, "CREATE TABLE t;" + copy(f"{s3}/in")) == 3
         assert inserted(lakeload, copy(f"{s3}/in")) == 7
     assert_ids(lakeload, 10)
+
+
+def test_a_notebook_moves_files_in_a_mounted_bucket(lakeload, bucket):
+    lakeload.write("local/deep/a b.csv", "id\n1\n")
+    lakeload.write(
+        "n.py",
+        """fs = dbutils.fs
+fs.cp("local", "/mnt/b/in", True)
+fs.put("/mnt/b/in/c.csv", "id\\n2\\n")
+fs.put("/mnt/b/inner.csv", "kept")
+fs.mv("/mnt/b/in", "/mnt/b/moved", True)
+print([file.name for file in fs.ls("/mnt/b/moved")], spark.read.csv("/mnt/b/moved", header=True).count())
+fs.cp("/mnt/b/moved", "back", True)
+print(fs.rm("/mnt/b/in", True), fs.rm("/mnt/b/moved", True), [file.name for file in fs.ls("/mnt/b")])
+print(fs.head("/mnt/b/inner.csv", 3))
+fs.put("/mnt/b/inner.csv", "other")""",
+    )
+    shown = lakeload.printed("run", "n.py", "--mount", f"/mnt/b={bucket}", status=1)
+    assert "['c.csv', 'deep/'] 2\nFalse True ['inner.csv']\nkep\n" in shown
+    assert "n.py, line 10" in shown
+    assert (lakeload.folder / "back/deep/a b.csv").read_text() == "id\n1\n"

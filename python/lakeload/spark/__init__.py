@@ -33,8 +33,10 @@ def __getattr__(name: str) -> SparkSession:
     raise AttributeError(f"Lakeload does not have lakeload.spark.{name}.")
 
 
-def display(value: Any) -> None:
+def display(value: Any, *arguments: Any, **named: Any) -> None:
+    if isinstance(value, list) and value and isinstance(value[0], dbutils.FileInfo):
+        value = SparkSession.builder.getOrCreate().createDataFrame(value)
     if isinstance(value, DataFrame):
-        value.show(1000, truncate=False)
+        value.display()
     else:
         print(value)

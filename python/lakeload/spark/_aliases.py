@@ -2,7 +2,8 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -11,27 +12,34 @@ from lakeload import errors
 from lakeload.spark import (
     SparkSession,
     column,
+    context,
     dataframe,
     dbutils,
     delta,
     functions,
     pipelines,
+    session,
     streaming,
     types,
+    udf,
     window,
 )
 
-_ROOTS = ("pyspark", "dlt", "delta")
+ROOTS = ("pyspark", "dlt", "delta")
 
 
 def notebook_globals(spark: SparkSession) -> dict[str, Any]:
     return {
         "spark": spark,
-        "dbutils": dbutils,
-        "display": lakeload.spark.display,
-        "displayHTML": lambda html: None,
+        "sqlContext": spark,
+        "sc": spark.sparkContext,
         "table": spark.table,
         "sql": spark.sql,
+        "udf": udf.udf,
+        "dbutils": dbutils,
+        "getArgument": dbutils.widgets.getArgument,
+        "display": lakeload.spark.display,
+        "displayHTML": lambda html: None,
     }
 
 
@@ -41,30 +49,37 @@ def _module(name: str, **members: Any) -> ModuleType:
     return module
 
 
-def _modules(spark: SparkSession) -> dict[str, ModuleType]:
+def modules() -> dict[str, ModuleType]:
     parts = {"functions": functions, "types": types, "window": window, "column": column, "dataframe": dataframe}
-    parts |= {"streaming": streaming, "utils": errors, "session": lakeload.spark.session}
+    parts |= {"streaming": streaming, "utils": errors, "session": session, "udf": udf}
     classes = {name: getattr(lakeload.spark, name) for name in ("Column", "DataFrame", "Row", "SparkSession", "Window")}
     sql = _module("pyspark.sql", **classes, **parts)
-    children = {"sql": sql, "pipelines": pipelines, "errors": errors, "dbutils": dbutils}
+    children = {"sql": sql, "pipelines": pipelines, "errors": errors, "dbutils": dbutils, "context": context}
     return {
-        "pyspark": _module("pyspark", Row=lakeload.spark.Row, **children),
+        "pyspark": _module("pyspark", Row=lakeload.spark.Row, SparkContext=context.SparkContext, **children),
         **{f"pyspark.{name}": module for name, module in children.items()},
         **{f"pyspark.sql.{name}": module for name, module in parts.items()},
         "dlt": pipelines,
-        "delta": _module("delta", DeltaTable=delta.DeltaTable, tables=delta),
+        "delta": _module(
+            "delta",
+            DeltaTable=delta.DeltaTable,
+            tables=delta,
+            configure_spark_with_delta_pip=lambda builder, *more: builder,
+        ),
         "delta.tables": delta,
-        "databricks.sdk.runtime": _module("databricks.sdk.runtime", **notebook_globals(spark)),
     }
 
 
 @contextlib.contextmanager
-def aliased_imports(spark: SparkSession) -> Iterator[None]:
-    """Any real packages of those names come back afterwards."""
-    ours = _modules(spark)
+def as_notebook(spark: SparkSession, folders: Iterable[Path]) -> Iterator[None]:
+    """Makes it the active session, and lets the folders' files be imported. Any real packages come back afterwards."""
+    ours = modules() | {"databricks.sdk.runtime": _module("databricks.sdk.runtime", **notebook_globals(spark))}
     hidden = {
-        name: sys.modules.pop(name) for name in list(sys.modules) if name in ours or name.partition(".")[0] in _ROOTS
+        name: sys.modules.pop(name) for name in list(sys.modules) if name in ours or name.partition(".")[0] in ROOTS
     }
+    active, search_path = SparkSession._active, list(sys.path)
+    SparkSession._active = spark
+    sys.path += map(str, folders)
     sys.modules.update(ours)
     try:
         yield
@@ -72,3 +87,4 @@ def aliased_imports(spark: SparkSession) -> Iterator[None]:
         for name in ours:
             sys.modules.pop(name, None)
         sys.modules.update(hidden)
+        SparkSession._active, sys.path[:] = active, search_path

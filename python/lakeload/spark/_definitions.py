@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from lakeload import _native, _sql
 from lakeload.errors import Error
+from lakeload.spark._secrets import redacted
 from lakeload.spark.dataframe import DataFrame
 from lakeload.spark.session import SparkSession
 
@@ -71,7 +72,7 @@ class Definitions:
                 with located(file):
                     return next_statement(last_sql and self.spark.sql(f"SELECT {last_sql}").collect()[0][0])
             except Error as error:
-                return error.error_class, error.message
+                return error.error_class, redacted(error.message)
 
         self._pipeline.define_snapshots(file, _sql.dotted_name(target), flow, feed)
 
@@ -108,13 +109,13 @@ class Definitions:
 
 
 @contextlib.contextmanager
-def located(file: str) -> Iterator[None]:
+def located(file: str, line: int | None = None) -> Iterator[None]:
     """Turns whatever the user's code raises into an Error that names the line."""
     try:
         yield
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        place = f"In {file}, line {lines[-1]}" if lines else f"In {file}"
+        lines = [line, *(frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file)]
+        place = f"In {file}, line {lines[-1]}" if lines[-1] else f"In {file}"
         if isinstance(error, Error):
             raise type(error)(error.error_class, f"{place}: {error.message}") from error
         raise Error("PYTHON_EXCEPTION", f"{place}: {type(error).__name__}: {error}") from error

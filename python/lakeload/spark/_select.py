@@ -54,8 +54,8 @@ class Select:
         order = "" if self.sides or self.alias else self.resolve(keys)
         return replace(Select.of(f"{query} ORDER BY {self.resolve(keys)}", self), order=order)
 
-    def limited(self, count: int) -> "Select":
-        return Select.of(f"{self.query if self.order else self.select('*').query} LIMIT {count:d}", self)
+    def limited(self, count: int, word: str = "LIMIT") -> "Select":
+        return Select.of(f"{self.query if self.order else self.select('*').query} {word} {count:d}", self)
 
     def suffixed(self, clause: str) -> "Select":
         """With a clause that follows a relation, such as WATERMARK."""

@@ -158,6 +158,20 @@ class DataFrame:
             }
         )
 
+    def replace(self, to_replace: Any, value: Any = None, subset: Any = None) -> "DataFrame":
+        olds = list(to_replace) if isinstance(to_replace, Mapping | list | tuple) else [to_replace]
+        news = list(to_replace.values()) if isinstance(to_replace, Mapping) else value
+        pairs = list(zip(olds, news if isinstance(news, list | tuple) else [news] * len(olds), strict=True))
+        kind = {bool: types.BooleanType, str: types.StringType}.get(type(olds[0]), types.NumericType)
+        replaced = {}
+        for field in self._fields(subset):
+            if isinstance(field.dataType, kind):
+                column, choice = Column(_sql.name(field.name)), Column("CASE END", _chain="CASE")
+                for old, new in pairs:
+                    choice = choice.when(column == old, functions.lit(new).cast(field.dataType))
+                replaced[field.name] = choice.otherwise(column)
+        return self.withColumns(replaced)
+
     def dropna(self, how: str = "any", thresh: int | None = None, subset: Any = None) -> "DataFrame":
         if how not in ("any", "all"):
             raise PySparkValueError("VALUE_NOT_ANY_OR_ALL", f"how is 'any' or 'all', not {how!r}.")
@@ -205,6 +219,9 @@ class DataFrame:
     def limit(self, num: int) -> "DataFrame":
         return self._derive(self._select.limited(num))
 
+    def offset(self, num: int) -> "DataFrame":
+        return self._derive(self._select.limited(num, "OFFSET"))
+
     def join(self, other: "DataFrame", on: Any = None, how: str | None = None) -> "DataFrame":
         kind = _JOINS.get((how or "inner").lower().replace("_", ""))
         if kind is None:
@@ -236,6 +253,9 @@ class DataFrame:
     def intersect(self, other: "DataFrame") -> "DataFrame":
         return self._combine("INTERSECT", other)
 
+    def intersectAll(self, other: "DataFrame") -> "DataFrame":
+        return self._combine("INTERSECT ALL", other)
+
     def subtract(self, other: "DataFrame") -> "DataFrame":
         return self._combine("EXCEPT", other)
 
@@ -258,7 +278,8 @@ class DataFrame:
     sort = orderBy
     unionAll = union
     drop_duplicates = dropDuplicates
-    persist = unpersist = repartition = coalesce = hint = cache
+    persist = unpersist = repartition = repartitionByRange = sortWithinPartitions = coalesce = hint = cache
+    checkpoint = localCheckpoint
 
     # Actions
 
@@ -286,6 +307,15 @@ class DataFrame:
 
     def head(self, n: int | None = None) -> Any:
         return self.first() if n is None else self.take(n)
+
+    def tail(self, num: int) -> list[Row]:
+        return self.collect()[-num:] if num > 0 else []
+
+    def display(self, *arguments: Any, **named: Any) -> None:
+        if self.isStreaming:
+            print(f"{self!r} has no rows to show. Write it to a table.")
+        else:
+            self.show(1000, truncate=False)
 
     def count(self) -> int:
         return int(self.groupBy().count().collect()[0][0])
@@ -322,6 +352,14 @@ class DataFrame:
     def createTempView(self, name: str) -> None:
         self.sparkSession._create_view("CREATE", name, self._select)
 
+    def createOrReplaceGlobalTempView(self, name: str) -> None:
+        self.createOrReplaceTempView(f"global_temp__{name}")
+
+    def createGlobalTempView(self, name: str) -> None:
+        self.createTempView(f"global_temp__{name}")
+
+    registerTempTable = createOrReplaceTempView
+
     @property
     def write(self) -> DataFrameWriter:
         self._batch_sql()
@@ -348,6 +386,7 @@ class DataFrameNaFunctions(PartOfPySpark):
     def __init__(self, frame: DataFrame) -> None:
         self.fill = frame.fillna
         self.drop = frame.dropna
+        self.replace = frame.replace
 
 
 def _of_numbers(function: str) -> Callable[..., DataFrame]:

@@ -1,12 +1,13 @@
 """As `delta.tables`."""
 
 import copy
-from collections.abc import Mapping
-from typing import Self, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, TypeAlias
 
 from lakeload import _sql
 from lakeload.errors import PySparkValueError
-from lakeload.spark._base import PartOfPySpark
+from lakeload.spark import types
+from lakeload.spark._base import PartOfPySpark, spread
 from lakeload.spark._select import Select
 from lakeload.spark.column import Column, expression_sql
 from lakeload.spark.dataframe import DataFrame
@@ -34,6 +35,24 @@ class DeltaTable(PartOfPySpark):
     @staticmethod
     def isDeltaTable(sparkSession: SparkSession, identifier: _sql.Path) -> bool:
         return sparkSession.catalog.tableExists(_sql.delta_path(identifier))
+
+    @staticmethod
+    def create(sparkSession: SparkSession | None = None) -> "DeltaTableBuilder":
+        return DeltaTableBuilder(sparkSession, "CREATE TABLE")
+
+    @staticmethod
+    def createIfNotExists(sparkSession: SparkSession | None = None) -> "DeltaTableBuilder":
+        return DeltaTableBuilder(sparkSession, "CREATE TABLE IF NOT EXISTS")
+
+    @staticmethod
+    def createOrReplace(sparkSession: SparkSession | None = None) -> "DeltaTableBuilder":
+        return DeltaTableBuilder(sparkSession, "CREATE OR REPLACE TABLE")
+
+    def optimize(self) -> "DeltaOptimizeBuilder":
+        return DeltaOptimizeBuilder(self)
+
+    def restoreToTimestamp(self, timestamp: str) -> DataFrame:
+        return self._run(f"RESTORE TABLE {self._name} TO TIMESTAMP AS OF {_sql.string(timestamp)}")
 
     def _checked(self) -> Self:
         self.detail()
@@ -73,6 +92,86 @@ class DeltaTable(PartOfPySpark):
 
     def _run(self, statement: str) -> DataFrame:
         return self._session._run(self._frame._select.resolve(statement))
+
+
+class DeltaTableBuilder(PartOfPySpark):
+    def __init__(self, session: SparkSession | None, verb: str) -> None:
+        self._session = session or SparkSession.builder.getOrCreate()
+        self._verb = verb
+        self._name = self._location = ""
+        self._columns: list[str] = []
+        self._clauses: dict[str, str] = {}
+        self._properties: dict[str, str] = {}
+
+    def tableName(self, identifier: str) -> Self:
+        self._name = _sql.dotted_name(identifier)
+        return self
+
+    def location(self, location: str) -> Self:
+        self._location = location
+        return self
+
+    def comment(self, comment: str) -> Self:
+        self._clauses["COMMENT"] = _sql.string(comment)
+        return self
+
+    def addColumn(
+        self,
+        colName: str,
+        dataType: types.DataType | str,
+        nullable: bool = True,
+        generatedAlwaysAs: str | None = None,
+        comment: str | None = None,
+    ) -> Self:
+        field = types.StructField(colName, types._parse(dataType), nullable, {"comment": comment})
+        generation = f" GENERATED ALWAYS AS ({_sql.fragment(generatedAlwaysAs)})" if generatedAlwaysAs else ""
+        self._columns.append(field._definition() + generation)
+        return self
+
+    def addColumns(self, cols: Iterable[types.StructField]) -> Self:
+        self._columns += [field._definition() for field in cols]
+        return self
+
+    def partitionedBy(self, *cols: Any) -> Self:
+        self._clauses["PARTITIONED BY"] = f"({_sql.names(spread(cols))})"
+        return self
+
+    def clusterBy(self, *cols: Any) -> Self:
+        self._clauses["CLUSTER BY"] = f"({_sql.names(spread(cols))})"
+        return self
+
+    def property(self, key: str, value: str) -> Self:
+        self._properties[key] = f"{_sql.string(key)} = {_sql.string(value)}"
+        self._clauses["TBLPROPERTIES"] = f"({', '.join(self._properties.values())})"
+        return self
+
+    def execute(self) -> DeltaTable:
+        if not self._name and not self._location:
+            raise PySparkValueError(
+                "DELTA_CREATE_TABLE_MISSING_TABLE_NAME_OR_LOCATION", "Give a tableName or a location."
+            )
+        name = self._name or _sql.delta_path(self._location)
+        clauses = self._clauses | ({"LOCATION": _sql.string(self._location)} if self._name and self._location else {})
+        columns = f"({', '.join(self._columns)})" if self._columns else ""
+        self._session._run(" ".join([self._verb, name, columns, *map(" ".join, clauses.items())]))
+        return DeltaTable(self._session, name)
+
+
+class DeltaOptimizeBuilder(PartOfPySpark):
+    def __init__(self, table: DeltaTable) -> None:
+        self._table = table
+        self._condition: str | None = None
+
+    def where(self, partitionFilter: str) -> Self:
+        self._condition = partitionFilter
+        return self
+
+    def executeCompaction(self) -> DataFrame:
+        return self.executeZOrderBy()
+
+    def executeZOrderBy(self, *cols: Any) -> DataFrame:
+        order = f" ZORDER BY ({', '.join(map(_sql.dotted_name, spread(cols)))})" if cols else ""
+        return self._table._run(f"OPTIMIZE {self._table._name}{_clause('WHERE', self._condition)}{order}")
 
 
 class DeltaMergeBuilder(PartOfPySpark):

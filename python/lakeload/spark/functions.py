@@ -3,21 +3,23 @@
 import inspect as _inspect
 import itertools as _itertools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
-from lakeload import _sql
-from lakeload.errors import PySparkTypeError, no_attribute, unsupported
+from lakeload import _native, _sql
+from lakeload.errors import PySparkTypeError, no_attribute
 from lakeload.spark import column as _column
 from lakeload.spark._base import spread as _spread
 from lakeload.spark.column import Column, ColumnOrName
-from lakeload.spark.types import DataType
+from lakeload.spark.types import ArrayType, DataType, StringType, StructType  # noqa: F401
+from lakeload.spark.udf import pandas_udf, udf  # noqa: F401
 
 _lambda_numbers = _itertools.count()
 
 Frame = TypeVar("Frame")
 
 
-def __getattr__(name: str) -> NoReturn:
+def __getattr__(name: str) -> Callable[..., Column]:
+    """Reached only for a name that Lakeload lacks. Its type stands for those that come from the engine's list."""
     raise no_attribute("functions", name)
 
 
@@ -50,11 +52,15 @@ def _with_parameters(name: str, spelled: str) -> Callable[..., Column]:
     return call
 
 
-def _with_lambda(name: str) -> Callable[[ColumnOrName, Callable[..., Column]], Column]:
-    def call(col: ColumnOrName, f: Callable[..., Column]) -> Column:
-        names = [f"_x{next(_lambda_numbers)}" for _ in _inspect.signature(f).parameters]
-        body = _column.value_sql(f(*map(Column, names)))
-        return _call(name, [_argument(col), f"({', '.join(names)}) -> {body}"])
+def _lambda(f: Callable[..., Column]) -> str:
+    names = [f"_x{next(_lambda_numbers)}" for _ in _inspect.signature(f).parameters]
+    return f"({', '.join(names)}) -> {_column.value_sql(f(*map(Column, names)))}"
+
+
+def _with_lambda(name: str) -> Callable[..., Column]:
+    def call(*arguments: Any, **named: Any) -> Column:
+        given = [each for each in (*arguments, *named.values()) if each is not None]
+        return _call(name, (_argument(each) if isinstance(each, Column | str) else _lambda(each) for each in given))
 
     return call
 
@@ -144,15 +150,20 @@ def broadcast(df: Frame) -> Frame:
     return df
 
 
-def udf(*arguments: Any, **named: Any) -> NoReturn:
-    raise unsupported("UDFs", "Use the functions of SQL, or work on toArrow() or toPandas() in foreachBatch.")
+def monotonically_increasing_id() -> Column:
+    return Column("(bigint(row_number() OVER (ORDER BY NULL)) - 1)").alias("monotonically_increasing_id()")
 
 
-def monotonically_increasing_id() -> NoReturn:
-    raise unsupported("monotonically_increasing_id", "Use uuid(), or row_number() over a window.")
+def _ordering(method: str) -> Callable[[ColumnOrName], Column]:
+    return lambda col: getattr(_column.as_column(col), method)()  # type: ignore[no-any-return]
 
 
-pandas_udf = udf
+asc_nulls_first, asc_nulls_last = _ordering("asc_nulls_first"), _ordering("asc_nulls_last")
+desc_nulls_first, desc_nulls_last = _ordering("desc_nulls_first"), _ordering("desc_nulls_last")
+call_udf = call_function
+input_file_name = _of_columns("input_file_name")
+current_schema = current_database = _of_columns("current_schema")
+negate = _of_columns("negative")
 column = col
 countDistinct = count_distinct
 create_map = _of_columns("map")
@@ -227,157 +238,17 @@ translate = _with_parameters("translate", "srcCol =matching =replace")
 trunc = _with_parameters("trunc", "date =format")
 try_to_date = _with_parameters("try_to_date", "col =format")
 unix_timestamp = _with_parameters("unix_timestamp", "timestamp =format")
+nth_value = _with_parameters("nth_value", "col =offset =ignoreNulls")
+array_insert = _with_parameters("array_insert", "arr pos =value")
+array_prepend = _with_parameters("array_prepend", "col =value")
+map_contains_key = _with_parameters("map_contains_key", "col =value")
+assert_true = _with_parameters("assert_true", "col =errMsg")
+listagg = string_agg = _with_parameters("listagg", "col =delimiter")
+map_zip_with = _with_lambda("map_zip_with")
+zip_with = _with_lambda("zip_with")
+aggregate = reduce = _with_lambda("aggregate")
 
-abs = _of_columns("abs")
-acos = _of_columns("acos")
-any_value = _of_columns("any_value")
-array = _of_columns("array")
-array_compact = _of_columns("array_compact")
-array_distinct = _of_columns("array_distinct")
-array_except = _of_columns("array_except")
-array_intersect = _of_columns("array_intersect")
-array_max = _of_columns("array_max")
-array_min = _of_columns("array_min")
-array_size = _of_columns("array_size")
-array_sort = _of_columns("array_sort")
-array_union = _of_columns("array_union")
-arrays_overlap = _of_columns("arrays_overlap")
-arrays_zip = _of_columns("arrays_zip")
-ascii = _of_columns("ascii")
-asin = _of_columns("asin")
-atan = _of_columns("atan")
-avg = _of_columns("avg")
-base64 = _of_columns("base64")
-bit_length = _of_columns("bit_length")
-bool_and = _of_columns("bool_and")
-bool_or = _of_columns("bool_or")
-cbrt = _of_columns("cbrt")
-ceil = _of_columns("ceil")
-char_length = _of_columns("char_length")
-coalesce = _of_columns("coalesce")
-collect_list = _of_columns("collect_list")
-collect_set = _of_columns("collect_set")
-concat = _of_columns("concat")
-contains = _of_columns("contains")
-corr = _of_columns("corr")
-cos = _of_columns("cos")
-count = _of_columns("count")
-count_if = _of_columns("count_if")
-crc32 = _of_columns("crc32")
-cume_dist = _of_columns("cume_dist")
-current_catalog = _of_columns("current_catalog")
-current_date = _of_columns("current_date")
-current_timestamp = _of_columns("current_timestamp")
-current_timezone = _of_columns("current_timezone")
-current_user = _of_columns("current_user")
-date_diff = _of_columns("date_diff")
-day = _of_columns("day")
-dayofmonth = _of_columns("dayofmonth")
-dayofweek = _of_columns("dayofweek")
-dayofyear = _of_columns("dayofyear")
-degrees = _of_columns("degrees")
-dense_rank = _of_columns("dense_rank")
-endswith = _of_columns("endswith")
-exp = _of_columns("exp")
-explode = _of_columns("explode")
-explode_outer = _of_columns("explode_outer")
-flatten = _of_columns("flatten")
-floor = _of_columns("floor")
-greatest = _of_columns("greatest")
-hash = _of_columns("hash")
-hex = _of_columns("hex")
-hour = _of_columns("hour")
-ifnull = _of_columns("ifnull")
-initcap = _of_columns("initcap")
-inline = _of_columns("inline")
-inline_outer = _of_columns("inline_outer")
-input_file_name = _of_columns("input_file_name")
-isnan = _of_columns("isnan")
-isnotnull = _of_columns("isnotnull")
-isnull = _of_columns("isnull")
-last_day = _of_columns("last_day")
-least = _of_columns("least")
-length = _of_columns("length")
-levenshtein = _of_columns("levenshtein")
-ln = _of_columns("ln")
-log = _of_columns("log")
-log10 = _of_columns("log10")
-log2 = _of_columns("log2")
-lower = _of_columns("lower")
-make_date = _of_columns("make_date")
-make_timestamp = _of_columns("make_timestamp")
-map_concat = _of_columns("map_concat")
-map_entries = _of_columns("map_entries")
-map_from_arrays = _of_columns("map_from_arrays")
-map_from_entries = _of_columns("map_from_entries")
-map_keys = _of_columns("map_keys")
-map_values = _of_columns("map_values")
-max = _of_columns("max")
-max_by = _of_columns("max_by")
-md5 = _of_columns("md5")
-median = _of_columns("median")
-min = _of_columns("min")
-min_by = _of_columns("min_by")
-minute = _of_columns("minute")
-mode = _of_columns("mode")
-month = _of_columns("month")
-named_struct = _of_columns("named_struct")
-nanvl = _of_columns("nanvl")
-now = _of_columns("now")
-nullif = _of_columns("nullif")
-nvl = _of_columns("nvl")
-nvl2 = _of_columns("nvl2")
-percent_rank = _of_columns("percent_rank")
-pmod = _of_columns("pmod")
-posexplode = _of_columns("posexplode")
-posexplode_outer = _of_columns("posexplode_outer")
-pow = _of_columns("pow")
-quarter = _of_columns("quarter")
-radians = _of_columns("radians")
-rank = _of_columns("rank")
-replace = _of_columns("replace")
-reverse = _of_columns("reverse")
-rint = _of_columns("rint")
-row_number = _of_columns("row_number")
-second = _of_columns("second")
-sequence = _of_columns("sequence")
-sha1 = _of_columns("sha1")
-signum = _of_columns("signum")
-sin = _of_columns("sin")
-size = _of_columns("size")
-soundex = _of_columns("soundex")
-split_part = _of_columns("split_part")
-sqrt = _of_columns("sqrt")
-startswith = _of_columns("startswith")
-stddev = _of_columns("stddev")
-stddev_pop = _of_columns("stddev_pop")
-stddev_samp = _of_columns("stddev_samp")
-sum = _of_columns("sum")
-tan = _of_columns("tan")
-timestamp_micros = _of_columns("timestamp_micros")
-timestamp_millis = _of_columns("timestamp_millis")
-timestamp_seconds = _of_columns("timestamp_seconds")
-try_add = _of_columns("try_add")
-try_divide = _of_columns("try_divide")
-try_element_at = _of_columns("try_element_at")
-try_multiply = _of_columns("try_multiply")
-try_subtract = _of_columns("try_subtract")
-try_to_timestamp = _of_columns("try_to_timestamp")
-typeof = _of_columns("typeof")
-unbase64 = _of_columns("unbase64")
-unhex = _of_columns("unhex")
-unix_date = _of_columns("unix_date")
-unix_micros = _of_columns("unix_micros")
-unix_millis = _of_columns("unix_millis")
-unix_seconds = _of_columns("unix_seconds")
-upper = _of_columns("upper")
-url_decode = _of_columns("url_decode")
-url_encode = _of_columns("url_encode")
-uuid = _of_columns("uuid")
-var_pop = _of_columns("var_pop")
-var_samp = _of_columns("var_samp")
-variance = _of_columns("variance")
-weekday = _of_columns("weekday")
-weekofyear = _of_columns("weekofyear")
-xxhash64 = _of_columns("xxhash64")
-year = _of_columns("year")
+# Only SQL has these, and `import *` must not hide Python's own under their names.
+_SQL_ONLY = """any bigint binary boolean chr date decimal double float if int len map mod random smallint space string
+    timestamp tinyint""".split()  # noqa: SIM905
+globals().update({name: _of_columns(name) for name in _native.function_names() if name not in (*globals(), *_SQL_ONLY)})

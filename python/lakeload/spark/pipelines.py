@@ -80,12 +80,6 @@ expect, expect_or_drop, expect_or_fail = map(_expecting, ("", _DROP, _FAIL))
 expect_all, expect_all_or_drop, expect_all_or_fail = map(_expecting_all, ("", _DROP, _FAIL))
 
 
-def _column_sql(field: types.StructField) -> str:
-    comment = (field.metadata or {}).get("comment")
-    rules = ("" if field.nullable else " NOT NULL") + (f" COMMENT {_sql.string(comment)}" if comment else "")
-    return f"{_sql.name(field.name)} {field.dataType._sql()}{rules}"
-
-
 def _head(  # noqa: PLR0913
     kind: str,
     name: str,
@@ -104,7 +98,7 @@ def _head(  # noqa: PLR0913
 ) -> str:
     """A table's statement, up to its query."""
     _refuse(rest | {"format": format and format.lower() != "delta"})
-    columns = [_sql.fragment(schema)] if isinstance(schema, str) else list(map(_column_sql, schema or ()))
+    columns = [_sql.fragment(schema)] if isinstance(schema, str) else [field._definition() for field in schema or ()]
     pairs = [
         f"{_sql.string(key)} = {_sql.string(_sql.option_text(text))}" for key, text in (table_properties or {}).items()
     ]

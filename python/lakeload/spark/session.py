@@ -10,15 +10,17 @@ from typing import Any, ClassVar, Self, TypeVar, overload
 
 from lakeload import _native, _sql
 from lakeload.connection import Arguments, Connection, connect, with_literals
-from lakeload.errors import AnalysisException, Error, ParseException
+from lakeload.errors import AnalysisException, Error
 from lakeload.row import Row
 from lakeload.spark import _local_rows, types
 from lakeload.spark._base import PartOfPySpark
 from lakeload.spark._select import Select
 from lakeload.spark.column import Column, value_sql
+from lakeload.spark.context import SparkContext
 from lakeload.spark.dataframe import DataFrame
 from lakeload.spark.reader import DataFrameReader, DataStreamReader
 from lakeload.spark.streaming import StreamingQueryManager
+from lakeload.spark.udf import UDFRegistration
 from lakeload.spark.writer import MISSING_TABLE
 
 _WAREHOUSE = "spark.sql.warehouse.dir"
@@ -116,6 +118,17 @@ class Catalog(PartOfPySpark):
     def setCurrentDatabase(self, dbName: str) -> None:
         self._sql(f"USE SCHEMA {_sql.dotted_name(dbName)}")
 
+    def refreshTable(self, *arguments: Any) -> None:
+        """Nothing is cached, so this has no effect."""
+
+    clearCache = cacheTable = uncacheTable = refreshByPath = refreshTable
+
+    def listDatabases(self) -> list[Row]:
+        return [Row(name=row.databaseName) for row in self._sql("SHOW SCHEMAS")]
+
+    def dropGlobalTempView(self, viewName: str) -> bool:
+        return self.dropTempView(f"global_temp__{viewName}")
+
     def dropTempView(self, viewName: str) -> bool:
         name = _sql.split_name(viewName)[-1].lower()
         if not any(table.isTemporary and table.name == name for table in self.listTables()):
@@ -165,6 +178,8 @@ class SparkSession(PartOfPySpark):
     builder = _NewBuilder()
     _active: ClassVar["SparkSession | None"] = None
     _creating = threading.Lock()
+    # Of the Spark whose behaviour Lakeload follows.
+    version = "4.0.0"
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -181,6 +196,14 @@ class SparkSession(PartOfPySpark):
     @property
     def _defines_pipeline(self) -> bool:
         return self._connection._before_describe is not None
+
+    @property
+    def sparkContext(self) -> SparkContext:
+        return SparkContext(self.conf._own.get("spark.app.name", "Lakeload"))
+
+    @property
+    def udf(self) -> UDFRegistration:
+        return UDFRegistration(self)
 
     @property
     def catalog(self) -> Catalog:
@@ -223,7 +246,7 @@ class SparkSession(PartOfPySpark):
         if isinstance(schema, list | tuple):
             frame = self.createDataFrame(data)
             return frame.toDF(*schema, *frame.columns[len(schema) :])
-        struct = _parse_schema(schema) if isinstance(schema, str) else schema
+        struct = types._parse_type_or_columns(schema) if isinstance(schema, str) else schema
         if struct is not None and not isinstance(struct, types.StructType):
             data, struct = [(value,) for value in data], types.StructType().add("value", struct)
         if not hasattr(data, "__arrow_c_stream__"):
@@ -317,9 +340,3 @@ class _NoResult(DataFrame):
 
 def _spelled(value: Any) -> str:
     return f"({value._select.sql()})" if isinstance(value, DataFrame) else Select("").resolve(value_sql(value))
-
-
-def _parse_schema(text: str) -> types.DataType:
-    with contextlib.suppress(ParseException):
-        return types._parse(text)
-    return types.StructType.fromDDL(text)

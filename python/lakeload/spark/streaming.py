@@ -60,7 +60,13 @@ class DataStreamWriter(Writer):
             raise AnalysisException(
                 "INVALID_OPTIONS", "After foreachBatch, call start(): the function does the writing."
             )
-        return self._start(_sql.dotted_name(tableName), self._settle(**settings))
+        table, options = _sql.dotted_name(tableName), self._settle(**settings)
+        if (path := take(options, "path")) is not None:
+            connection = self._frame.sparkSession._connection
+            connection.sql(f"CREATE TABLE IF NOT EXISTS {table} LOCATION {_sql.string(path)}")
+            if connection.sql(f"DESCRIBE DETAIL {table}")[0].location != self._frame.sparkSession._resolve_path(path):
+                raise AnalysisException("DELTA_TABLE_LOCATION_MISMATCH", f"{tableName} does not lie in {path}.")
+        return self._start(table, options)
 
     table = toTable
 

@@ -1,12 +1,13 @@
 """Spark's data types, as in `pyspark.sql.types`."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from lakeload import _native, _sql
-from lakeload.errors import unsupported
+from lakeload.errors import ParseException, unsupported
 from lakeload.row import Row as Row  # noqa: PLC0414
 
 
@@ -168,6 +169,12 @@ class StructField:
     def simpleString(self) -> str:
         return f"{self.name}:{self.dataType.simpleString()}"
 
+    def _definition(self) -> str:
+        """As CREATE TABLE takes it."""
+        comment = (self.metadata or {}).get("comment")
+        rules = ("" if self.nullable else " NOT NULL") + (f" COMMENT {_sql.string(comment)}" if comment else "")
+        return f"{_sql.name(self.name)} {self.dataType._sql()}{rules}"
+
     def jsonValue(self) -> dict[str, Any]:
         type_ = self.dataType.jsonValue()
         return {"name": self.name, "type": type_, "nullable": self.nullable, "metadata": self.metadata or {}}
@@ -274,6 +281,12 @@ def _parse(type_: DataType | str) -> DataType:
     if isinstance(type_, DataType):
         return type_
     return _type_of(_native.parse_columns(f"array_of array<{_sql.fragment(type_)}>")[0].children[0])
+
+
+def _parse_type_or_columns(type_: DataType | str) -> DataType:
+    with contextlib.suppress(ParseException):
+        return _parse(type_)
+    return StructType.fromDDL(str(type_))
 
 
 def _from_json(value: Any) -> DataType:

@@ -38,9 +38,12 @@ Result<ResolvedPath> ResolveFile(const CommandContext& context, const StringLite
 
 // A link stands for itself, not for its target, so that PUT and REMOVE change nothing outside the volume.
 Result<ResolvedPath> ResolveVolumeEntry(const CommandContext& context, const StringLiteral& text, Need need, Use use) {
-  if (!TRY(context.ResolvePath(text, Use::kNone)).volume_location) {
-    return context.source.FailAt(text.span, "INVALID_VOLUME_PATH",
-                                 "This must be a file in a volume: /Volumes/catalog/schema/volume/name.");
+  const ResolvedPath given = TRY(context.ResolvePath(text, Use::kNone));
+  if (IsUrl(given.path) && !given.volume_location) return ResolveFile(context, text, need, use);
+  if (!given.volume_location) {
+    return context.source.FailAt(
+        text.span, "INVALID_VOLUME_PATH",
+        "This must be a file in a bucket, or in a volume: /Volumes/catalog/schema/volume/name.");
   }
   ResolvedPath file = TRY(ResolveFile(context, text, need, use));
   const ResolvedPath folder = TRY(context.ResolvePath({std::string(ParentPath(file.shown)), text.span}, Use::kNone));

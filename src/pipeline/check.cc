@@ -1,0 +1,79 @@
+#include <re2/re2.h>
+#include <algorithm>
+
+#include "base/text.h"
+#include "lakeload/notebook.h"
+#include "plan/functions/functions.h"
+#include "sql/lexer.h"
+#include "sql/parser.h"
+
+namespace lakeload {
+namespace {
+
+// Functions of Spark and Databricks that Lakeload may lack. Any other unknown name may be a user's own function.
+constexpr std::string_view kKnownElsewhere =
+    "aes_decrypt aes_encrypt ai_analyze_sentiment ai_classify ai_extract ai_forecast ai_gen ai_mask ai_parse_document "
+    "ai_query ai_summarize ai_translate bitmap_count collate count_min_sketch current_database current_metastore "
+    "from_avro "
+    "from_csv from_protobuf from_xml histogram_numeric hll_sketch_agg hll_sketch_estimate http_request "
+    "input_file_block_length input_file_block_start is_member is_variant_null java_method make_interval "
+    "make_valid_utf8 "
+    "monotonically_increasing_id parse_json randstr read_kinesis read_pubsub read_pulsar read_statestore reflect "
+    "regr_intercept regr_r2 regr_slope schema_of_csv schema_of_variant schema_of_variant_agg schema_of_xml secret "
+    "sentences session_user session_window shuffle spark_partition_id to_avro to_char to_csv to_number to_varchar "
+    "to_variant_object to_xml try_aes_decrypt try_parse_json try_secret try_to_number try_variant_get uniform "
+    "variant_explode variant_get vector_search window_time xpath xpath_string";
+
+void AddMissingFunctions(std::string_view text, SourcePosition start, std::vector<Finding>& findings) {
+  static const std::vector<std::string_view> kNames = Split(kKnownElsewhere, ' ');
+  Lexer lexer(text);
+  Token before;
+  for (Token token = lexer.Next(); token.kind != TokenKind::kEnd; before = std::exchange(token, lexer.Next())) {
+    if (before.kind != TokenKind::kWord || text[token.span.begin] != '(') continue;
+    const std::string name = ToLower(text.substr(before.span.begin, before.span.end - before.span.begin));
+    if (std::ranges::contains(kNames, name) && !KindOfFunction(name))
+      findings.push_back(
+          {start.After(text.substr(0, before.span.begin)).line, Format("Lakeload lacks the function {}.", name)});
+  }
+}
+
+// The first line of a message says what is wrong, and the second where.
+Finding FindingOf(const Error& error, size_t line) {
+  static const RE2 kPlace(R"(\nAt line (\d+))");
+  RE2::PartialMatch(error.message, kPlace, &line);
+  return {line, error.message.substr(0, error.message.find('\n'))};
+}
+
+// A `${name}` may stand for a name or for a value, and a `:name` needs any value.
+Status Parse(std::string_view text, SourcePosition start) {
+  static const RE2 kVariable(R"(\$\{[\w.:]+\})");
+  static const RE2 kParameter(R"(:(\w+))");
+  SqlBindings parameters;
+  absl::string_view rest = text;
+  for (std::string name; RE2::FindAndConsume(&rest, kParameter, &name);) parameters[name] = "x";
+  Status first;
+  for (const char* value : {"x", "1", ""}) {
+    std::string filled(text);
+    const bool has_variables = RE2::GlobalReplace(&filled, kVariable, value) > 0;
+    const Result<std::optional<ParsedStatement>> parsed = ScriptParser(filled, {}, parameters, start).Next();
+    if (parsed) return {};
+    if (first) first = Failure(parsed.error());
+    if (!has_variables) break;
+  }
+  return first;
+}
+
+}  // namespace
+
+std::vector<Finding> CheckSql(std::string_view script) {
+  std::vector<Finding> findings;
+  for (const auto& [text, start] : SplitStatements(script, {})) {
+    if (const Status parsed = Parse(text, start); !parsed) findings.push_back(FindingOf(parsed.error(), start.line));
+    AddMissingFunctions(text, start, findings);
+  }
+  return findings;
+}
+
+std::vector<std::string> SqlFunctionNames() { return FunctionNames(); }
+
+}  // namespace lakeload
