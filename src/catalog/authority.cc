@@ -48,12 +48,15 @@ std::vector<std::string> PrivilegesOn(ObjectKind kind) {
     case ObjectKind::kSchema: list = schema; break;
     case ObjectKind::kTable: list = table; break;
     case ObjectKind::kVolume: list = volume; break;
-    case ObjectKind::kLocation: list = files + ",CREATE EXTERNAL TABLE,CREATE EXTERNAL VOLUME,BROWSE"; break;
+    case ObjectKind::kLocation:
+      list = files + ",CREATE EXTERNAL TABLE,CREATE EXTERNAL VOLUME,CREATE MANAGED STORAGE,BROWSE";
+      break;
     case ObjectKind::kCredential: list = files + ",CREATE EXTERNAL LOCATION"; break;
     case ObjectKind::kConnection: list = "USE CONNECTION"; break;
     case ObjectKind::kMetastore:
       return {"CREATE CATALOG", "CREATE CONNECTION", "CREATE EXTERNAL LOCATION", "CREATE STORAGE CREDENTIAL"};
   }
+  if (kind <= ObjectKind::kVolume) list += ",APPLY TAG";
   list += ",ALL PRIVILEGES,MANAGE";
   const std::vector<std::string_view> names = Split(list, ',');
   return {names.begin(), names.end()};

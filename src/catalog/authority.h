@@ -66,6 +66,8 @@ class Authority {
   Status PermitPath(const std::string& who, const std::string& path, Use use, bool as_table);
   /// For the folder of a managed table that is being created.
   Status OpenNewTable(const CatalogObject& table, const std::string& folder);
+  /// For a managed folder that is being created or deleted, which needs the keys of the location that it lies in.
+  Status OpenManagedFolder(const std::string& folder) { return Open(folder, /*writes=*/true); }
   /// Keys that a statement gives for a URL, itself or by a credential's name. They need no other authority.
   Status PermitKeys(const std::string& who, const std::string& url, Use use, CloudAccess keys,
                     const std::optional<FullName>& credential);

@@ -169,7 +169,12 @@ Result<std::vector<CatalogObject>> Catalog::List(ObjectKind kind, const FullName
 }
 
 Result<std::vector<CatalogObject>> Catalog::ExternalObjects() {
-  return Select("external AND kind IN ('table', 'volume')", {});
+  constexpr std::string_view kOutside =
+      "kind IN ('table', 'volume') AND location != '' AND (external OR location NOT LIKE kind || 's/%')";
+  std::vector<CatalogObject> objects = TRY(Select(kOutside, {}));
+  for (const Row& row : TRY(database_->Run(Format("SELECT * FROM dropped WHERE {}", kOutside))))
+    objects.push_back(ObjectOf(row));
+  return objects;
 }
 
 Result<std::vector<CatalogObject>> Catalog::Holding(const std::string& path) {
@@ -200,6 +205,10 @@ Status Catalog::CheckNewLocation(const CatalogObject& location) {
 }
 
 Status Catalog::CheckExternalLocation(const std::string& location) {
+  if (std::ranges::contains(Split(location, '/'), kManagedFolder)) {
+    return Fail(kOverlap, "The location {} lies in {}, where DROP deletes the files of managed tables. Choose another.",
+                location, kManagedFolder);
+  }
   for (const ObjectKind kind : {ObjectKind::kTable, ObjectKind::kVolume}) {
     const std::string managed = TRY(env_.storage.Canonical(JoinPath(warehouse_, FactsOf(kind).folder)));
     if (Overlap(location, managed)) {
@@ -216,15 +225,26 @@ Status Catalog::CheckExternalLocation(const std::string& location) {
   return {};
 }
 
+Status Catalog::CheckFolder(const CatalogObject& object) {
+  if (object.location.empty()) return {};
+  if (object.kind == ObjectKind::kLocation) return CheckNewLocation(object);
+  if (object.kind > ObjectKind::kSchema && object.external) return CheckExternalLocation(object.location);
+  if (IsWithin(object.location, warehouse_) && object.kind > ObjectKind::kSchema) return {};
+  // Managed files must not come within the reach of another object's privileges, or of its VACUUM.
+  const std::vector<CatalogObject> holders = TRY(Holding(object.location));
+  if (holders.empty()) return {};
+  return Fail(kOverlap, "The location {} lies inside the {} {}. Choose another.", object.location,
+              KindName(holders[0].kind), SpellName(holders[0].name));
+}
+
 Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(const std::string&)>& prepare) {
   if (object.location.empty() && !object.view && !FactsOf(object.kind).folder.empty())
-    object.location = NewManagedFolder(object.kind);
+    object.location = TRY(NewManagedFolder(object.kind, object.name));
   bool created = false;
   TRY(database_->Transact([&]() -> Status {
     TRY(CheckContainer(ParentOf(object.name)));
     if (TRY(Find(object.kind, object.name))) return {};
-    if (object.external)
-      TRY(object.kind == ObjectKind::kLocation ? CheckNewLocation(object) : CheckExternalLocation(object.location));
+    TRY(CheckFolder(object));
     if (prepare) TRY(prepare(TRY(env_.storage.Canonical(object.location))));
     created = true;
     TRY(database_->Run(kDeleteTrash, {Stored(warehouse_, object.location)}));
@@ -233,13 +253,23 @@ Result<bool> Catalog::Create(CatalogObject object, const std::function<Status(co
   return created;
 }
 
-std::string Catalog::NewManagedFolder(ObjectKind kind) const {
-  return JoinPath(JoinPath(warehouse_, FactsOf(kind).folder), NewUuid());
+Result<std::string> Catalog::NewManagedFolder(ObjectKind kind, const FullName& name) {
+  std::string root = warehouse_;
+  for (const ObjectKind parent : {ObjectKind::kCatalog, ObjectKind::kSchema}) {
+    const std::optional<CatalogObject> found =
+        TRY(Find(parent, {name.begin(), name.begin() + static_cast<ptrdiff_t>(NameLength(parent))}));
+    if (found && !found->location.empty()) root = JoinPath(found->location, kManagedFolder);
+  }
+  return JoinPath(JoinPath(root, FactsOf(kind).folder), NewUuid());
 }
 
 Status Catalog::Update(const FullName& name, const CatalogObject& changed) {
   return database_->Transact([&]() -> Status {
-    if (TRY(Get(changed.kind, name)).location != changed.location) {
+    const CatalogObject held = TRY(Get(changed.kind, name));
+    if (held.is_file_table() && !changed.view) {
+      // CONVERT TO DELTA gives it a folder.
+      TRY(CheckFolder(changed));
+    } else if (held.location != changed.location) {
       return Fail("CONCURRENT_QUERY", "Another process has just replaced {}. Try again.", SpellName(name));
     }
     TRY(CheckContainer(ParentOf(changed.name)));
@@ -250,6 +280,7 @@ Status Catalog::Update(const FullName& name, const CatalogObject& changed) {
     const std::vector<std::string> names = {std::string(KindName(changed.kind)), NameKey(name), NameKey(changed.name)};
     for (const char* change :
          {"UPDATE grants SET object = ?3 WHERE kind = ?1 AND object = ?2",
+          "UPDATE attributes SET object = ?3 WHERE kind = ?1 AND object = ?2",
           "UPDATE OR REPLACE lineage SET target = ?3 WHERE ?1 = 'table' AND target = ?2",
           "UPDATE OR REPLACE lineage SET source = ?3 WHERE source_type = upper(?1) AND source = ?2"})
       TRY(database_->Run(change, names));
@@ -263,10 +294,10 @@ Result<std::vector<CatalogObject>> Catalog::Contents(ObjectKind kind, const Full
   return Select("parent = ?1 OR (parent > ?1 || '.' AND parent < ?1 || '/')", {Join(name, ".")});
 }
 
-// The next object of that name starts with no grant and no lineage.
+// The next object of that name starts with no grant, no tag and no lineage.
 Status Catalog::ForgetName(const CatalogObject& object) {
   TRY(database_->Run(kDeleteObject, RowKey(object.kind, object.name)));
-  for (const char* rows : {"grants WHERE kind = ?1 AND object = ?2",
+  for (const char* rows : {"grants WHERE kind = ?1 AND object = ?2", "attributes WHERE kind = ?1 AND object = ?2",
                            "lineage WHERE (?1 = 'table' AND target = ?2) OR (source_type = upper(?1) AND source = ?2)"})
     TRY(database_->Run(Format("DELETE FROM {}", rows), {std::string(KindName(object.kind)), NameKey(object.name)}));
   return {};
@@ -290,8 +321,7 @@ Result<bool> Catalog::Drop(ObjectKind kind, const FullName& name, bool cascade, 
     std::vector<CatalogObject> users;
     if (kind == ObjectKind::kCredential) users = TRY(Select("kind = 'external location' AND credential = ?", name));
     if (kind == ObjectKind::kLocation)
-      users = TRY(Select("external AND kind IN ('table', 'volume') AND instr(location || '/', ? || '/') = 1",
-                         {target->location}));
+      users = TRY(Select("kind != 'external location' AND instr(location || '/', ? || '/') = 1", {target->location}));
     if (!users.empty()) {
       return Fail("DEPENDENT_OBJECTS_EXIST", "The {} {} needs the {} {}. Drop that first.", KindName(users[0].kind),
                   SpellName(users[0].name), KindName(kind), SpellName(name));

@@ -48,9 +48,9 @@ struct ViewDefinition {
 struct CatalogObject {
   ObjectKind kind = ObjectKind::kCatalog;
   FullName name;
-  /// The folder of a table or volume.
+  /// The folder of a table or volume. Of a catalog or schema, where its managed ones lie, if not in the warehouse.
   std::string location;
-  /// The user chose the folder, and DROP leaves it alone.
+  /// The user chose the folder, and DROP leaves it alone. With `view`, it is a file table.
   bool external = false;
   /// A table's comment is in its Delta log instead.
   std::string comment;
@@ -62,7 +62,13 @@ struct CatalogObject {
   std::string credential;
   /// Of a location's file events.
   std::string queue;
+
+  /// A table over a folder of CSV or other files. It is kept as a view that calls read_files.
+  [[nodiscard]] bool is_file_table() const { return view && external; }
 };
+
+/// In the location of a catalog or schema, it holds the managed tables and volumes. Listings pass over such a name.
+inline constexpr std::string_view kManagedFolder = "_lakeload";
 
 /// How long a dropped managed table or volume is kept.
 inline constexpr int64_t kDroppedRetentionDays = 7;
@@ -104,7 +110,8 @@ class Catalog {
   /// unless it has one from NewManagedFolder.
   /// `prepare` fills the folder before the name appears, while other processes' changes wait.
   Result<bool> Create(CatalogObject object, const std::function<Status(const std::string& location)>& prepare = {});
-  [[nodiscard]] std::string NewManagedFolder(ObjectKind kind) const;
+  /// For a table or volume of this name: in the location of its schema, else of its catalog, else in the warehouse.
+  Result<std::string> NewManagedFolder(ObjectKind kind, const FullName& name);
   /// Gives an object its new name, comment or view definition.
   Status Update(const FullName& name, const CatalogObject& changed);
   /// Removes the object and, with `cascade`, all in it. False if there is none. Managed tables and volumes are kept
@@ -120,7 +127,7 @@ class Catalog {
   /// for those being filled.
   Status EmptyTrash(const std::function<bool(const std::string& location)>& is_being_filled = {});
 
-  /// The tables and volumes whose folders their users chose.
+  /// The tables and volumes whose folders lie outside the warehouse's own, with those that are kept after a DROP.
   Result<std::vector<CatalogObject>> ExternalObjects();
   /// The table or volume whose folder holds this canonical path, if there is one.
   Result<std::vector<CatalogObject>> Holding(const std::string& path);
@@ -141,6 +148,7 @@ class Catalog {
   [[nodiscard]] std::string ExpiryMillis() const;
   Result<std::vector<CatalogObject>> Contents(ObjectKind kind, const FullName& name);
   Status Insert(const CatalogObject& object);
+  Status CheckFolder(const CatalogObject& object);
   Status CheckContainer(const FullName& name);
   Status SetUp();
   Status CheckNewLocation(const CatalogObject& location);

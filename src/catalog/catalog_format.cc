@@ -8,7 +8,7 @@
 namespace lakeload {
 namespace {
 
-constexpr int64_t kFormatVersion = 3;
+constexpr int64_t kFormatVersion = 4;
 
 // `parent` is a full name with dots between its parts, which hold none. `location` is relative to the warehouse where
 // the folder is managed. The trash holds the managed folders of dropped objects until they are deleted, so that a kill
@@ -51,6 +51,11 @@ constexpr std::array kUndrop = {
     "CREATE TABLE dropped_grants (id TEXT, principal TEXT, privilege TEXT, "
     "PRIMARY KEY (id, principal, privilege)) STRICT"};
 
+// From version 3 to 4. The attributes of a dropped object have the kind `dropped`, and its id for a name.
+constexpr std::string_view kAttributes =
+    "CREATE TABLE attributes (kind TEXT, object TEXT, column_name TEXT, type TEXT, key TEXT, value TEXT NOT NULL, "
+    "PRIMARY KEY (kind, object, column_name, type, key)) STRICT";
+
 }  // namespace
 
 Status Catalog::SetUp() {
@@ -66,7 +71,10 @@ Status Catalog::SetUp() {
       if (found < 2) {
         for (const std::string_view change : kGovernance) TRY(database_->Run(change));
       }
-      for (const std::string_view change : kUndrop) TRY(database_->Run(change));
+      if (found < 3) {
+        for (const std::string_view change : kUndrop) TRY(database_->Run(change));
+      }
+      TRY(database_->Run(kAttributes));
       TRY(database_->Run(Format("PRAGMA user_version = {}", kFormatVersion)));
       return found == 0 ? Insert({.kind = ObjectKind::kCatalog, .name = {"main"}}) : Status();
     }));

@@ -20,12 +20,15 @@ Status Catalog::KeepDropped(const CatalogObject& object) {
   TRY(database_->Run(
       "INSERT INTO dropped_grants SELECT ?, principal, privilege FROM grants WHERE kind = ? AND object = ?",
       {id, kind, NameKey(object.name)}));
+  TRY(database_->Run("UPDATE attributes SET kind = 'dropped', object = ? WHERE kind = ? AND object = ?",
+                     {id, kind, NameKey(object.name)}));
   return {};
 }
 
 Status Catalog::ForgetDropped(const std::string& id) {
   TRY(database_->Run("DELETE FROM dropped WHERE id = ?", {id}));
   TRY(database_->Run("DELETE FROM dropped_grants WHERE id = ?", {id}));
+  TRY(database_->Run("DELETE FROM attributes WHERE kind = 'dropped' AND object = ?", {id}));
   return {};
 }
 
@@ -60,6 +63,8 @@ Result<bool> Catalog::Undrop(const DroppedObject& dropped) {
     TRY(database_->Run(
         "INSERT OR IGNORE INTO grants SELECT ?, ?, principal, privilege FROM dropped_grants WHERE id = ?",
         {std::string(KindName(object.kind)), NameKey(object.name), dropped.id}));
+    TRY(database_->Run("UPDATE attributes SET kind = ?, object = ? WHERE kind = 'dropped' AND object = ?",
+                       {std::string(KindName(object.kind)), NameKey(object.name), dropped.id}));
     restored = true;
     return ForgetDropped(dropped.id);
   }));

@@ -135,7 +135,7 @@ void Resolver::Follow(const Resolver& other) {
 Result<std::optional<std::string>> Resolver::BareName(const QualifiedName& name) const {
   if (name.parts.size() == 2 && EqualsIgnoreCase(name.parts[0], "global_temp")) {
     // They are temporary views too, whose names start so.
-    const std::string global = "global_temp__" + ToLower(name.parts[1]);
+    const std::string global = std::string(kGlobalViewPrefix) + ToLower(name.parts[1]);
     if (temporary_views_->contains(global)) return global;
   }
   // In a stored query, LIVE.name is how pipelines spell one of their own.
@@ -213,6 +213,12 @@ Result<ResolvedTable> Resolver::ResolveTable(const QualifiedName& name, Use use)
     return ResolvedTable{std::move(path.path), SpellName({"delta", path.shown})};
   }
   if (const std::optional<ViewDefinition> view = TRY(FindView(name))) {
+    if (view->name.size() > 1 && TRY(Lookup(ObjectKind::kTable, view->name)).is_file_table()) {
+      return Fail(
+          "UNSUPPORTED_FEATURE.TABLE_OPERATION",
+          "{} only reads a folder of files, and this needs a Delta table. CREATE TABLE ... AS SELECT makes one.",
+          SpellName(view->name));
+    }
     return Fail("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "{} is a view, and this needs a table.", SpellName(view->name));
   }
   CatalogObject table = TRY(Lookup(ObjectKind::kTable, TRY(Qualify(ObjectKind::kTable, name))));

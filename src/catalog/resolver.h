@@ -77,6 +77,9 @@ struct LocalNames {
 /// How the names of a pipeline's private tables and of its event log start. SHOW TABLES leaves them out.
 inline constexpr std::string_view kHiddenTablePrefix = "__lakeload_";
 
+/// A global temporary view is a temporary view whose name starts so. Users write global_temp.name.
+inline constexpr std::string_view kGlobalViewPrefix = "global_temp__";
+
 /// A pipeline's table has the name of that event log in this property.
 inline constexpr auto kEventLogProperty = "lakeload.definition.eventLog";
 

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "delta/change_feed.h"
+#include "delta/clustering.h"
 #include "delta/feature_upkeep.h"
 #include "delta/features.h"
 #include "delta/log/checkpoint.h"
@@ -49,6 +50,7 @@ Status SetMetadata(Metadata metadata, const Snapshot* base, bool is_restore, Act
   Protocol protocol =
       TRY(RequiredProtocol(schema, metadata.configuration, base != nullptr ? base->protocol() : Protocol()));
   if (base == nullptr || protocol != base->protocol()) actions.protocol = std::move(protocol);
+  if (metadata.configuration.contains(kClusteringProperty)) actions.domains.push_back(TRY(ClusteringDomain(metadata)));
   std::erase_if(metadata.configuration, [](const auto& property) { return IsProtocolRequest(property.first); });
   actions.metadata = std::move(metadata);
   return {};

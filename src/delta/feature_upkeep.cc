@@ -48,13 +48,10 @@ Status CheckDataStillFits(const Snapshot& base, const Properties& properties) {
 // Values that were given out stay used, even if a RESTORE takes their rows away.
 Status KeepHighWaterMarks(const Schema& before, Metadata& metadata) {
   Schema schema = TRY(SchemaFromJson(metadata.schema_json));
-  const auto physical_name = [](const Field& field) {
-    return MetadataText(field, "delta.columnMapping.physicalName").value_or(field.name);
-  };
   for (const Field& old : before) {
     const std::optional<int64_t> mark = IdentityOf(old).value_or(Identity()).high_water_mark;
     if (!mark) continue;
-    const auto field = std::ranges::find(schema, physical_name(old), physical_name);
+    const auto field = std::ranges::find(schema, PhysicalName(old), PhysicalName);
     if (field == schema.end() || !IdentityOf(*field)) continue;
     SetHighWaterMark(*field, *mark);
     metadata.schema_json = SchemaToJson(schema);

@@ -7,8 +7,10 @@
 #include <set>
 
 #include "base/text.h"
+#include "delta/clustering.h"
 #include "delta/properties.h"
 #include "delta/schema/column_mapping.h"
+#include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
 
@@ -124,6 +126,11 @@ std::vector<std::string> NeededFeatures(const Schema& schema, const Properties& 
     names.emplace_back("timestampNtz");
   }
   if (std::ranges::any_of(schema, [](const Field& field) { return !field.nullable; })) names.emplace_back("invariants");
+  for (const Field& column : schema) {
+    if (GenerationOf(column)) names.emplace_back("generatedColumns");
+    if (IdentityOf(column)) names.emplace_back("identityColumns");
+  }
+  if (properties.contains(kClusteringProperty)) names.emplace_back("clustering");
   for (const Switch& property : kSupportedProperties) {
     if (IsOn(property, properties)) names.emplace_back(property.feature);
   }
@@ -183,9 +190,11 @@ Result<Protocol> RequiredProtocol(const Schema& schema, const Properties& proper
   for (const std::string& name : NeededFeatures(schema, properties)) {
     if (names.contains(name + "-preview")) continue;
     const Feature* feature = FindFeature(name);
-    if (feature == nullptr || !feature->can_be_asked_for) return CannotWrite(name, "asked for by a property");
+    const bool has_cluster_by = name == "clustering" && properties.contains(kClusteringProperty);
+    if (feature == nullptr || (!feature->can_be_asked_for && !has_cluster_by))
+      return CannotWrite(name, "asked for by a property");
     names.emplace(feature->name);
-    if (feature->name == "rowTracking") names.emplace("domainMetadata");
+    if (feature->name == "rowTracking" || has_cluster_by) names.emplace("domainMetadata");
     reader = std::max<int64_t>(reader, feature->reader);
     writer = std::max<int64_t>(writer, feature->writer);
   }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/text.h"
+#include "delta/clustering.h"
 #include "types/calendar.h"
 #include "types/text/quantity_text.h"
 
@@ -141,7 +142,8 @@ Result<Properties> NormalizeProperties(const Properties& properties) {
 }
 
 bool IsProtocolRequest(std::string_view key) {
-  return key.starts_with(kFeaturePrefix) || key == "delta.minReaderVersion" || key == "delta.minWriterVersion";
+  return key.starts_with(kFeaturePrefix) || key == "delta.minReaderVersion" || key == "delta.minWriterVersion" ||
+         key == kClusteringProperty;
 }
 
 std::optional<bool> BooleanProperty(const Properties& properties, const std::string& key) {

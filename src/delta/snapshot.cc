@@ -210,6 +210,9 @@ Snapshot Snapshot::WithSchema(Schema schema) const {
 Result<Snapshot> Snapshot::WithMetadata(Metadata metadata) const {
   auto state = std::make_shared<State>(*state_);
   state->schema = TRY(SchemaFromJson(metadata.schema_json));
+  // Column mapping counts only where the protocol has it.
+  if (MappingOf(metadata.configuration) != MappingOf(this->metadata().configuration))
+    state->protocol = TRY(RequiredProtocol(state->schema, metadata.configuration, protocol()));
   state->metadata = std::move(metadata);
   return Snapshot(std::move(state));
 }

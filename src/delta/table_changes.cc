@@ -1,10 +1,9 @@
 #include "delta/table_changes.h"
 
-#include <algorithm>
-
 #include "base/random.h"
+#include "delta/clustering.h"
 #include "delta/data_files.h"
-#include "delta/features.h"
+#include "delta/log/log_segment.h"
 #include "delta/properties.h"
 #include "delta/schema/column_mapping.h"
 #include "delta/schema/schema_json.h"
@@ -21,14 +20,23 @@ Properties HistoryParameters(const Metadata& metadata, bool is_managed) {
   return parameters;
 }
 
-Result<Changes> Definition(std::string operation, const TableDefinition& definition, std::vector<AddFile> files,
+// `replaced` is null for version 0.
+Result<Changes> Definition(const Snapshot* replaced, const TableDefinition& definition, std::vector<AddFile> files,
                            Clock& clock) {
   Metadata metadata = TRY(MetadataOf(definition, clock));
-  return Changes{.operation = std::move(operation) + (definition.selected_rows ? " AS SELECT" : ""),
-                 .parameters = HistoryParameters(metadata, definition.is_managed),
-                 .metrics = definition.selected_rows ? WriteMetrics(files, *definition.selected_rows) : Properties(),
-                 .adds = std::move(files),
-                 .metadata = std::move(metadata)};
+  Changes changes{.operation = Format("CREATE{} TABLE{}", replaced != nullptr ? " OR REPLACE" : "",
+                                      definition.selected_rows ? " AS SELECT" : ""),
+                  .parameters = HistoryParameters(metadata, definition.is_managed),
+                  .metrics = definition.selected_rows ? WriteMetrics(files, *definition.selected_rows) : Properties(),
+                  .adds = std::move(files),
+                  .metadata = std::move(metadata)};
+  if (const std::optional<TableImport>& imported = definition.imported) {
+    changes.operation = imported->operation;
+    changes.parameters = imported->parameters;
+    changes.metrics = imported->metrics;
+    if (imported->write_ledger) changes.txns = TRY(imported->write_ledger(replaced, changes.metadata->id));
+  }
+  return changes;
 }
 
 }  // namespace
@@ -45,6 +53,7 @@ Result<Metadata> MetadataOf(const TableDefinition& definition, Clock& clock) {
   for (const std::string& name : definition.partition_columns) {
     metadata.partition_columns.push_back(schema[FindField(schema, name).value()].name);
   }
+  if (metadata.configuration.contains(kClusteringProperty)) TRY(ClusteringDomain(metadata));
   return WithMappedColumns(std::move(metadata));
 }
 
@@ -56,18 +65,19 @@ Properties WriteMetrics(std::span<const AddFile> files, int64_t rows) {
 
 Result<bool> CreateTable(Env env, const std::string& location, const TableDefinition& definition,
                          std::vector<AddFile> files) {
-  const Changes changes = TRY(Definition("CREATE TABLE", definition, std::move(files), env.clock));
+  // No load history is written for a commit that cannot land.
+  if (definition.imported && TRY(FindLogSegment(env.storage, location, std::nullopt))) return false;
+  const Changes changes = TRY(Definition(nullptr, definition, std::move(files), env.clock));
   const CommitOutcome outcome = TRY(TryFirstCommit(env, location, changes));
   if (outcome == CommitOutcome::kUnknown) return UnknownOutcomeFailure(location, 0);
   return outcome == CommitOutcome::kCommitted;
 }
 
 Result<Changes> ReplacementOf(const Snapshot& table, const TableDefinition& definition, std::vector<AddFile> files) {
-  if (std::ranges::contains(TableFeatures(table.protocol()), "clustering")) {
-    return Fail("DELTA_UNSUPPORTED_FEATURES_FOR_WRITE",
-                "Lakeload cannot replace a table that uses clustering. Use INSERT OVERWRITE, or drop the table.");
-  }
-  Changes changes = TRY(Definition("CREATE OR REPLACE TABLE", definition, std::move(files), table.env().clock));
+  Changes changes = TRY(Definition(&table, definition, std::move(files), table.env().clock));
+  // The domain would outlast the columns that it names.
+  if (HasClusteringFeature(table.protocol()))
+    changes.metadata->configuration.emplace(kClusteringProperty, ClusteringToJson({}));
   changes.removes = TRY(RemoveAllFiles(table));
   return changes;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,6 +9,16 @@
 #include "delta/commit.h"
 
 namespace lakeload {
+
+/// How CLONE or CONVERT came by a new table's files.
+struct TableImport {
+  /// These three are for the history.
+  std::string operation;
+  Properties parameters;
+  Properties metrics;
+  /// Writes the load history that comes with the files, for the table with this id. `replaced` is null for version 0.
+  std::function<Result<std::vector<Txn>>(const Snapshot* replaced, const std::string& table_id)> write_ledger;
+};
 
 struct TableDefinition {
   /// May be empty. Includes the partition columns.
@@ -20,6 +31,7 @@ struct TableDefinition {
   bool is_managed = false;
   /// Likewise: how many rows an AS SELECT gave.
   std::optional<int64_t> selected_rows;
+  std::optional<TableImport> imported;
 };
 
 /// Validates the definition. The table gets a new id.

@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include "delta/log/log_segment.h"
+#include "ledger/clone.h"
 #include "ledger/load_index.h"
 #include "ledger/rejects.h"
 #include "ledger/restore.h"
@@ -56,6 +57,10 @@ Result<Ledger> Ledger::Open(const Snapshot& table) {
   if (is_replaced) {
     if (starts_empty) {
       manifest = {.restored_at = manifest.restored_at, .adopted = manifest.adopted};
+    } else if (ledger.StateOf(kDoubtfulCloneState).contains(table.metadata().id)) {
+      ledger.doubt_ = Fail(kHistoryUnknown, "The table at {} is a clone of one whose loaded files were not known. {}",
+                           location, kForceOrMark)
+                          .error();
     } else if (!manifest.segments.empty() || manifest.sources != "{}") {
       ledger.doubt_ = Fail(kHistoryUnknown,
                            "Another engine replaced the table at {}, so it may lack the rows of files that were "

@@ -36,7 +36,7 @@ struct LoadIndex::Digests {
   absl::flat_hash_map<Digest, int64_t> loads;
   // Of archives and workbooks, whose newest entry says what is loaded.
   struct PartsLoad {
-    int64_t version = -1;
+    int64_t version = INT64_MIN;
     // Nothing if the loader may select other parts.
     std::optional<int64_t> time;
   };

@@ -138,15 +138,25 @@ Status CheckDescriptions(const Snapshot& table, const Manifest& manifest) {
   return {};
 }
 
+std::string ManifestName(int64_t id) { return Format("m-{}.json", id); }
+
+Result<Txn> PutManifest(Storage& storage, const std::string& location, int64_t version, const Manifest& manifest) {
+  const std::string text = WithChecksum(ToJson(manifest).dump() + '\n', "{");
+  for (int draw = 0; draw < kMaxDraws; ++draw) {
+    const int64_t id = (version << kRandomBits) | static_cast<int64_t>(RandomBits() >> (64 - kRandomBits));
+    if (TRY(storage.PutIfAbsent(LedgerPath(location, ManifestName(id)), text)) == PutOutcome::kCreated)
+      return Txn{kAppId, id, kNeverExpires};
+  }
+  return Fail("IO_ERROR", "Cannot write the load history in {}. Nothing was committed.", LedgerPath(location, ""));
+}
+
 }  // namespace
 
 std::string LedgerPath(const std::string& table_location, std::string_view name) {
   return JoinPath(JoinPath(table_location, kLedgerFolder), name);
 }
 
-std::string ManifestPath(const Snapshot& table, int64_t id) {
-  return LedgerPath(table.location(), Format("m-{}.json", id));
-}
+std::string ManifestPath(const Snapshot& table, int64_t id) { return LedgerPath(table.location(), ManifestName(id)); }
 
 Failure CorruptLedgerFile(const std::string& path, std::string_view why) {
   return Fail(kCorruptLedger, "{}, a part of the table's load history, is damaged: {}. {}.", path, why, kRemedy);
@@ -196,15 +206,11 @@ Status CheckSegmentsExist(const Snapshot& table, const Manifest& manifest) {
 Result<Txn> WriteManifest(const Snapshot& base, Manifest manifest) {
   manifest.previous = CurrentManifestId(base);
   if (manifest.previous && VersionOfManifest(*manifest.previous) > base.version()) manifest.previous.reset();
-  const std::string text = WithChecksum(ToJson(manifest).dump() + '\n', "{");
-  for (int draw = 0; draw < kMaxDraws; ++draw) {
-    const int64_t id = ((base.version() + 1) << kRandomBits) | static_cast<int64_t>(RandomBits() >> (64 - kRandomBits));
-    if (TRY(base.env().storage.PutIfAbsent(ManifestPath(base, id), text)) == PutOutcome::kCreated) {
-      return Txn{kAppId, id, kNeverExpires};
-    }
-  }
-  return Fail("IO_ERROR", "Cannot write the load history in {}. Nothing was committed.",
-              LedgerPath(base.location(), ""));
+  return PutManifest(base.env().storage, base.location(), base.version() + 1, manifest);
+}
+
+Result<Txn> WriteFirstManifest(Storage& storage, const std::string& table_location, const Manifest& manifest) {
+  return PutManifest(storage, table_location, 0, manifest);
 }
 
 }  // namespace lakeload

@@ -73,5 +73,7 @@ Result<Manifest> ReadManifest(const Snapshot& table, int64_t id);
 Status CheckSegmentsExist(const Snapshot& table, const Manifest& manifest);
 /// Writes the manifest for the commit after `base`, and returns the action that points to it.
 Result<Txn> WriteManifest(const Snapshot& base, Manifest manifest);
+/// The same for version 0.
+Result<Txn> WriteFirstManifest(Storage& storage, const std::string& table_location, const Manifest& manifest);
 
 }  // namespace lakeload

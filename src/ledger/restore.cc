@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "delta/clustering.h"
 #include "delta/data_files.h"
 #include "delta/deletion_vector.h"
 #include "delta/features.h"
@@ -98,7 +99,7 @@ Result<std::vector<int64_t>> PossibleTargets(const Snapshot& table, const Histor
 
 // Each load extends one ledger, so two that end in the same load hold the same loads.
 int64_t NewestLoad(const Manifest& manifest) {
-  int64_t newest = -1;
+  int64_t newest = INT64_MIN;
   for (const Segment& segment : manifest.segments) {
     if (!segment.marked) newest = std::max(newest, segment.version);
   }
@@ -232,6 +233,10 @@ Result<Changes> RestorationOf(const Snapshot& table, const Snapshot& target) {
   for (const auto& [key, file] : surplus) changes.removes.push_back(MakeRemoveFile(file, env.clock.NowMillis()));
   if (!changes.removes.empty()) TRY(CheckRemovable(table, changes.operation));
   if (target.metadata() != table.metadata()) changes.metadata = target.metadata();
+  if (const std::vector<ColumnPath> clustering = TRY(ClusteringOf(target)); clustering != TRY(ClusteringOf(table))) {
+    changes.metadata = target.metadata();
+    changes.metadata->configuration[kClusteringProperty] = ClusteringToJson(clustering);
+  }
   if (const std::optional<Txn> pointer = TRY(RestoreLedger(table, target))) changes.txns.push_back(*pointer);
   return changes;
 }

@@ -106,6 +106,7 @@ void Describe(const LedgerEntry& entry, Segment& segment) {
     segment.min_key = entry.key;
     segment.min_modified_micros = segment.max_modified_micros = entry.modified_micros;
     segment.marked = entry.marked;
+    segment.version = entry.version;
   }
   segment.max_key = entry.key;
   segment.min_modified_micros = std::min(segment.min_modified_micros, entry.modified_micros);
@@ -249,7 +250,10 @@ Result<bool> LedgerCursor::NextFile() {
 }
 
 SegmentWriter::SegmentWriter(const Snapshot& table, bool with_versions)
-    : table_(table), with_versions_(with_versions) {}
+    : SegmentWriter(table.env().storage, table.location(), with_versions) {}
+
+SegmentWriter::SegmentWriter(Storage& storage, std::string table_location, bool with_versions)
+    : storage_(storage), location_(std::move(table_location)), with_versions_(with_versions) {}
 
 SegmentWriter::~SegmentWriter() = default;
 
@@ -271,7 +275,7 @@ Status SegmentWriter::Add(const LedgerEntry& entry) {
 Status SegmentWriter::Flush() {
   if (!writer_) {
     segment_.name = "s-" + NewUuid() + ".parquet";
-    auto file = TRY(table_.env().storage.Create(LedgerPath(table_.location(), segment_.name)));
+    auto file = TRY(storage_.Create(LedgerPath(location_, segment_.name)));
     writer_ = TRY(
         ParquetWriter::Open(std::make_unique<ChecksummedOutput>(std::move(file), segment_.checksum), SegmentSchema()));
   }
@@ -283,6 +287,18 @@ Result<std::optional<Segment>> SegmentWriter::Finish() {
   TRY(Flush());
   TRY(writer_->Finish());
   return segment_;
+}
+
+Result<Segment> RewriteSegment(const Snapshot& table, const Segment& segment, const std::string& location,
+                               const std::function<void(LedgerEntry&)>& edit) {
+  SegmentWriter writer(table.env().storage, location, /*with_versions=*/true);
+  for (SegmentCursor cursor = TRY(SegmentCursor::Open(table, segment)); !cursor.at_end();) {
+    LedgerEntry entry = cursor.entry();
+    edit(entry);
+    TRY(writer.Add(entry));
+    TRY(cursor.Advance());
+  }
+  return TRY(writer.Finish()).value_or(Segment());
 }
 
 Result<std::vector<Segment>> CompactSegments(const Snapshot& table, const std::vector<Segment>& segments) {

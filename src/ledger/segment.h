@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -75,6 +76,7 @@ class SegmentWriter {
  public:
   /// The version of new entries is left open.
   SegmentWriter(const Snapshot& table, bool with_versions);
+  SegmentWriter(Storage& storage, std::string table_location, bool with_versions);
   ~SegmentWriter();
 
   Status Add(const LedgerEntry& entry);
@@ -84,12 +86,17 @@ class SegmentWriter {
  private:
   Status Flush();
 
-  const Snapshot& table_;
+  Storage& storage_;
+  std::string location_;
   bool with_versions_;
   Segment segment_;
   std::unique_ptr<ParquetWriter> writer_;
   std::vector<Row> rows_;
 };
+
+/// Writes a segment of `table` again, with each entry edited, into the ledger of the table at `location`.
+Result<Segment> RewriteSegment(const Snapshot& table, const Segment& segment, const std::string& location,
+                               const std::function<void(LedgerEntry&)>& edit);
 
 /// Merges committed segments of about the same size, so that their number grows with the logarithm of the entries.
 Result<std::vector<Segment>> CompactSegments(const Snapshot& table, const std::vector<Segment>& segments);

@@ -20,9 +20,43 @@ struct CreateStatement {
   ObjectKind kind = ObjectKind::kCatalog;
   QualifiedName name;
   bool if_not_exists = false;
-  /// Given exactly for an external volume.
+  /// An external volume's folder, or where a catalog or schema keeps its managed tables and volumes.
   std::optional<StringLiteral> location;
   std::string comment;
+  /// WITH DBPROPERTIES.
+  std::vector<SqlOption> properties;
+};
+
+/// A CHECK, which writes must meet, or a key, which only informs.
+struct TableConstraint {
+  enum class Kind : uint8_t { kCheck, kPrimaryKey, kUnique, kForeignKey };
+
+  Kind kind = Kind::kCheck;
+  /// Empty if the statement gives none. Its span is then that of the constraint.
+  Identifier name;
+  std::vector<Identifier> columns;
+  /// Of a foreign key. Without columns, it refers to the primary key.
+  QualifiedName parent;
+  std::vector<Identifier> parent_columns;
+  /// RELY.
+  bool is_relied_on = false;
+  /// Of a CHECK.
+  std::string condition_sql;
+};
+
+/// CLUSTER BY. NONE and AUTO have no columns.
+struct Clustering {
+  std::vector<QualifiedName> columns;
+  bool is_automatic = false;
+  SourceSpan span;
+};
+
+/// What a new table takes its columns from, and perhaps its rows.
+struct TableOrigin {
+  enum class Kind : uint8_t { kLike, kDeepClone, kShallowClone };
+
+  Kind kind = Kind::kLike;
+  Relation::Table table;
 };
 
 struct CreateTableStatement {
@@ -37,6 +71,17 @@ struct CreateTableStatement {
   std::vector<SqlOption> properties;
   /// After AS, in place of the columns.
   QueryPtr query;
+  std::vector<TableConstraint> constraints;
+  std::optional<Clustering> clustering;
+  std::optional<TableOrigin> origin;
+  /// After USING, unless it is DELTA.
+  std::optional<Identifier> format;
+  /// OPTIONS, without `path`, which is the location.
+  std::vector<SqlOption> options;
+  /// CONVERT TO DELTA. `name` is then that of the Parquet files, and `columns` are the partition columns.
+  bool converts = false;
+  /// False for NO STATISTICS.
+  bool collects_statistics = true;
 };
 
 /// A table that its own query fills.
@@ -106,6 +151,9 @@ struct CreateViewStatement {
   std::string sql;
   /// In this one, each parameter has given way to its value.
   std::string bound_sql;
+  /// CREATE TABLE ... USING CSV and the like, whose query is a call of read_files.
+  bool is_file_table = false;
+  std::vector<SqlOption> properties;
 };
 
 /// FIRST, or AFTER a column.
@@ -133,13 +181,20 @@ struct AlterTableStatement {
     /// Holds the new type, and in its metadata the length of a CHAR or VARCHAR.
     std::optional<Field> retyped;
   };
-  struct AddConstraint {
-    Identifier name;
-    Expr condition;
-    std::string sql;
+  struct RenameColumn {
+    QualifiedName path;
+    Identifier new_name;
+  };
+  struct DropColumns {
+    std::vector<QualifiedName> paths;
+    bool if_exists = false;
+  };
+  struct SyncIdentity {
+    QualifiedName column;
   };
   struct DropConstraint {
-    Identifier name;
+    /// Its name or, without one, its kind and columns.
+    TableConstraint wanted;
     bool if_exists = false;
   };
   struct SetProperties {
@@ -149,7 +204,8 @@ struct AlterTableStatement {
     std::vector<StringLiteral> keys;
     bool if_exists = false;
   };
-  using Change = std::variant<AddColumns, ChangeColumn, AddConstraint, DropConstraint, SetProperties, UnsetProperties>;
+  using Change = std::variant<AddColumns, ChangeColumn, RenameColumn, DropColumns, SyncIdentity, TableConstraint,
+                              DropConstraint, Clustering, SetProperties, UnsetProperties>;
 
   QualifiedName table;
   Change change;
@@ -176,6 +232,8 @@ struct OptimizeStatement {
   QualifiedName table;
   std::optional<Expr> where;
   std::vector<QualifiedName> zorder_by;
+  /// Also clusters the files that have been clustered before.
+  bool is_full = false;
 };
 
 struct VacuumStatement {

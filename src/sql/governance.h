@@ -61,13 +61,21 @@ struct GovernanceStatement {
   };
   /// SHOW or, with a name, DESCRIBE of locations, credentials or connections.
   struct Show {};
+  /// Sets or unsets tags, or the properties of a catalog, schema or view.
+  struct ChangeAttributes {
+    bool are_tags = true;
+    /// Of a table's column, rather than of the table.
+    std::optional<Identifier> column;
+    std::vector<SqlOption> set;
+    std::vector<StringLiteral> unset;
+  };
 
   ObjectKind kind = ObjectKind::kTable;
   QualifiedName name;
   /// IF EXISTS or IF NOT EXISTS.
   bool is_tolerant = false;
   std::variant<Grant, ShowGrants, SetOwner, ChangePrincipal, ShowPrincipals, SetCredential, SetConnection,
-               CreateLocation, Show>
+               CreateLocation, Show, ChangeAttributes>
       form;
 };
 

@@ -37,6 +37,18 @@ Result<ArrayPtr> IdentitySequence::Fill(const ArrayPtr& given) {
   return FromArrow(builder.Finish());
 }
 
+Status IdentitySequence::SkipPast(const arrow::Array& values) {
+  const auto is_past = [&](int64_t one, int64_t other) { return identity_.step > 0 ? one > other : one < other; };
+  for (const std::optional<int64_t> value : static_cast<const arrow::Int64Array&>(values)) {
+    const std::optional<int64_t> mark = last_ ? last_ : identity_.high_water_mark;
+    if (!value || is_past(identity_.start, *value) || (mark && !is_past(*value, *mark))) continue;
+    last_ = value;
+    // Spark adds the step to the mark, so that has to lie on a step.
+    if (identity_.step == 0 || (Int128{*value} - identity_.start) % identity_.step != 0) TRY(Reserve(1));
+  }
+  return {};
+}
+
 Status IdentitySequence::Record(Metadata& metadata) const {
   const std::scoped_lock lock(mutex_);
   if (!last_) return {};

@@ -18,6 +18,8 @@ class IdentitySequence {
 
   /// With a new value for each NULL.
   Result<ArrayPtr> Fill(const ArrayPtr& given);
+  /// For SYNC IDENTITY: later values come after all of these.
+  Status SkipPast(const arrow::Array& values);
   /// Updates the column's high-water mark, if a value was given out.
   Status Record(Metadata& metadata) const;
 

@@ -14,6 +14,7 @@ Status CreateOrReplaceTable(Transaction& transaction, const TableDefinition& def
       return Fail(kTableMovedOn, "The table at {} has changed since it was read.", table.location());
     }
     Changes changes = TRY(ReplacementOf(table, definition, files));
+    if (!changes.txns.empty()) return changes;
     // An empty history does not depend on the old one, so this also works where that is damaged.
     Manifest manifest{.adopted = true};
     if (!files.empty()) manifest = TRY(Ledger::Open(table)).manifest();

@@ -88,6 +88,16 @@ MATRIX = {
     "CREATE TABLE c.s.n AS SELECT * FROM c.s.u": [*CREATE, READ_U],
     "CREATE TABLE c.s.n (id INT) LOCATION 'drop/n'": [*CREATE, "CREATE EXTERNAL TABLE ON EXTERNAL LOCATION l"],
     "CREATE TABLE delta.`drop/n` (id INT)": [READ_L, WRITE_L],
+    "CREATE TABLE c.s.n CLONE c.s.u": [*CREATE, READ_U],
+    "CREATE TABLE c.s.n LIKE c.s.u": [*CREATE, READ_U],
+    "CREATE TABLE c.s.n USING CSV LOCATION 'drop/in'": [*CREATE, READ_L],
+    "CREATE SCHEMA c.n MANAGED LOCATION 'drop/n'": [
+        USE[0],
+        "CREATE SCHEMA ON CATALOG c",
+        "CREATE MANAGED STORAGE ON EXTERNAL LOCATION l",
+    ],
+    "ALTER TABLE c.s.t SET TAGS ('a')": [*USE, "APPLY TAG ON TABLE c.s.t"],
+    "ALTER SCHEMA c.s SET DBPROPERTIES (a = 1)": [USE[0], "MANAGE ON SCHEMA c.s"],
     "CREATE VIEW c.s.n AS SELECT * FROM c.s.u": [*CREATE, READ_U],
     "CREATE VOLUME c.s.n": [*USE, "CREATE VOLUME ON SCHEMA c.s"],
     "CREATE EXTERNAL VOLUME c.s.n LOCATION 'drop/n'": [

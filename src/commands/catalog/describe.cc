@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "commands/catalog/file_tables.h"
+#include "commands/catalog/tags.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/tables/open_table.h"
@@ -10,6 +12,7 @@
 #include "delta/features.h"
 #include "delta/log/history.h"
 #include "delta/schema/schema_json.h"
+#include "plan/changes/table_keys.h"
 #include "sql/schedule.h"
 #include "sql/secret_text.h"
 #include "types/text/value_text.h"
@@ -47,9 +50,57 @@ void AppendObjectInformation(const std::optional<CatalogObject>& object, const T
   add("Database", object->name[1]);
   add("Table", object->name[2]);
   add("Created Time", ValueToText(object->created_millis * 1000, kTimestamp, zone));
-  const std::string_view type = object->view ? "VIEW" : Ownership(*object);
+  const std::string_view type = object->view && !object->is_file_table() ? "VIEW" : Ownership(*object);
   add("Type", ReplaceAll(kind ? KindWords(kind) : type, " ", "_"));
   if (!object->comment.empty()) add("Comment", object->comment);
+}
+
+// `[a=1,b=2]`.
+std::string InBrackets(const Properties& properties) {
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : properties) pairs.push_back(key + "=" + value);
+  return "[" + Join(pairs, ",") + "]";
+}
+
+Status AppendViewInformation(const OpenedView& view, const TimeZone& zone, std::vector<Row>& rows) {
+  AppendObjectInformation(view.object, zone, rows);
+  if (!view.object || !view.object->is_file_table()) {
+    rows.push_back({"View Text", view.definition.sql, ""});
+    return {};
+  }
+  const FileTable table = TRY(FileTableOf(view.definition));
+  rows.push_back({"Location", table.path, ""});
+  rows.push_back({"Provider", table.format, ""});
+  rows.push_back({"Storage Properties", InBrackets(ToAttributes(table.options)), ""});
+  return {};
+}
+
+// The partition columns or, without any, those of CLUSTER BY.
+Status AppendLayout(const Snapshot& table, std::vector<Row>& rows) {
+  std::vector<std::vector<std::string>> paths = TRY(ClusteringColumns(table));
+  const bool is_clustered = !paths.empty();
+  for (const std::string& name : table.metadata().partition_columns) paths.push_back({name});
+  if (paths.empty()) return {};
+  rows.push_back({is_clustered ? "# Clustering Information" : "# Partition Information", "", ""});
+  rows.push_back({"# col_name", "data_type", "comment"});
+  for (const std::vector<std::string>& path : paths) {
+    Field field{.type = DataType::Struct(table.schema())};
+    for (const std::string& name : path) {
+      const Schema children = field.type.children();
+      const std::optional<size_t> slot = FindField(children, name);
+      field = slot ? children[*slot] : Field{name};
+    }
+    if (path.size() > 1) field.name = Join(path, ".");
+    rows.push_back(ColumnRow(field));
+  }
+  return {};
+}
+
+Status AppendKeys(const Properties& properties, std::vector<Row>& rows) {
+  const std::vector<TableConstraint> keys = TRY(KeysOfTable(properties));
+  if (!keys.empty()) rows.insert(rows.end(), {{"", "", ""}, {"# Constraints", "", ""}});
+  for (const TableConstraint& key : keys) rows.push_back({key.name.text, ConstraintText(key), ""});
+  return {};
 }
 
 Status AppendTableInformation(const OpenedTable& table, const TimeZone& zone, std::vector<Row>& rows) {
@@ -59,11 +110,11 @@ Status AppendTableInformation(const OpenedTable& table, const TimeZone& zone, st
   if (const std::optional<std::string>& comment = table.snapshot.metadata().description) add("Comment", *comment);
   add("Location", table.location);
   add("Provider", "delta");
-  std::vector<std::string> properties;
-  for (const auto& [key, value] : ShownProperties(table.snapshot)) {
-    if (!IsReservedProperty(key)) properties.push_back(key + "=" + value);
-  }
-  add("Table Properties", "[" + Join(properties, ",") + "]");
+  Properties properties = ShownProperties(table.snapshot);
+  std::erase_if(properties, [](const auto& property) {
+    return IsReservedProperty(property.first) || property.first.starts_with(kKeyPrefix);
+  });
+  add("Table Properties", InBrackets(properties));
   if (!kind) return {};
   const CreateRefreshedStatement definition = TRY(ReadDefinition(table.snapshot.metadata(), table.shown)).statement;
   add("View Text", definition.query_sql);
@@ -77,6 +128,23 @@ Status AppendTableInformation(const OpenedTable& table, const TimeZone& zone, st
   for (const Expectation& expectation : definition.expectations)
     add("Expectation " + expectation.name.text, expectation.sql);
   return {};
+}
+
+// A catalog or a schema.
+Result<CommandResult> DescribeContainer(Catalog& catalog, const CatalogObject& object) {
+  const bool is_catalog = object.kind == ObjectKind::kCatalog;
+  CommandResult result{is_catalog ? TextColumns({"info_name", "info_value"})
+                                  : TextColumns({"database_description_item", "database_description_value"}),
+                       {{"Catalog Name", object.name[0]}}};
+  if (!is_catalog) result.rows.push_back({"Namespace Name", object.name[1]});
+  result.rows.push_back({"Comment", object.comment});
+  if (is_catalog) result.rows.push_back({"Catalog Type", "Regular"});
+  if (!object.location.empty()) result.rows.push_back({is_catalog ? "Storage Root" : "Location", object.location});
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : TRY(ReadAttributes(catalog, {object.kind, object.name}, AttributeKind::kProperty)))
+    pairs.push_back(Format("({},{})", key, value));
+  if (!pairs.empty()) result.rows.push_back({"Properties", Format("({})", Join(pairs, ", "))});
+  return result;
 }
 
 // Another engine, or an earlier Lakeload, may have committed a credential among a table's properties.
@@ -99,14 +167,7 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeObjectSta
   const CatalogObject object =
       TRY(context.source.At(statement.name.span, context.resolver.GetVisible(statement.kind, statement.name)));
   const FullName& name = object.name;
-  if (object.kind == ObjectKind::kCatalog) {
-    return CommandResult{TextColumns({"info_name", "info_value"}),
-                         {{"Catalog Name", name[0]}, {"Comment", object.comment}, {"Catalog Type", "Regular"}}};
-  }
-  if (object.kind == ObjectKind::kSchema) {
-    return CommandResult{TextColumns({"database_description_item", "database_description_value"}),
-                         {{"Catalog Name", name[0]}, {"Namespace Name", name[1]}, {"Comment", object.comment}}};
-  }
+  if (object.kind != ObjectKind::kVolume) return DescribeContainer(context.resolver.catalog(), object);
   return CommandResult{
       TextColumns({"name", "catalog", "database", "owner", "storage_location", "volume_type", "comment"}),
       {{name[2], name[0], name[1], object.owner, object.location, Ownership(object), object.comment}}};
@@ -116,21 +177,16 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeTableStat
   CommandResult result{TextColumns({"col_name", "data_type", "comment"})};
   if (const std::optional<OpenedView> view = TRY(OpenView(context, statement.table))) {
     for (const Field& column : view->columns) result.rows.push_back(ColumnRow(column));
-    if (!statement.extended) return result;
-    AppendObjectInformation(view->object, context.zone, result.rows);
-    result.rows.push_back({"View Text", view->definition.sql, ""});
+    if (statement.extended) TRY(AppendViewInformation(*view, context.zone, result.rows));
     return result;
   }
   const OpenedTable table = TRY(OpenTable(context, statement.table, Use::kDescribe));
   const Schema& schema = table.snapshot.schema();
   for (const Field& column : schema) result.rows.push_back(ColumnRow(column));
-  const std::vector<std::string>& partitions = table.snapshot.metadata().partition_columns;
-  if (!partitions.empty()) {
-    result.rows.push_back({"# Partition Information", "", ""});
-    result.rows.push_back({"# col_name", "data_type", "comment"});
-  }
-  for (const std::string& name : partitions) result.rows.push_back(ColumnRow(schema[FindField(schema, name).value()]));
-  if (statement.extended) TRY(AppendTableInformation(table, context.zone, result.rows));
+  TRY(AppendLayout(table.snapshot, result.rows));
+  if (!statement.extended) return result;
+  TRY(AppendTableInformation(table, context.zone, result.rows));
+  TRY(AppendKeys(table.snapshot.metadata().configuration, result.rows));
   return result;
 }
 
@@ -153,6 +209,9 @@ Result<CommandResult> Run(const CommandContext& context, const DescribeDetailSta
   add("createdAt", kTimestamp, metadata.created_time ? Value(*metadata.created_time * 1000) : Value());
   add("lastModified", kTimestamp, table.snapshot.modified_micros());
   add("partitionColumns", DataType::Array(kString), ArrayOf(metadata.partition_columns));
+  std::vector<std::string> clustering;
+  for (const auto& path : TRY(ClusteringColumns(table.snapshot))) clustering.push_back(Join(path, "."));
+  add("clusteringColumns", DataType::Array(kString), ArrayOf(clustering));
   add("numFiles", kLong, int64_t{std::ssize(files)});
   add("sizeInBytes", kLong, TotalBytes(files));
   add("properties", DataType::Map(kString, kString), MapOf(Redacted(metadata.configuration)));

@@ -7,6 +7,7 @@
 #include "catalog/secrets.h"
 #include "commands/catalog/connections.h"
 #include "commands/catalog/storage_access.h"
+#include "commands/catalog/tags.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "plan/bind/information_schema.h"
@@ -154,6 +155,10 @@ class Governor {
                                         : Row{object.name[0], object.owner, object.comment});
     }
     return result;
+  }
+
+  Result<CommandResult> operator()(const Governance::ChangeAttributes& change) {
+    return ApplyAttributeChange(context_, statement_, change).transform([] { return CommandResult(); });
   }
 
  private:

@@ -1,7 +1,9 @@
 #include <functional>
 
 #include "base/text.h"
+#include "catalog/authority.h"
 #include "catalog/secrets.h"
+#include "commands/catalog/tags.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "delta/presence.h"
@@ -12,19 +14,46 @@ namespace {
 
 // DROP TABLE takes any table, even one that cannot be opened, and DROP VIEW takes a materialized view too.
 Status CheckDroppedKind(const CommandContext& context, const DropStatement& statement, const CatalogObject& object) {
-  if (!statement.refreshed && object.view.has_value() == statement.is_view) return {};
+  const bool is_view = object.view && !object.is_file_table();
+  if (!statement.refreshed && is_view == statement.is_view) return {};
   std::optional<RefreshedKind> kind;
   if (!object.view) kind = RefreshedKindOf(TRY(OpenTable(context, statement.name, Use::kManage)).snapshot.metadata());
   if (kind == statement.refreshed.value_or(RefreshedKind::kMaterializedView)) return {};
-  const std::string_view words = object.view ? "VIEW" : KindWords(kind);
+  const std::string_view words = is_view ? "VIEW" : KindWords(kind);
   return context.source.FailAt(statement.name.span, "WRONG_COMMAND_FOR_OBJECT_TYPE", "{} is a {}. Write DROP {}.",
                                SpellName(object.name), ToLower(words), words);
+}
+
+// Of a catalog or schema.
+Result<std::string> ManagedLocation(const Resolver& resolver, const std::string& text) {
+  std::string path = TRY(resolver.ResolvePath(text, Use::kNone)).path;
+  if (const std::optional<ExternalLocation> location = TRY(resolver.LocationOf(path))) {
+    TRY(resolver.Require(ObjectKind::kLocation, {location->name}, "CREATE MANAGED STORAGE"));
+  } else {
+    TRY(resolver.RequireAdministrator("use a path that lies in no external location"));
+  }
+  return path;
+}
+
+Status Locate(const CommandContext& context, const CreateStatement& statement, CatalogObject& object) {
+  const std::optional<StringLiteral>& given = statement.location;
+  if (object.kind != ObjectKind::kVolume) {
+    if (given) object.location = TRY(context.source.At(given->span, ManagedLocation(context.resolver, given->text)));
+    return {};
+  }
+  if (given) {
+    object.location = TRY(context.ResolvePath(*given, Use::kCreateVolume)).path;
+    return {};
+  }
+  object.location = TRY(context.resolver.catalog().NewManagedFolder(object.kind, object.name));
+  return context.resolver.authority().OpenManagedFolder(object.location);
 }
 
 }  // namespace
 
 void EmptyTrash(const CommandContext& context) {
   const Status emptied = context.resolver.catalog().EmptyTrash([&](const std::string& location) {
+    if (IsUrl(location) && !context.resolver.authority().OpenManagedFolder(location)) return true;
     const Result<std::optional<int64_t>> since =
         EarliestPresence({context.resolver.catalog().storage(), context.env.clock}, location, kCreatorPresence);
     return since ? since->has_value() : since.error().kind != ErrorKind::kPathNotFound;
@@ -43,7 +72,7 @@ Result<CommandResult> Run(const CommandContext& context, const CreateStatement& 
   TRY(context.source.At(span,
                         context.resolver.RequireToCreate(object.name, "CREATE " + ToUpper(KindName(object.kind)))));
   if (statement.if_not_exists && TRY(context.resolver.catalog().Find(object.kind, object.name))) return CommandResult();
-  if (statement.location) object.location = TRY(context.ResolvePath(*statement.location, Use::kCreateVolume)).path;
+  TRY(Locate(context, statement, object));
   std::function<Status(const std::string&)> prepare;
   if (statement.kind == ObjectKind::kVolume) {
     // A bucket may be read-only, and need only answer.
@@ -52,7 +81,10 @@ Result<CommandResult> Run(const CommandContext& context, const CreateStatement& 
     };
   }
 
-  if (!TRY(context.source.At(span, context.resolver.catalog().Create(object, prepare))) && !statement.if_not_exists) {
+  if (TRY(context.source.At(span, context.resolver.catalog().Create(object, prepare)))) {
+    TRY(ChangeAttributes(context.resolver.catalog(), {object.kind, object.name}, AttributeKind::kProperty,
+                         ToAttributes(statement.properties)));
+  } else if (!statement.if_not_exists) {
     return context.source.Locate(span, AlreadyExists(object).error());
   }
   return CommandResult();
@@ -67,7 +99,7 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
   }
   const FullName name = TRY(context.source.At(span, context.resolver.Qualify(statement.kind, statement.name)));
   if (statement.kind == ObjectKind::kTable) {
-    if (statement.name.parts.size() == 1 && !statement.refreshed &&
+    if ((statement.name.parts.size() == 1 || name.back().starts_with(kGlobalViewPrefix)) && !statement.refreshed &&
         context.resolver.temporary_views().erase(name.back()) > 0)
       return CommandResult();
   }

@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "commands/catalog/file_tables.h"
+#include "commands/catalog/tags.h"
 #include "commands/commands.h"
 #include "commands/flows/stored_query.h"
 #include "sql/parser.h"
@@ -45,7 +47,15 @@ Status PrepareQuery(const CommandContext& context, const CreateViewStatement& st
 
 Failure NameTaken(const ViewDefinition& view) {
   return Fail(view.name.size() == 1 ? "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS" : "TABLE_OR_VIEW_ALREADY_EXISTS",
-              "{} already exists. OR REPLACE replaces a view, but not a table.", SpellName(view.name));
+              "{} already exists. OR REPLACE replaces only one of the same kind.", SpellName(view.name));
+}
+
+// In the place of any that it has.
+Status SetProperties(Catalog& catalog, const ViewDefinition& view, const CreateViewStatement& statement) {
+  const AttributeOwner owner{ObjectKind::kTable, view.name};
+  std::vector<std::string> held;
+  for (const auto& [key, value] : TRY(ReadAttributes(catalog, owner, AttributeKind::kProperty))) held.push_back(key);
+  return ChangeAttributes(catalog, owner, AttributeKind::kProperty, ToAttributes(statement.properties), held);
 }
 
 Status Store(const Resolver& resolver, const CreateViewStatement& statement, const ViewDefinition& view) {
@@ -60,18 +70,21 @@ Status Store(const Resolver& resolver, const CreateViewStatement& statement, con
   Catalog& catalog = resolver.catalog();
   CatalogObject object{.kind = ObjectKind::kTable,
                        .name = view.name,
+                       .external = statement.is_file_table,
                        .comment = statement.comment,
                        .view = view,
                        .owner = resolver.principal()};
   if (!statement.alters) TRY(resolver.RequireToCreate(view.name, "CREATE TABLE"));
-  if ((!statement.alters && TRY(catalog.Create(object))) || statement.if_not_exists) return {};
+  if (!statement.alters && TRY(catalog.Create(object))) return SetProperties(catalog, view, statement);
+  if (statement.if_not_exists) return {};
   const CatalogObject held = TRY(catalog.Get(ObjectKind::kTable, view.name));
-  if (!replaces || !held.view) return NameTaken(view);
+  if (!replaces || !held.view || held.external != object.external) return NameTaken(view);
   // Its query runs with the owner's rights.
   TRY(resolver.Require(ObjectKind::kTable, view.name, "OWNERSHIP"));
   object.owner = held.owner;
   if (statement.alters) object.comment = held.comment;
-  return catalog.Update(view.name, object);
+  TRY(catalog.Update(view.name, object));
+  return statement.alters ? Status() : SetProperties(catalog, view, statement);
 }
 
 Result<FullName> TemporaryName(const Resolver& resolver, const QualifiedName& name) {
@@ -115,11 +128,16 @@ Result<CommandResult> Run(const CommandContext& context, const CreateViewStateme
   const Resolver& resolver = context.resolver;
   ViewDefinition view{TRY(context.source.At(statement.name.span, NameOf(resolver, statement))), statement.sql,
                       resolver.current_schema()};
+  // Its files need not be there any longer.
+  if (statement.is_file_table && !statement.temporary && statement.if_not_exists &&
+      resolver.Get(ObjectKind::kTable, statement.name))
+    return CommandResult();
   for (const Identifier& column : statement.columns) view.columns.push_back(column.text);
   for (const auto& [name, other] : resolver.temporary_views()) {
     if (view.name.size() == 1) view.temporary_views.push_back(name);
   }
   TRY(PrepareQuery(context, statement, view));
+  if (statement.is_file_table) TRY(context.source.At(statement.name.span, FitToHeader(context, view)));
   TRY(context.source.At(statement.name.span, Store(resolver, statement, view)));
   return CommandResult();
 }

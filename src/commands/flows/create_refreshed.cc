@@ -5,10 +5,12 @@
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/flows/refresher.h"
+#include "commands/tables/declarations.h"
 #include "delta/features.h"
 #include "delta/log/log_segment.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
+#include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
 #include "flow/flow.h"
@@ -28,9 +30,7 @@ class Definer {
       : context_(context), statement_(statement), properties_(std::move(properties)), counts_(counts) {}
 
   Status Run() {
-    for (const Field& column : declared_.columns) {
-      if (DefaultTextOf(column)) TRY(CheckDefault(context_.planning, column));
-    }
+    TRY(CheckColumnDeclarations(context_, declared_));
     // Another run, whose first refresh has failed, may be removing the table.
     constexpr int kMostAttempts = 100;
     constexpr int64_t kPauseMicros = 50'000;
@@ -151,7 +151,11 @@ class Definer {
       if (slot == schema.size()) schema.push_back({column.name, column.type});
       if (schema[slot].type != column.type || (schema[slot].nullable && !column.nullable))
         return refuse(Format("the column {}, but for one that ALTER COLUMN ... TYPE makes", QuoteName(column.name)));
+      if (GenerationClause(schema[slot]) != GenerationClause(column))
+        return refuse(Format("how the column {} is generated", QuoteName(column.name)));
+      const std::optional<int64_t> mark = IdentityOf(schema[slot]).value_or(Identity()).high_water_mark;
       schema[slot] = {schema[slot].name, column.type, column.nullable, column.metadata};
+      if (mark) SetHighWaterMark(schema[slot], *mark);
     }
     if (schema != table.schema()) metadata.schema_json = SchemaToJson(schema);
     return metadata;

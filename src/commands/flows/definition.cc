@@ -5,9 +5,12 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "commands/flows/stored_query.h"
+#include "commands/tables/declarations.h"
+#include "delta/clustering.h"
 #include "delta/properties.h"
 #include "flow/query_batch.h"
 #include "lakeload/quoting.h"
+#include "plan/changes/table_keys.h"
 #include "plan/changes/table_rules.h"
 #include "sql/secret_text.h"
 #include "table/transaction.h"
@@ -48,10 +51,10 @@ void CopyType(const Field& from, Field& to) {
   if (from.metadata.contains(length_key)) to.metadata[length_key] = from.metadata.at(length_key);
 }
 
-void SetColumnList(Metadata& metadata, const Schema& columns) {
+void SetColumnList(Properties& properties, const Schema& columns) {
   std::vector<std::string> texts;
   std::ranges::transform(columns, std::back_inserter(texts), ColumnDefinitionText);
-  metadata.configuration[KeyOf("columns")] = Join(texts, ",\n  ");
+  properties[KeyOf("columns")] = Join(texts, ",\n  ");
 }
 
 }  // namespace
@@ -105,6 +108,11 @@ Result<Properties> DefiningProperties(const CommandContext& context, const Creat
   set("schema", NameKey(context.resolver.current_schema()));
   set("timeZone", context.zone.name());
   set("columns", statement.columns_sql);
+  Schema columns = statement.table.columns;
+  TRY(AddConstraints(context, {statement.table.name, columns, properties, /*is_refreshed=*/true},
+                     statement.table.constraints));
+  // Those that stand in a column's text must not be stored twice.
+  if (!statement.table.constraints.empty() && !columns.empty()) SetColumnList(properties, columns);
   set("layout", partitions.empty() ? statement.clustering_sql : Format("PARTITIONED BY ({})", Join(partitions, ", ")));
   if (statement.schedule) set("schedule", statement.schedule->sql);
   for (const Expectation& expectation : statement.expectations)
@@ -163,7 +171,7 @@ Status RecordAlteredType(Metadata& metadata, std::string_view name, const Field&
   Schema listed = TRY(ReadDefinition(metadata, name)).statement.table.columns;
   if (const std::optional<size_t> slot = FindField(listed, before.name)) {
     CopyType(after, listed[*slot]);
-    SetColumnList(metadata, listed);
+    SetColumnList(metadata.configuration, listed);
   }
   return {};
 }
@@ -178,7 +186,7 @@ Schema KeepAlteredTypes(const Snapshot& table, Schema listed, Metadata& redefine
     redefined.configuration.insert(*altered);
     if (!slot) continue;
     CopyType(column, listed[*slot]);
-    SetColumnList(redefined, listed);
+    SetColumnList(redefined.configuration, listed);
   }
   return listed;
 }
@@ -191,9 +199,10 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
   }
   constexpr std::array<std::string_view, 3> kActions = {"", " ON VIOLATION DROP ROW", " ON VIOLATION FAIL UPDATE"};
   std::vector<std::string> elements = {PartOf(metadata, "columns")};
+  elements.append_range(KeyDefinitionTexts(metadata.configuration));
   std::vector<std::string> properties;
   for (const auto& [key, value] : metadata.configuration) {
-    if (!IsReservedProperty(key) && !IsSecretProperty(key, value))
+    if (!IsReservedProperty(key) && !key.starts_with(kKeyPrefix) && !IsSecretProperty(key, value))
       properties.push_back(QuoteString(key) + " = " + QuoteString(value));
     for (size_t action = 0; action < kActions.size(); ++action) {
       const std::string_view prefix = kExpectationPrefixes.at(action);
@@ -255,6 +264,17 @@ Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view nam
     definition.flows.push_back({parsed->source, std::move(create->flow), std::move(schema)});
   }
   return definition;
+}
+
+Result<std::vector<ColumnPath>> ClusteringColumns(const Snapshot& table) {
+  if (!PartOf(table.metadata(), "layout").empty() && table.metadata().partition_columns.empty()) {
+    const auto clustering = TRY(ReadDefinition(table.metadata(), "t")).statement.table.clustering;
+    std::vector<ColumnPath> columns;
+    if (clustering && !table.schema().empty())
+      std::ranges::transform(clustering->columns, std::back_inserter(columns), &QualifiedName::parts);
+    return columns;
+  }
+  return ClusteringOf(table);
 }
 
 }  // namespace lakeload

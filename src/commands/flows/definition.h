@@ -70,4 +70,7 @@ struct Definition {
 
 Result<Definition> ReadDefinition(const Metadata& metadata, std::string_view name);
 
+/// The columns of CLUSTER BY. A streaming table or materialized view has them in its definition, and others in the log.
+Result<std::vector<std::vector<std::string>>> ClusteringColumns(const Snapshot& table);
+
 }  // namespace lakeload

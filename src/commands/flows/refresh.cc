@@ -8,6 +8,10 @@
 namespace lakeload {
 
 Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement) {
+  // In Spark this empties a cache. Here files are listed for each query.
+  if (!statement.kind && !statement.full &&
+      TRY(context.source.At(statement.table.span, context.resolver.FindView(statement.table))))
+    return CommandResult();
   const std::optional<TableInUse> opened = TRY(OpenForRefresh(context, statement.table, Use::kRefresh));
   if (!opened) {
     return context.source.FailAt(statement.table.span, kTableNotFound,

@@ -7,6 +7,7 @@
 #include "delta/features.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
+#include "delta/schema/column_metadata.h"
 #include "delta/schema/validation.h"
 #include "delta/table_changes.h"
 #include "flow/batch_flows.h"
@@ -28,19 +29,24 @@ bool IsDefinedAlike(const Metadata& one, const Metadata& other) {
          lakeload::IsDefinedAlike(one.configuration, other.configuration);
 }
 
-// A view's list names the query's columns in their order, unless it has just their names. It may lack types.
+// A view's list names the query's columns in their order, unless it has just their names. It may lack types, and
+// the query may lack the generated columns.
 Result<Schema> ApplyColumnList(Schema listed, BoundQuery& query) {
   if (listed.empty()) return listed;
-  if (listed.size() != query.columns.size()) {
-    return Fail("CREATE_VIEW_COLUMN_ARITY_MISMATCH", "The list has {} columns, and the query has {}.", listed.size(),
+  std::vector<Field*> filled;
+  for (Field& column : listed) {
+    if (listed.size() == query.columns.size() || !IsComputed(column)) filled.push_back(&column);
+  }
+  if (filled.size() != query.columns.size()) {
+    return Fail("CREATE_VIEW_COLUMN_ARITY_MISMATCH", "The list has {} columns, and the query has {}.", filled.size(),
                 query.columns.size());
   }
   const Schema given = AsNullable(query.ToSchema());
   const bool by_name = std::ranges::all_of(
-      listed, [&](const Field& column) { return !column.type.Is(TypeKind::kNull) && FindField(given, column.name); });
-  for (size_t i = 0; i < listed.size() && !by_name; ++i) {
-    query.columns[i].name = listed[i].name;
-    if (listed[i].type.Is(TypeKind::kNull)) listed[i].type = VoidAsString(given[i].type);
+      filled, [&](const Field* column) { return !column->type.Is(TypeKind::kNull) && FindField(given, column->name); });
+  for (size_t i = 0; i < filled.size() && !by_name; ++i) {
+    query.columns[i].name = filled[i]->name;
+    if (filled[i]->type.Is(TypeKind::kNull)) filled[i]->type = VoidAsString(given[i].type);
   }
   return listed;
 }

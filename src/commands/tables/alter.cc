@@ -1,3 +1,5 @@
+#include <arrow/record_batch.h>
+
 #include <algorithm>
 #include <set>
 
@@ -5,17 +7,25 @@
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/tables/attempt.h"
+#include "commands/tables/column_names.h"
 #include "commands/tables/column_type.h"
+#include "commands/tables/declarations.h"
+#include "commands/tables/edit_fields.h"
 #include "commands/tables/open_table.h"
+#include "delta/clustering.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
 #include "delta/properties.h"
 #include "delta/schema/column_mapping.h"
+#include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
 #include "flow/state/change_columns.h"
+#include "plan/changes/table_keys.h"
 #include "plan/changes/table_rules.h"
+#include "plan/table_source.h"
 #include "query/table_target.h"
+#include "table/identity.h"
 #include "table/transaction.h"
 #include "table/write_options.h"
 #include "types/merge.h"
@@ -24,23 +34,6 @@ namespace lakeload {
 namespace {
 
 using Alter = AlterTableStatement;
-using FieldsEdit = std::function<Status(Schema& siblings)>;
-
-// Edits the fields among which the last name of the path lies. As in Spark, `element`, `key` and `value` lead into
-// arrays and maps. Only with `takes_items` may the path end in one of those.
-Status EditSiblings(const SqlSource& source, Schema& fields, const QualifiedName& path, const FieldsEdit& edit,
-                    bool takes_items = false, size_t depth = 0) {
-  if (depth + 1 == path.parts.size()) return edit(fields);
-  Field& parent = fields[TRY(FieldNamed(source, fields, path.parts[depth], path.span))];
-  if (depth + 2 == path.parts.size() && !parent.type.Is(TypeKind::kStruct) &&
-      !(takes_items && parent.type.IsNested())) {
-    return source.FailAt(path.span, "DELTA_ADD_COLUMN_PARENT_NOT_STRUCT", "{} is no struct.", QuoteName(parent.name));
-  }
-  Schema children = parent.type.children();
-  TRY(EditSiblings(source, children, path, edit, takes_items, depth + 1));
-  parent.type = parent.type.WithChildren(std::move(children));
-  return {};
-}
 
 Status Place(const SqlSource& source, Schema& fields, Field field, const std::optional<ColumnPlace>& place) {
   size_t index = place ? 0 : fields.size();
@@ -88,6 +81,10 @@ class Alteration {
         return source_.FailAt(column.path.span, "DELTA_OPERATION_NOT_ALLOWED",
                               "A new column starts out NULL. Add it, fill it with UPDATE, and then SET NOT NULL.");
       }
+      if (IsComputed(column.field)) {
+        return source_.FailAt(column.path.span, "DELTA_OPERATION_NOT_ALLOWED",
+                              "The rows that are there would lack its values. Declare it in CREATE TABLE.");
+      }
       if (DefaultTextOf(column.field)) {
         return source_.FailAt(column.path.span, "WRONG_COLUMN_DEFAULTS_FOR_DELTA_ALTER_TABLE_ADD_COLUMN_NOT_SUPPORTED",
                               "The rows that are there would not get this default. Add the column, and then ALTER "
@@ -119,6 +116,8 @@ class Alteration {
       if (change.comment) SetComment(field, *change.comment);
       if (change.comment == "") field.metadata.erase("comment");
       if (change.default_sql) {
+        if (IsComputed(field))
+          return source_.FailAt(change.path.span, "GENERATED_COLUMN_WITH_DEFAULT_VALUE", "This column is generated.");
         SetDefaultText(field, change.default_sql->empty() ? std::nullopt : change.default_sql);
         TRY(CheckDefault(context_.planning, field));
       }
@@ -165,31 +164,68 @@ class Alteration {
     return {};
   }
 
-  Status Apply(const Alter::AddConstraint& add) {
-    const BoundQuery columns = ScanOf(context_.planning, SourceOfBatches(schema_, {}));
-    TRY(Binder(context_.planning, source_).BindCondition(add.condition, columns.columns));
-    const auto [held, is_new] = properties_.emplace(std::string(kConstraintPrefix) + ToLower(add.name.text), add.sql);
-    if (!is_new) {
-      return source_.FailAt(add.name.span, "DELTA_CONSTRAINT_ALREADY_EXISTS",
-                            "The table has a constraint of this name: CHECK ({}). Drop it first.", held->second);
+  Status Apply(const Alter::RenameColumn& rename) { return Adopt(TRY(RenamingOf(context_, table_, rename))); }
+  Status Apply(const Alter::DropColumns& drop) { return Adopt(TRY(RemovalOf(context_, table_, drop))); }
+
+  Status Adopt(Changes changes) {
+    metadata_ = changes.metadata.value_or(metadata_);
+    changes_ = std::move(changes);
+    return {};
+  }
+
+  Status Apply(const Alter::SyncIdentity& sync) {
+    const size_t slot = TRY(FieldNamed(source_, schema_, Join(sync.column.parts, "."), sync.column.span));
+    const std::optional<Identity> identity = IdentityOf(schema_[slot]);
+    if (!identity) {
+      return source_.FailAt(sync.column.span, "DELTA_IDENTITY_COLUMNS_ALTER_NON_IDENTITY_COLUMN",
+                            "This is no identity column.");
     }
-    restricts_rows_ = true;
-    changes_ = {"ADD CONSTRAINT", {{"name", add.name.text}, {"expr", add.sql}}};
+    const BoundQuery rows = ScanOf(context_.planning, TRY(TableSource::Open(table_)));
+    const BoundQuery values = Projected(context_.planning, rows.plan, {rows.columns[slot].Ref()}, {"value"});
+    IdentitySequence sequence(schema_[slot], *identity);
+    TRY(Drain(context_.engine, values, [&](const BatchPtr& batch) { return sequence.SkipPast(*batch->column(0)); }));
+    TRY(sequence.Record(metadata_));
+    if (metadata_ != table_.metadata()) changes_ = {"CHANGE COLUMN", {{"column", SpellName(sync.column.parts)}}};
+    return {};
+  }
+
+  Status Apply(const TableConstraint& constraint) {
+    const std::string name = TRY(AddConstraint(context_, {name_, schema_, properties_}, constraint));
+    const bool is_check = constraint.kind == TableConstraint::Kind::kCheck;
+    edits_schema_ = schema_ != table_.schema();
+    restricts_rows_ = is_check || edits_schema_;
+    changes_ = {"ADD CONSTRAINT",
+                {{"name", name}, {"expr", is_check ? constraint.condition_sql : ConstraintText(constraint)}}};
+    return {};
+  }
+
+  Status Apply(const Clustering& clustering) {
+    SetClustering(clustering, properties_);
+    if (!clustering.is_automatic && HasClusteringFeature(table_.protocol()))
+      properties_.emplace(kClusteringProperty, ClusteringToJson({}));
+    if (metadata_ == table_.metadata()) return {};
+    std::vector<std::string> before;
+    for (const ColumnPath& path : TRY(ClusteringOf(table_))) before.push_back(SpellName(path));
+    std::vector<std::string> after;
+    for (const QualifiedName& column : clustering.columns) after.push_back(SpellName(column.parts));
+    changes_ = {"CLUSTER BY",
+                {{"oldClusteringColumns", Join(before, ",")},
+                 {"newClusteringColumns", Join(clustering.is_automatic ? before : after, ",")}}};
     return {};
   }
 
   Status Apply(const Alter::DropConstraint& drop) {
-    const auto held = properties_.extract(std::string(kConstraintPrefix) + ToLower(drop.name.text));
-    if (held) changes_ = {"DROP CONSTRAINT", {{"name", drop.name.text}, {"expr", held.mapped()}}};
+    const auto held = TRY(RemoveConstraint(drop.wanted, properties_));
+    if (held) changes_ = {"DROP CONSTRAINT", {{"name", held->first}, {"expr", held->second}}};
     if (held || drop.if_exists) return {};
-    return source_.FailAt(drop.name.span, "DELTA_CONSTRAINT_DOES_NOT_EXIST",
+    return source_.FailAt(drop.wanted.name.span, "DELTA_CONSTRAINT_DOES_NOT_EXIST",
                           "The table has no such constraint. SHOW TBLPROPERTIES lists those that it has.");
   }
 
   Status Apply(const Alter::SetProperties& set) {
     Properties given;
     for (const auto& [key, value] : set.properties) {
-      if (ToLower(key.text).starts_with(kConstraintPrefix))
+      if (ToLower(key.text).starts_with(kConstraintPrefix) || key.text.starts_with(kKeyPrefix))
         return source_.FailAt(key.span, "DELTA_CANNOT_MODIFY_TABLE_PROPERTY",
                               "Use ADD CONSTRAINT, which checks the rows.");
       given.merge(TRY(source_.At(key.span, NormalizeProperties({{key.text, value.text}}))));
@@ -285,7 +321,13 @@ Result<CommandResult> Run(const CommandContext& context, const AlterTableStateme
     }
     return Alteration(context, statement.table, table).Make(statement.change, checked, rewriter);
   };
-  TRY(transaction.Commit(opened, alter));
+  const bool changes_names = std::holds_alternative<Alter::RenameColumn>(statement.change) ||
+                             std::holds_alternative<Alter::DropColumns>(statement.change);
+  if (TRY(transaction.Commit(opened, alter)) && changes_names && MappingOf(opened) == ColumnMapping::kNone) {
+    context.monitor.Notice(
+        "This has set delta.columnMapping.mode to name, so that no file had to be rewritten. "
+        "Other engines now need column mapping to use the table.");
+  }
   return CommandResult();
 }
 

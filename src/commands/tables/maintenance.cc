@@ -8,9 +8,9 @@
 #include "commands/flows/definition.h"
 #include "commands/tables/attempt.h"
 #include "commands/tables/open_table.h"
+#include "delta/clustering.h"
 #include "delta/data_files.h"
 #include "delta/features.h"
-#include "delta/log/time_travel.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
 #include "delta/schema/column_mapping.h"
@@ -102,14 +102,31 @@ std::vector<std::vector<AddFile>> PackSmallFiles(std::vector<AddFile> files, int
   return groups;
 }
 
+// A streaming table or materialized view has no feature `clustering`, so only this tells its clustered files.
+constexpr auto kClusteredTag = "lakeload.clustered";
+
+// The files that are new since the last OPTIMIZE, and with them the small ones that it wrote. As the protocol asks,
+// those that another engine has clustered stay.
+void KeepFilesToCluster(std::vector<AddFile>& files, int64_t target_bytes) {
+  const auto is_ours = [](const AddFile& file) { return file.tags && file.tags->contains(kClusteredTag); };
+  const auto is_due = [&](const AddFile& file) {
+    return is_ours(file) ? HidesManyRows(file) : !file.clustering_provider;
+  };
+  const bool has_work = std::ranges::any_of(files, is_due);
+  std::erase_if(files, [&](const AddFile& file) {
+    return !is_due(file) && !(has_work && is_ours(file) && file.size < target_bytes / 2);
+  });
+}
+
 class Optimizer {
  public:
   Optimizer(const CommandContext& context, const OptimizeStatement& statement)
       : context_(context), statement_(statement) {}
 
   Result<Attempt> Try(const Snapshot& table, NewFiles& output) {
+    TRY(FindOrder(table));
     const std::vector<std::vector<AddFile>> groups = TRY(Choose(table));
-    if (statement_.zorder_by.empty()) {
+    if (order_.empty()) {
       TRY(output.Write(groups.size(),
                        [&](size_t group, const BatchConsumer& sink) { return Drain(table, groups[group], sink); }));
     } else {
@@ -131,6 +148,7 @@ class Optimizer {
                     {"numRemovedBytes", std::to_string(TotalBytes(removed_))}},
         .adds = added_};
     for (AddFile& file : changes.adds) file.data_change = false;
+    if (!clustering_.empty()) MarkAsClustered(table, changes);
     for (const AddFile& file : removed_)
       changes.removes.emplace_back(MakeRemoveFile(file, context_.env.clock.NowMillis())).data_change = false;
     return Attempt{std::move(changes)};
@@ -149,6 +167,24 @@ class Optimizer {
   }
 
  private:
+  // ZORDER BY goes before CLUSTER BY.
+  Status FindOrder(const Snapshot& table) {
+    order_ = statement_.zorder_by;
+    clustering_ = order_.empty() ? TRY(ClusteringColumns(table)) : std::vector<ColumnPath>();
+    for (const ColumnPath& column : clustering_) order_.push_back({column, statement_.table.span});
+    if (!statement_.is_full || !clustering_.empty()) return {};
+    return context_.source.FailAt(statement_.table.span, "DELTA_OPTIMIZE_FULL_NOT_SUPPORTED",
+                                  "FULL is for a table with CLUSTER BY, and takes no ZORDER BY.");
+  }
+
+  void MarkAsClustered(const Snapshot& table, Changes& changes) const {
+    changes.parameters["clusterBy"] = ClusteringToJson(clustering_);
+    for (AddFile& file : changes.adds) {
+      file.tags.emplace().emplace(kClusteredTag, "true");
+      if (HasClusteringFeature(table.protocol())) file.clustering_provider = "lakeload";
+    }
+  }
+
   // The files to rewrite, in groups that each lie in one partition.
   Result<std::vector<std::vector<AddFile>>> Choose(const Snapshot& table) {
     Partitions partitions;
@@ -156,14 +192,18 @@ class Optimizer {
     for (const AddFile& file : TRY(table.Files()))
       partitions[TRY(PartitionOf(file, stored, table.metadata().partition_columns, table.zone()))].push_back(file);
     if (statement_.where) TRY(SelectPartitions(context_, table, *statement_.where, partitions));
-    const bool reorders = !statement_.zorder_by.empty();
     const int64_t target_bytes = TargetFileBytes(table.metadata().configuration);
     considered_ = partitions_ = 0;
     std::vector<std::vector<AddFile>> groups;
     for (auto& [values, files] : partitions) {
       considered_ += std::ssize(files);
       const size_t before = groups.size();
-      groups.append_range(reorders ? std::vector(1, files) : PackSmallFiles(std::move(files), target_bytes));
+      if (!clustering_.empty() && !statement_.is_full) KeepFilesToCluster(files, target_bytes);
+      if (order_.empty()) {
+        groups.append_range(PackSmallFiles(std::move(files), target_bytes));
+      } else if (!files.empty()) {
+        groups.push_back(std::move(files));
+      }
       partitions_ += groups.size() > before ? 1 : 0;
     }
     return groups;
@@ -172,7 +212,7 @@ class Optimizer {
   // One partition after another, as each sort uses all cores.
   Status ZOrder(const Snapshot& table, const std::vector<std::vector<AddFile>>& groups, NewFiles& output) const {
     const auto plan = [&](const std::vector<AddFile>& files) {
-      return PlanZOrder(context_.planning, context_.source, table, files, statement_.zorder_by);
+      return PlanZOrder(context_.planning, context_.source, table, files, order_);
     };
     // Reports a wrong column even if there are no files.
     TRY(plan({}));
@@ -185,24 +225,24 @@ class Optimizer {
 
   const CommandContext& context_;
   const OptimizeStatement& statement_;
+  std::vector<ColumnPath> clustering_;
+  std::vector<QualifiedName> order_;
   std::vector<AddFile> added_;
   std::vector<AddFile> removed_;
   int64_t partitions_ = 0;
   int64_t considered_ = 0;
 };
 
-Result<Snapshot> RestoreTarget(const CommandContext& context, const Relation::Table& table, const Snapshot& latest,
-                               Properties& parameters) {
-  const Expr& point = table.version ? *table.version : table.timestamp.value();
-  const Value value =
-      TRY(Binder(context.planning, context.source).BindConstant(point, table.version ? kLong : kTimestamp));
-  if (value.is_null())
-    return context.source.FailAt(point.span, "INVALID_TIME_TRAVEL_SPEC", "AS OF needs a value that is not NULL.");
-  const int64_t version =
-      table.version ? value.integer() : TRY(context.source.At(point.span, VersionAtTime(latest, value.integer())));
-  parameters["version"] = std::to_string(version);
-  if (!table.version) parameters["timestamp"] = ValueToText(value, kTimestamp);
-  return context.source.At(point.span, OpenAtVersion(latest, version));
+// A streaming table's definition goes back with its rows, as its positions and state belong to that definition.
+Status CheckRestorable(const CommandContext& context, const QualifiedName& name, const Metadata& now,
+                       const Metadata& then) {
+  if (RefreshedKindOf(now) != RefreshedKind::kStreamingTable || RefreshedKindOf(then) != RefreshedKindOf(now)) {
+    TRY(RefuseIfRefreshed(context, name, now, "RESTORE"));
+    return RefuseIfRefreshed(context, name, then, "RESTORE");
+  }
+  // Its query runs with the rights of the table's present owner.
+  TRY(context.ResolveTable(name, Use::kOwn));
+  return {};
 }
 
 }  // namespace
@@ -219,15 +259,17 @@ Result<CommandResult> Run(const CommandContext& context, const OptimizeStatement
 
 Result<CommandResult> Run(const CommandContext& context, const RestoreStatement& statement) {
   const OpenedTable table = TRY(OpenTable(context, statement.table.name, Use::kWrite));
-  TRY(RefuseIfRefreshed(context, statement.table.name, table.snapshot.metadata(), "RESTORE"));
-  Properties parameters;
-  const Snapshot target = TRY(RestoreTarget(context, statement.table, table.snapshot, parameters));
-  // It would bring back a query that runs with the rights of the table's present owner.
-  TRY(RefuseIfRefreshed(context, statement.table.name, target.metadata(), "RESTORE"));
+  const Snapshot target = TRY(OpenAsOf(context, statement.table, table.snapshot));
+  Properties parameters = {{"version", std::to_string(target.version())}};
+  if (const std::optional<Expr>& time = statement.table.timestamp) {
+    parameters["timestamp"] =
+        ValueToText(TRY(Binder(context.planning, context.source).BindConstant(*time, kTimestamp)), kTimestamp);
+  }
   const std::vector<AddFile> files = TRY(target.Files());
   CommandResult result;
   const ChangeBuilder restore = [&](const Snapshot& base) -> Result<std::optional<Changes>> {
     TRY(CheckWritable(base));
+    TRY(CheckRestorable(context, statement.table.name, base.metadata(), target.metadata()));
     if (TRY(EarliestPresence(context.env, base.location(), kVacuumPresence))) {
       return Fail("DELTA_CONCURRENT_DELETE_READ", "A VACUUM is deleting old files of {}. Try again when it is done.",
                   table.shown);
@@ -249,6 +291,11 @@ Result<CommandResult> Run(const CommandContext& context, const RestoreStatement&
     return changes;
   };
   TRY(CommitToTable(table.snapshot, restore, context.monitor));
+  if (RefreshedKindOf(target.metadata()) &&
+      !IsDefinedAlike(target.metadata().configuration, table.snapshot.metadata().configuration)) {
+    context.monitor.Notice(Format("{} has the definition of version {} again. CREATE OR REFRESH changes it.",
+                                  table.shown, target.version()));
+  }
   return result;
 }
 

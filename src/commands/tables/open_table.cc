@@ -3,7 +3,10 @@
 #include <utility>
 
 #include "base/text.h"
+#include "delta/clustering.h"
+#include "delta/log/time_travel.h"
 #include "delta/properties.h"
+#include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
 #include "lakeload/quoting.h"
 #include "sql/secret_text.h"
@@ -14,8 +17,8 @@ namespace {
 std::string FieldClauses(const Field& field) {
   const std::optional<std::string> comment = CommentOf(field);
   const std::optional<std::string> default_sql = DefaultTextOf(field);
-  return (field.nullable ? "" : " NOT NULL") + (default_sql ? " DEFAULT " + *default_sql : "") +
-         (comment ? " COMMENT " + QuoteString(*comment) : "");
+  return (field.nullable ? "" : " NOT NULL") + GenerationClause(field) +
+         (default_sql ? " DEFAULT " + *default_sql : "") + (comment ? " COMMENT " + QuoteString(*comment) : "");
 }
 
 // DataType::ToSql, with the NOT NULL and the comments of struct fields.
@@ -36,6 +39,18 @@ Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName
   ResolvedTable table = TRY(context.ResolveTable(name, use));
   const Snapshot snapshot = TRY(context.source.At(name.span, Snapshot::Open(context.env, table.location)));
   return OpenedTable{std::move(table), snapshot.InSession(context.zone, context.monitor)};
+}
+
+Result<Snapshot> OpenAsOf(const CommandContext& context, const Relation::Table& table, const Snapshot& latest) {
+  if (!table.version && !table.timestamp) return latest;
+  const Expr& point = table.version ? *table.version : *table.timestamp;
+  const Value value = TRY(Binder(context.planning, context.source)
+                              .BindConstant(point, table.version ? TypeKind::kLong : TypeKind::kTimestamp));
+  if (value.is_null())
+    return context.source.FailAt(point.span, "INVALID_TIME_TRAVEL_SPEC", "AS OF needs a value that is not NULL.");
+  const int64_t version =
+      table.version ? value.integer() : TRY(context.source.At(point.span, VersionAtTime(latest, value.integer())));
+  return context.source.At(point.span, OpenAtVersion(latest, version));
 }
 
 Result<std::optional<OpenedView>> OpenView(const CommandContext& context, const QualifiedName& name) {
@@ -63,12 +78,22 @@ Properties ShownProperties(const Snapshot& table) {
   for (const std::string& feature : protocol.writer_features.value_or(std::vector<std::string>())) {
     properties[std::string(kFeaturePrefix) + feature] = "supported";
   }
+  if (const auto clustering = ClusteringOf(table); clustering && !clustering->empty())
+    properties[kClusteringProperty] = ClusteringToJson(*clustering);
   return properties;
 }
 
 std::string DeclaredType(const Field& column) {
   const auto declared = column.metadata.find(std::string(kCharVarcharKey));
   return declared == column.metadata.end() ? column.type.ToSimpleString() : ReplaceAll(declared->second, "\"", "");
+}
+
+std::string GenerationClause(const Field& field) {
+  if (const std::optional<std::string> sql = GenerationOf(field)) return Format(" GENERATED ALWAYS AS ({})", *sql);
+  const std::optional<Identity> identity = IdentityOf(field);
+  if (!identity) return "";
+  return Format(" GENERATED {} AS IDENTITY (START WITH {} INCREMENT BY {})",
+                identity->allows_explicit ? "BY DEFAULT" : "ALWAYS", identity->start, identity->step);
 }
 
 std::string ColumnDefinitionText(const Field& column) {

@@ -14,6 +14,9 @@ struct OpenedTable : ResolvedTable {
 /// The latest version of a table that must exist.
 Result<OpenedTable> OpenTable(const CommandContext& context, const QualifiedName& name, Use use);
 
+/// The version that AS OF names, or else the latest.
+Result<Snapshot> OpenAsOf(const CommandContext& context, const Relation::Table& table, const Snapshot& latest);
+
 struct OpenedView {
   ViewDefinition definition;
   Schema columns;
@@ -31,6 +34,8 @@ Properties Redacted(Properties properties);
 
 /// The type as it was declared, in lower case: `varchar(10)`, `array<int>`.
 std::string DeclaredType(const Field& column);
+/// ` GENERATED ...`, or nothing.
+std::string GenerationClause(const Field& field);
 /// As CREATE TABLE takes it.
 std::string ColumnDefinitionText(const Field& column);
 

@@ -5,10 +5,15 @@
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/tables/attempt.h"
+#include "commands/tables/clone.h"
+#include "commands/tables/convert.h"
+#include "commands/tables/declarations.h"
 #include "commands/tables/open_table.h"
 #include "delta/log/log_segment.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
+#include "delta/schema/column_metadata.h"
+#include "plan/changes/table_keys.h"
 #include "plan/changes/table_rules.h"
 #include "query/table_target.h"
 #include "storage/path.h"
@@ -18,11 +23,24 @@
 namespace lakeload {
 namespace {
 
-TableDefinition DefinitionOf(const CreateTableStatement& statement, bool is_managed) {
+// As in Spark, it stands before the name of an option that is kept as a property.
+constexpr std::string_view kOptionPrefix = "option.";
+
+Result<TableDefinition> DefinitionOf(const CommandContext& context, const CreateTableStatement& statement,
+                                     bool is_managed) {
   TableDefinition definition{.schema = statement.columns, .is_managed = is_managed};
   for (const Identifier& column : statement.partitioned_by) definition.partition_columns.push_back(column.text);
   if (statement.comment) definition.comment = statement.comment->text;
+  for (const auto& [key, value] : statement.options) {
+    const bool is_property = ToLower(key.text).starts_with("delta.");
+    definition.properties[(is_property ? "" : std::string(kOptionPrefix)) + key.text] = value.text;
+  }
   for (const SqlOption& property : statement.properties) definition.properties[property.key.text] = property.value.text;
+  if (statement.clustering) SetClustering(*statement.clustering, definition.properties);
+  TRY(CheckColumnDeclarations(context, statement));
+  TRY(AddConstraints(context, {statement.name, definition.schema, definition.properties}, statement.constraints));
+  if (statement.origin && statement.origin->kind == TableOrigin::Kind::kLike)
+    return DefinitionLike(context, statement.origin->table.name, std::move(definition));
   return definition;
 }
 
@@ -43,14 +61,20 @@ Result<std::optional<Snapshot>> FindOccupant(Env env, const std::string& locatio
 }
 
 std::string SpellColumn(const Field& column) {
-  return Format("{} {}{}", QuoteName(column.name), column.type.ToSql(), column.nullable ? "" : " NOT NULL");
+  return Format("{} {}{}{}", QuoteName(column.name), column.type.ToSql(), column.nullable ? "" : " NOT NULL",
+                IsComputed(column) ? " GENERATED" : "");
+}
+
+bool OnlyInforms(const std::string& property) {
+  return property.starts_with(kOptionPrefix) || property.starts_with(kKeyPrefix);
 }
 
 // Whatever the statement says of a table that is there already must be true.
 Status CheckAdoption(const TableDefinition& definition, const Snapshot& table) {
   const auto [given, held] =
       std::ranges::mismatch(definition.schema, table.schema(), [](const Field& a, const Field& b) {
-        return EqualsIgnoreCase(a.name, b.name) && a.type == b.type && a.nullable == b.nullable;
+        return EqualsIgnoreCase(a.name, b.name) && a.type == b.type && a.nullable == b.nullable &&
+               (!IsComputed(a) || IsComputed(b));
       });
   if (!definition.schema.empty() && (given != definition.schema.end() || held != table.schema().end())) {
     return Fail("DELTA_CREATE_TABLE_SCHEME_MISMATCH",
@@ -67,6 +91,7 @@ Status CheckAdoption(const TableDefinition& definition, const Snapshot& table) {
   }
   const Properties properties = ShownProperties(table);
   for (const auto& [key, value] : TRY(NormalizeProperties(definition.properties))) {
+    if (OnlyInforms(key)) continue;
     if (const auto found = properties.find(key); found == properties.end() || found->second != value) {
       return Fail("DELTA_CREATE_TABLE_WITH_DIFFERENT_PROPERTY",
                   "The table in {} does not have this value for {}. Leave TBLPROPERTIES out to take the table's.",
@@ -92,9 +117,14 @@ Status PrepareFolder(const CommandContext& context, const TableDefinition& defin
   if (!occupant && TRY(transaction.Create(definition))) return {};
   const Snapshot table = occupant ? *occupant : TRY(Snapshot::Open(context.env, location));
   TRY(CheckAdoption(definition, table));
-  if (definition.comment && definition.comment != table.metadata().description) {
-    context.monitor.Notice(Format("The table in {} was there already, and keeps its own comment.", location));
-  }
+  const auto keeps = [&](std::string_view what) {
+    context.monitor.Notice(Format("The table in {} was there already, and keeps its own {}.", location, what));
+  };
+  if (definition.comment && definition.comment != table.metadata().description) keeps("comment");
+  if (std::ranges::any_of(definition.properties, [&](const auto& property) {
+        return OnlyInforms(property.first) && !std::ranges::contains(table.metadata().configuration, property);
+      }))
+    keeps("keys and options");
   return {};
 }
 
@@ -115,21 +145,34 @@ class TableCreator {
     }
     if (occupant_ && statement_.or_replace)
       TRY(RefuseIfRefreshed(context_, statement_.name, occupant_->metadata(), "CREATE OR REPLACE TABLE"));
-    definition_ = DefinitionOf(statement_, object_ && !object_->external);
+    definition_ = TRY(DefinitionOf(context_, statement_, object_ && !object_->external));
+    if (statement_.format) {
+      context_.monitor.Notice(Format("{} is a Delta table. With a LOCATION, it would read the {} files there.", shown_,
+                                     statement_.format->text));
+    }
     Transaction transaction(env_, location_, context_.monitor);
-    if (!statement_.query) {
-      for (const Field& column : definition_.schema) TRY(CheckDefault(context_.planning, column));
+    if (!HasRows()) {
       if (!definition_.schema.empty()) TRY(At(Target()));
       return At(Publish(transaction));
     }
-    Result<bool> created = Select(transaction);
+    if (occupant_ && !statement_.or_replace) {
+      return At(Result<bool>(Fail("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
+                                  "{} holds a table already. Add OR REPLACE to replace its rows.", location_)));
+    }
+    Result<bool> created = statement_.query ? Select(transaction) : Clone(transaction);
     if (created == true || exists_) return created;
     if (!occupant_) DeleteEmptyFolders(env_.storage, location_);
     if (definition_.is_managed) EmptyTrash(context_);
     return created;
   }
 
+  [[nodiscard]] CommandResult TakeResult() { return std::move(result_); }
+
  private:
+  [[nodiscard]] bool HasRows() const {
+    return statement_.query || (statement_.origin && statement_.origin->kind != TableOrigin::Kind::kLike);
+  }
+
   template <typename T>
   [[nodiscard]] Result<T> At(Result<T> result) const {
     return context_.source.At(statement_.name.span, std::move(result));
@@ -156,7 +199,8 @@ class TableCreator {
       TRY(resolver.authority().RequireParents(resolver.principal(), name));
       if (exists_ && !statement_.or_replace) return {};
       if (object_ && object_->view)
-        return Fail("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "{} is a view. Drop it first.", shown_);
+        return Fail("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "{} is a {}. Drop it first.", shown_,
+                    object_->external ? "table over files" : "view");
       if (object_) {
         TRY(resolver.ResolveTable(statement_.name, Use::kManage));
         TRY(resolver.ResolveTable(statement_.name, Use::kWrite));
@@ -170,7 +214,7 @@ class TableCreator {
         // Create checks these too, but only once the rows are written.
         TRY(catalog_.Get(ObjectKind::kSchema, {name[0], name[1]}));
         if (given) TRY(catalog_.CheckExternalLocation(*given));
-        object_ = {ObjectKind::kTable, name, given.value_or(catalog_.NewManagedFolder(ObjectKind::kTable)),
+        object_ = {ObjectKind::kTable, name, given ? *given : TRY(catalog_.NewManagedFolder(ObjectKind::kTable, name)),
                    given.has_value()};
         object_->owner = resolver.principal();
         TRY(resolver.authority().OpenNewTable(*object_, TRY(env_.storage.Canonical(object_->location))));
@@ -194,24 +238,34 @@ class TableCreator {
     return target;
   }
 
+  // Keeps a VACUUM, or the emptying of the trash, from the files that are about to be written.
+  Result<std::unique_ptr<OutputFile>> Announce() {
+    if (occupant_) return AnnouncePresence(env_.storage, location_, kWriterPresence);
+    if (!definition_.is_managed || exists_) return nullptr;
+    std::unique_ptr<OutputFile> presence = TRY(AnnouncePresence(env_.storage, location_, kCreatorPresence));
+    TRY(catalog_.Trash(object_.value().location));
+    return presence;
+  }
+
+  Result<bool> Clone(Transaction& transaction) {
+    Cloner cloner(context_, statement_.origin.value(), transaction);
+    TRY(cloner.Define(definition_));
+    TRY(At(MetadataOf(definition_, env_.clock)));
+    const std::unique_ptr<OutputFile> presence = TRY(Announce());
+    files_ = TRY(cloner.CopyFiles());
+    if (!TRY(At(Publish(transaction)))) return false;
+    result_ = cloner.Summary();
+    return true;
+  }
+
   Result<bool> Select(Transaction& transaction) {
-    if (occupant_ && !statement_.or_replace) {
-      return At(Result<bool>(Fail("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
-                                  "{} holds a table already. Add OR REPLACE to replace its rows.", location_)));
-    }
     const PlanContext planning = context_.planning.Fresh();
     const BoundQuery query = TRY(Binder(planning, context_.source).BindQuery(*statement_.query));
     if (const auto read = planning.shared->snapshots.find(location_); read != planning.shared->snapshots.end())
       read_version_ = read->second.version();
     definition_.schema = AsNullable(query.ToSchema());
-    std::unique_ptr<OutputFile> presence;
     TableTarget target = TRY(At(Target()));
-    if (occupant_) {
-      presence = TRY(AnnouncePresence(env_.storage, location_, kWriterPresence));
-    } else if (object_ && definition_.is_managed && !exists_) {
-      presence = TRY(AnnouncePresence(env_.storage, location_, kCreatorPresence));
-      TRY(catalog_.Trash(object_->location));
-    }
+    const std::unique_ptr<OutputFile> presence = TRY(Announce());
     NewFiles output(transaction, std::move(target));
     TRY(WriteQuery(context_.engine, query, output));
     TRY(context_.monitor.CheckCancelled());
@@ -223,7 +277,7 @@ class TableCreator {
   Result<bool> Publish(Transaction& transaction) {
     if (!object_ || exists_) return Commit(transaction);
     return catalog_.Create(*object_, [&](const std::string&) -> Status {
-      if (!statement_.query) return PrepareFolder(context_, definition_, statement_.or_replace, transaction);
+      if (!HasRows()) return PrepareFolder(context_, definition_, statement_.or_replace, transaction);
       if (TRY(Commit(transaction))) return {};
       return Fail(kTableMovedOn, "Another process has just created a table in {}.", location_);
     });
@@ -252,6 +306,7 @@ class TableCreator {
   TableDefinition definition_;
   std::vector<AddFile> files_;
   std::optional<int64_t> read_version_;
+  CommandResult result_;
 };
 
 }  // namespace
@@ -265,12 +320,14 @@ void DeleteEmptyFolders(Storage& storage, const std::string& folder) {
 }
 
 Result<CommandResult> Run(const CommandContext& context, const CreateTableStatement& statement) {
+  if (statement.converts) return ConvertToDelta(context, statement).transform([] { return CommandResult(); });
   for (const SqlOption& property : statement.properties) {
     TRY(context.source.At(property.key.span, NormalizeProperties({{property.key.text, property.value.text}})));
   }
   constexpr int kMaxAttempts = 20;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    if (TRY(TableCreator(context, statement).Try())) return CommandResult();
+    TableCreator creator(context, statement);
+    if (TRY(creator.Try())) return creator.TakeResult();
   }
   return context.source.FailAt(statement.name.span, kTableMovedOn,
                                "Other writers keep changing this table, which the query reads. Try again.");

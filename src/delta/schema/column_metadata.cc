@@ -2,11 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
+
 namespace lakeload {
 namespace {
 
 using Json = nlohmann::json;
 
+constexpr auto kGenerationKey = "delta.generationExpression";
 constexpr auto kHighWaterMarkKey = "delta.identity.highWaterMark";
 
 Json Parse(const std::string& text) { return Json::parse(text, nullptr, /*allow_exceptions=*/false); }
@@ -37,8 +40,12 @@ std::optional<std::string> MetadataText(const Field& field, const std::string& k
   return json.is_string() ? json.get<std::string>() : found->second;
 }
 
-std::optional<std::string> GenerationOf(const Field& field) {
-  return MetadataText(field, "delta.generationExpression");
+std::optional<std::string> GenerationOf(const Field& field) { return MetadataText(field, kGenerationKey); }
+
+void SetGeneration(Field& field, std::string_view sql) { field.metadata[kGenerationKey] = JsonString(sql); }
+
+std::string PhysicalName(const Field& field) {
+  return MetadataText(field, "delta.columnMapping.physicalName").value_or(field.name);
 }
 
 std::optional<Identity> IdentityOf(const Field& field) {
@@ -50,6 +57,8 @@ std::optional<Identity> IdentityOf(const Field& field) {
 }
 
 void SetHighWaterMark(Field& field, int64_t value) { field.metadata[kHighWaterMarkKey] = std::to_string(value); }
+
+void ClearHighWaterMark(Field& field) { field.metadata.erase(kHighWaterMarkKey); }
 
 bool IsComputed(const Field& field) { return GenerationOf(field) || IdentityOf(field); }
 

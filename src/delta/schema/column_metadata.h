@@ -16,6 +16,10 @@ std::optional<std::string> MetadataText(const Field& field, const std::string& k
 
 /// The SQL of GENERATED ALWAYS AS.
 std::optional<std::string> GenerationOf(const Field& field);
+void SetGeneration(Field& field, std::string_view sql);
+
+/// The name that data files have for the field. It stays through a rename, and when column mapping is turned on.
+std::string PhysicalName(const Field& field);
 
 struct Identity {
   int64_t start = 1;
@@ -28,6 +32,7 @@ struct Identity {
 
 std::optional<Identity> IdentityOf(const Field& field);
 void SetHighWaterMark(Field& field, int64_t value);
+void ClearHighWaterMark(Field& field);
 
 /// Whether it is a generated or an identity column.
 bool IsComputed(const Field& field);

@@ -123,6 +123,13 @@ std::vector<const ColumnStatistics*> IndexedColumns(const ParquetFileSummary& su
 
 }  // namespace
 
+bool HasStatistics(const Schema& schema, const std::vector<std::string>& path, const Properties& properties) {
+  ParquetFileSummary summary;
+  for (const Field& column : schema)
+    summary.columns.push_back({EqualsIgnoreCase(column.name, path.at(0)) ? path : std::vector{column.name}});
+  return std::ranges::contains(IndexedColumns(summary, properties), path, &ColumnStatistics::path);
+}
+
 std::string StatisticsToJson(const ParquetFileSummary& summary, const Properties& properties) {
   // One reader finds no rows in a column that lacks bounds while others have them, so it is all bounds or none.
   std::string only_count = Format(R"({{"numRecords":{}}})", summary.rows);

@@ -6,8 +6,12 @@
 #include <array>
 
 #include "base/text.h"
+#include "catalog/attributes.h"
 #include "catalog/authority.h"
+#include "delta/properties.h"
+#include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
+#include "plan/changes/table_keys.h"
 
 namespace lakeload {
 namespace {
@@ -30,20 +34,63 @@ Status AddContainer(const PlanContext& /*context*/, const CatalogObject& object,
 
 Status AddStored(const PlanContext& /*context*/, const CatalogObject& object, Rows& rows) {
   const std::string_view stored = object.external ? "EXTERNAL" : "MANAGED";
-  rows.push_back(Named(
-      object, {object.view ? "VIEW" : stored, object.owner, object.created_millis * 1000, OrNull(object.location)}));
+  rows.push_back(Named(object, {object.view && !object.is_file_table() ? "VIEW" : stored, object.owner,
+                                object.created_millis * 1000, OrNull(object.location)}));
   return {};
 }
 
 Status AddView(const PlanContext& /*context*/, const CatalogObject& object, Rows& rows) {
-  if (object.view) rows.push_back(Named(object, {object.view->sql}));
+  if (object.view && !object.is_file_table()) rows.push_back(Named(object, {object.view->sql}));
+  return {};
+}
+
+Result<Snapshot> Open(const PlanContext& context, const CatalogObject& table) {
+  return context.LatestOf(TRY(context.resolver.ResolveTable({table.name}, Use::kDescribe)).location);
+}
+
+Status AddTags(const PlanContext& context, const CatalogObject& object, Rows& rows) {
+  for (const auto& [key, value] :
+       TRY(ReadAttributes(context.resolver.catalog(), {object.kind, object.name}, AttributeKind::kTag)))
+    rows.push_back(Named(object, {key, value}));
+  return {};
+}
+
+Status AddColumnTags(const PlanContext& context, const CatalogObject& object, Rows& rows) {
+  if (object.view) return {};
+  const Snapshot table = TRY(Open(context, object));
+  for (const Field& column : table.schema()) {
+    const AttributeOwner owner{object.kind, object.name, PhysicalName(column)};
+    for (const auto& [key, value] : TRY(ReadAttributes(context.resolver.catalog(), owner, AttributeKind::kTag)))
+      rows.push_back(Named(object, {column.name, key, value}));
+  }
+  return {};
+}
+
+Status AddConstraints(const PlanContext& context, const CatalogObject& object, Rows& rows) {
+  if (object.view) return {};
+  const Properties properties = TRY(Open(context, object)).metadata().configuration;
+  for (const auto& [key, sql] : properties) {
+    if (key.starts_with(kConstraintPrefix))
+      rows.push_back(Named(object, {key.substr(kConstraintPrefix.size()), "CHECK", "YES"}));
+  }
+  for (const TableConstraint& key : TRY(KeysOfTable(properties)))
+    rows.push_back(Named(object, {key.name.text, KindWords(key.kind), "NO"}));
+  return {};
+}
+
+Status AddKeyColumns(const PlanContext& context, const CatalogObject& object, Rows& rows) {
+  if (object.view) return {};
+  const Snapshot table = TRY(Open(context, object));
+  for (const TableConstraint& key : TRY(KeysOfTable(table.metadata().configuration))) {
+    for (int position = 0; const Identifier& column : key.columns)
+      rows.push_back(Named(object, {key.name.text, column.text, ++position}));
+  }
   return {};
 }
 
 Status AddColumns(const PlanContext& context, const CatalogObject& object, Rows& rows) {
   if (object.view) return {};
-  const Snapshot table =
-      TRY(context.LatestOf(TRY(context.resolver.ResolveTable({object.name}, Use::kDescribe)).location));
+  const Snapshot table = TRY(Open(context, object));
   int position = 0;
   for (const Field& column : table.schema()) {
     const std::string type = column.type.ToSql();
@@ -90,6 +137,15 @@ constexpr auto kViews = std::to_array<View>({
      AddPrivileges},
     {"volume_privileges", ObjectKind::kVolume, "volume_catalog volume_schema volume_name grantee privilege_type "
      "inherited_from", AddPrivileges},
+    {"catalog_tags", ObjectKind::kCatalog, "catalog_name tag_name tag_value", AddTags},
+    {"schema_tags", ObjectKind::kSchema, "catalog_name schema_name tag_name tag_value", AddTags},
+    {"table_tags", ObjectKind::kTable, "catalog_name schema_name table_name tag_name tag_value", AddTags},
+    {"column_tags", ObjectKind::kTable, "catalog_name schema_name table_name column_name tag_name tag_value", AddColumnTags},
+    {"volume_tags", ObjectKind::kVolume, "catalog_name schema_name volume_name tag_name tag_value", AddTags},
+    {"table_constraints", ObjectKind::kTable, "table_catalog table_schema table_name constraint_name constraint_type "
+     "enforced", AddConstraints},
+    {"key_column_usage", ObjectKind::kTable, "table_catalog table_schema table_name constraint_name column_name "
+     "ordinal_position", AddKeyColumns},
     {"external_locations", ObjectKind::kLocation, "external_location_name url storage_credential_name "
      "external_location_owner comment", AddLocation},
     {"storage_credentials", ObjectKind::kCredential, "storage_credential_name storage_credential_owner comment created",

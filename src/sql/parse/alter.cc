@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "sql/parse/grammar.h"
+#include "sql/parse/table_grammar.h"
 
 namespace lakeload {
 namespace {
@@ -22,16 +22,8 @@ Result<Alter::NewColumn> ParseNewColumn(TokenCursor& in) {
 }
 
 Result<Alter::Change> ParseAdd(TokenCursor& in) {
-  if (in.Accept("CONSTRAINT")) {
-    Alter::AddConstraint constraint{TRY(in.Name())};
-    TRY(in.Refuse({"PRIMARY KEY", "FOREIGN KEY"}));
-    TRY(in.Expect("CHECK ("));
-    const uint32_t mark = in.Mark();
-    constraint.condition = TRY(ParseExpr(in));
-    constraint.sql = in.source().TextOf(in.SpanFrom(mark));
-    TRY(in.Expect(")"));
-    return constraint;
-  }
+  if (in.PeekIs(0, {"CONSTRAINT"}) || AtTableConstraint(in)) return TRY(ParseTableConstraint(in));
+  TRY(in.Refuse({"PARTITION", "IF NOT EXISTS PARTITION"}));
   if (!in.Accept("COLUMNS")) TRY(in.Expect("COLUMN"));
   return Alter::AddColumns{TRY(in.PeekIs(0, {"("}) ? in.ListInParentheses(ParseNewColumn) : in.List(ParseNewColumn))};
 }
@@ -57,12 +49,13 @@ bool AtNewName(const TokenCursor& in, const QualifiedName& column) {
 Result<Alter::Change> ParseColumnChange(TokenCursor& in, bool takes_new_name) {
   if (in.AtName(1)) in.Accept("COLUMN");
   Alter::ChangeColumn change{TRY(in.DottedName())};
-  TRY(in.Refuse({"SYNC IDENTITY", "SET MASK", "SET TAGS"}));
+  if (in.Accept("SYNC IDENTITY")) return Alter::SyncIdentity{std::move(change.path)};
+  TRY(in.Refuse({"SET MASK"}));
   if (takes_new_name && AtNewName(in, change.path)) {
     const Identifier name = TRY(in.Name());
     if (!EqualsIgnoreCase(name.text, change.path.parts.back())) {
       return in.source().FailAt(name.span, "DELTA_UNSUPPORTED_RENAME_COLUMN",
-                                "Lakeload cannot rename a column in place. To change its type, repeat its name here.");
+                                "To change the column's type, repeat its name here. RENAME COLUMN changes its name.");
     }
     TRY(ParseNewType(in, change));
   } else if (in.Accept("TYPE") || in.AcceptUnlisted("SET DATA TYPE")) {
@@ -84,15 +77,27 @@ Result<Alter::Change> ParseColumnChange(TokenCursor& in, bool takes_new_name) {
   return change;
 }
 
-Status RefuseColumnRemoval(TokenCursor& in, const QualifiedName& table) {
-  const uint32_t mark = in.Mark();
-  const bool renames = in.Accept("RENAME COLUMN");
-  if (!renames && !in.Accept("DROP COLUMN") && !in.AcceptUnlisted("DROP COLUMNS")) return {};
-  return in.source().FailAt(
-      in.SpanFrom(mark), renames ? "DELTA_UNSUPPORTED_RENAME_COLUMN" : "DELTA_UNSUPPORTED_DROP_COLUMN",
-      "Lakeload cannot rename or drop a column in place. Rewrite the table, which keeps its load history: "
-      "CREATE OR REPLACE TABLE {0} AS SELECT * EXCEPT (column){1} FROM {0}.",
-      in.source().TextOf(table.span), renames ? ", column AS new_name" : "");
+Result<Alter::Change> ParseRenameColumn(TokenCursor& in) {
+  QualifiedName path = TRY(in.DottedName());
+  TRY(in.Expect("TO"));
+  return Alter::RenameColumn{std::move(path), TRY(in.Name())};
+}
+
+Result<Alter::Change> ParseDropColumns(TokenCursor& in) {
+  const bool if_exists = in.Accept("IF EXISTS");
+  return Alter::DropColumns{
+      TRY(in.PeekIs(0, {"("}) ? in.ListInParentheses(&TokenCursor::DottedName) : in.List(&TokenCursor::DottedName)),
+      if_exists};
+}
+
+// `kind` is nothing after DROP CONSTRAINT, where a name follows.
+Result<Alter::Change> ParseDropConstraint(TokenCursor& in, std::optional<TableConstraint::Kind> kind) {
+  Alter::DropConstraint drop{.wanted = {.kind = kind.value_or(TableConstraint::Kind::kCheck)},
+                             .if_exists = in.Accept("IF EXISTS")};
+  drop.wanted.name = kind ? Identifier{.span = in.Peek().span} : TRY(in.Name());
+  if (kind == TableConstraint::Kind::kForeignKey) drop.wanted.columns = TRY(in.NameList());
+  if (!in.AcceptUnlisted("RESTRICT")) in.AcceptUnlisted("CASCADE");
+  return drop;
 }
 
 Result<Alter::Change> ParseTableChange(TokenCursor& in) {
@@ -104,13 +109,22 @@ Result<Alter::Change> ParseTableChange(TokenCursor& in) {
     const bool if_exists = in.Accept("IF EXISTS");
     return Alter::UnsetProperties{TRY(in.ListInParentheses(ParseOptionKey)), if_exists};
   }
-  if (in.Accept("DROP CONSTRAINT")) {
-    const bool if_exists = in.Accept("IF EXISTS");
-    return Alter::DropConstraint{TRY(in.Name()), if_exists};
-  }
-  TRY(in.Refuse({"CLUSTER BY", "REPLACE COLUMNS", "SET LOCATION", "SET OWNER", "OWNER", "SET TAGS", "DROP FEATURE",
-                 "PARTITION", "DROP PARTITION"}));
+  if (in.Accept("RENAME COLUMN")) return ParseRenameColumn(in);
+  if (in.Accept("DROP COLUMN") || in.AcceptUnlisted("DROP COLUMNS")) return ParseDropColumns(in);
+  if (in.Accept("DROP CONSTRAINT")) return ParseDropConstraint(in, std::nullopt);
+  if (in.Accept("DROP PRIMARY KEY")) return ParseDropConstraint(in, TableConstraint::Kind::kPrimaryKey);
+  if (in.Accept("DROP FOREIGN KEY")) return ParseDropConstraint(in, TableConstraint::Kind::kForeignKey);
+  if (in.Accept("CLUSTER BY")) return TRY(ParseClustering(in));
+  TRY(in.Refuse({"REPLACE COLUMNS", "SET LOCATION", "SET ROW FILTER", "DROP FEATURE", "PARTITION", "DROP PARTITION"}));
   return in.Unexpected();
+}
+
+Result<Statement> ParseAlterObject(TokenCursor& in, ObjectKind kind) {
+  const QualifiedName name = TRY(in.DottedName());
+  if (auto change = TRY(AcceptAttributeChange(in, kind, name, /*has_properties=*/kind != ObjectKind::kVolume)))
+    return *std::move(change);
+  TRY(in.Refuse({"RENAME TO", "SET LOCATION", "SET MANAGED LOCATION", "ENABLE PREDICTIVE OPTIMIZATION"}));
+  return in.Unexpected("OWNER TO");
 }
 
 Result<std::optional<std::string>> ParseCommentText(TokenCursor& in) {
@@ -122,14 +136,19 @@ Result<std::optional<std::string>> ParseCommentText(TokenCursor& in) {
 }  // namespace
 
 Result<Statement> ParseAlter(TokenCursor& in) {
-  if (const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in)) {
-    QualifiedName table = TRY(in.DottedName());
-    if (!in.PeekIs(1, {"COLUMN"})) return ParseAlterSchedule(in, *kind, std::move(table));
-    return Alter{std::move(table), TRY(ParseTableChange(in))};
-  }
-  const bool is_view = in.Accept("VIEW");
-  if (!is_view) TRY(in.Expect("TABLE"));
+  if (in.Accept("CATALOG")) return ParseAlterObject(in, ObjectKind::kCatalog);
+  if (in.Accept("SCHEMA") || in.AcceptUnlisted("DATABASE")) return ParseAlterObject(in, ObjectKind::kSchema);
+  if (in.Accept("VOLUME")) return ParseAlterObject(in, ObjectKind::kVolume);
+  const std::optional<RefreshedKind> kind = AcceptRefreshedKind(in);
+  const bool is_view = !kind && in.Accept("VIEW");
+  if (!kind && !is_view) TRY(in.Expect("TABLE"));
   QualifiedName name = TRY(in.DottedName());
+  if (auto change = TRY(AcceptAttributeChange(in, ObjectKind::kTable, name, /*has_properties=*/is_view)))
+    return *std::move(change);
+  if (kind) {
+    if (!in.PeekIs(1, {"COLUMN"})) return ParseAlterSchedule(in, *kind, std::move(name));
+    return Alter{std::move(name), TRY(ParseTableChange(in))};
+  }
   if (in.Accept("RENAME TO")) return RenameStatement{std::move(name), TRY(in.DottedName())};
   if (is_view) {
     TRY(in.Expect("AS"));
@@ -137,7 +156,6 @@ Result<Statement> ParseAlter(TokenCursor& in) {
     TRY(ParseViewQuery(in, view));
     return view;
   }
-  TRY(RefuseColumnRemoval(in, name));
   return Alter{std::move(name), TRY(ParseTableChange(in))};
 }
 

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "sql/parse/grammar.h"
+#include "sql/parse/table_grammar.h"
 
 namespace lakeload {
 namespace {
@@ -149,7 +149,59 @@ Result<Statement> ParseDescription(TokenCursor& in, ObjectKind kind) {
   return Governance{.kind = kind, .name = TRY(in.DottedName()), .form = Governance::Show()};
 }
 
+// `'key' = 'value'`, or a key alone.
+Result<SqlOption> ParseTag(TokenCursor& in) {
+  SqlOption tag{TRY(ParseOptionKey(in))};
+  if (in.Accept("=")) tag.value = TRY(ParseOptionKey(in));
+  return tag;
+}
+
+// After SET TAG ON or UNSET TAG ON.
+Result<Statement> ParseTagOn(TokenCursor& in, bool unsets) {
+  Governance statement{.form = Governance::ChangeAttributes()};
+  auto& change = std::get<Governance::ChangeAttributes>(statement.form);
+  const bool is_column = in.Accept("COLUMN");
+  TRY(ParseSecurable(in, statement));
+  if (is_column) {
+    if (statement.name.parts.size() < 2) return in.Unexpected("`.` and the column's name");
+    change.column = {statement.name.parts.back(), statement.name.span};
+    statement.name.parts.pop_back();
+  }
+  if (unsets) {
+    change.unset.push_back(TRY(ParseOptionKey(in)));
+  } else {
+    change.set.push_back(TRY(ParseTag(in)));
+  }
+  return statement;
+}
+
 }  // namespace
+
+Result<std::optional<GovernanceStatement>> AcceptAttributeChange(TokenCursor& in, ObjectKind kind,
+                                                                 const QualifiedName& name, bool has_properties) {
+  Governance::ChangeAttributes change;
+  const size_t verb = in.PeekIs(1, {"COLUMN"}) ? 3 : 2;
+  if (in.PeekIs(0, {"ALTER", "CHANGE"}) && in.PeekIs(verb, {"SET", "UNSET"}) && in.PeekIs(verb + 1, {"TAGS"})) {
+    for (size_t word = 1; word < verb; ++word) in.Take();
+    change.column = TRY(in.Name());
+  }
+  change.are_tags = !has_properties || !in.PeekIs(1, {"DBPROPERTIES", "PROPERTIES", "TBLPROPERTIES"});
+  if (in.Accept("SET TAGS")) {
+    change.set = TRY(in.ListInParentheses(ParseTag));
+  } else if (in.Accept("UNSET TAGS")) {
+    change.unset = TRY(in.ListInParentheses(ParseOptionKey));
+  } else if (!change.are_tags && in.Accept("SET")) {
+    in.Take();
+    change.set = TRY(ParseTableProperties(in));
+  } else if (!change.are_tags && in.Accept("UNSET")) {
+    in.Take();
+    in.Accept("IF EXISTS");
+    change.unset = TRY(in.ListInParentheses(ParseOptionKey));
+  } else {
+    return std::nullopt;
+  }
+  return Governance{.kind = kind, .name = name, .form = std::move(change)};
+}
 
 std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
   if (in.Accept("GRANT")) return ParseGrant(in, false);
@@ -161,6 +213,8 @@ std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
     return in.PeekIs(0, {words[0]}) && in.PeekIs(1, {words[1]}) && in.AcceptUnlisted(phrase);
   };
   if (accept("SHOW GRANTS") || accept("SHOW GRANT")) return ParseShowGrants(in);
+  if (in.PeekIs(2, {"ON"}) && accept("SET TAG ON")) return ParseTagOn(in, /*unsets=*/false);
+  if (accept("UNSET TAG ON")) return ParseTagOn(in, /*unsets=*/true);
   if (accept("SHOW USERS")) return Governance{.form = Governance::ShowPrincipals{false}};
   if (accept("SHOW GROUPS")) return Governance{.form = Governance::ShowPrincipals{true}};
   if (accept("CREATE USER")) return ParsePrincipalChange(in, Action::kCreate, false);

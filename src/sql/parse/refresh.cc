@@ -1,7 +1,7 @@
 #include <array>
 #include <utility>
 
-#include "sql/parse/grammar.h"
+#include "sql/parse/table_grammar.h"
 #include "sql/schedule.h"
 #include "types/calendar.h"
 
@@ -77,7 +77,7 @@ class DefinitionParser {
     table.name = TRY(in_.DottedName());
     if (in_.Accept("(")) {
       do {
-        TRY(in_.Accept("CONSTRAINT") ? ParseExpectation(in_, create_.expectations) : ParseListedColumn());
+        TRY(ParseListItem());
       } while (in_.Accept(","));
       TRY(in_.Expect(")"));
     }
@@ -98,7 +98,12 @@ class DefinitionParser {
   }
 
  private:
-  Status ParseListedColumn() {
+  Status ParseListItem() {
+    if (AtTableConstraint(in_) && !in_.PeekIs(2, {"EXPECT"})) {
+      create_.table.constraints.push_back(TRY(ParseTableConstraint(in_)));
+      return {};
+    }
+    if (in_.Accept("CONSTRAINT")) return ParseExpectation(in_, create_.expectations);
     const uint32_t mark = in_.Mark();
     if (create_.kind == RefreshedKind::kMaterializedView && in_.PeekIs(1, {",", ")", "COMMENT"})) {
       const Identifier name = TRY(in_.Name());
@@ -106,6 +111,7 @@ class DefinitionParser {
     } else {
       columns_.push_back(TRY(ParseColumn(in_, /*in_table=*/true)));
     }
+    TRY(ParseColumnConstraints(in_, columns_.back(), create_.table.constraints));
     create_.columns_sql += (create_.columns_sql.empty() ? "" : ",\n  ") + in_.BoundTextFrom(mark);
     return {};
   }
@@ -114,11 +120,10 @@ class DefinitionParser {
   Result<bool> ParseClause() {
     const uint32_t mark = in_.Mark();
     if (create_.table.partitioned_by.empty() && create_.clustering_sql.empty() && in_.Accept("CLUSTER BY")) {
-      if (!in_.Accept("AUTO") && !in_.Accept("NONE")) TRY(in_.ListInParentheses(&TokenCursor::DottedName));
+      create_.table.clustering = TRY(ParseClustering(in_));
       create_.clustering_sql = in_.BoundTextFrom(mark);
       return true;
     }
-    if (!create_.clustering_sql.empty()) TRY(in_.Refuse({"PARTITIONED BY"}));
     if (create_.kind == RefreshedKind::kMaterializedView && in_.Accept("REFRESH POLICY")) {
       TRY(in_.Refuse({"INCREMENTAL STRICT"}));
       if (!in_.Accept("AUTO") && !in_.Accept("INCREMENTAL")) TRY(in_.Expect("FULL"));
@@ -143,7 +148,6 @@ Status ParseExpectation(TokenCursor& in, std::vector<Expectation>& expectations)
     return in.source().FailAt(expectation.name.span, "DELTA_CONSTRAINT_ALREADY_EXISTS",
                               "Another expectation has this name.");
   }
-  TRY(in.Refuse({"PRIMARY KEY", "FOREIGN KEY"}));
   TRY(in.Expect("EXPECT ("));
   const uint32_t mark = in.Mark();
   TRY(ParseExpr(in));

@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <array>
 #include <unordered_set>
 #include <utility>
 
-#include "sql/parse/grammar.h"
+#include "sql/parse/table_grammar.h"
 
 namespace lakeload {
 namespace {
@@ -66,25 +67,58 @@ void SetTextMetadata(Field& field, std::string_view key, std::string_view text) 
   field.metadata[std::string(key)] = JsonString(text);
 }
 
-Status ParseFieldClauses(TokenCursor& in, Field& field, bool allows_default) {
-  while (true) {
-    if (allows_default && in.Accept("DEFAULT")) SetTextMetadata(field, "CURRENT_DEFAULT", TRY(ParseDefault(in)));
-    TRY(in.Refuse({"DEFAULT", "GENERATED", "PRIMARY KEY", "REFERENCES", "CONSTRAINT", "CHECK", "COLLATE", "MASK"}));
-    if (in.Accept("NOT NULL")) {
-      field.nullable = false;
-    } else if (in.Accept("COMMENT")) {
-      SetTextMetadata(field, "comment", TRY(in.String()).text);
-    } else {
-      return {};
-    }
+Result<int64_t> ParseSignedNumber(TokenCursor& in) {
+  const bool is_negative = in.AcceptUnlisted("-");
+  const int64_t number = TRY(in.WholeNumber());
+  return is_negative ? -number : number;
+}
+
+// After AS IDENTITY.
+Status ParseIdentity(TokenCursor& in, Field& field, bool allows_explicit, SourceSpan span) {
+  int64_t start = 1;
+  int64_t step = 1;
+  for (bool is_open = in.Accept("("); is_open && !in.Accept(")");) {
+    const bool is_start = in.Accept("START WITH");
+    if (!is_start) TRY(in.Expect("INCREMENT BY"));
+    (is_start ? start : step) = TRY(ParseSignedNumber(in));
+    in.AcceptUnlisted(",");
   }
+  if (!field.type.Is(TypeKind::kLong))
+    return in.source().FailAt(span, "DELTA_IDENTITY_COLUMNS_UNSUPPORTED_DATA_TYPE", "An identity column is a BIGINT.");
+  if (step == 0) return in.source().FailAt(span, "DELTA_IDENTITY_COLUMNS_ILLEGAL_STEP", "INCREMENT BY cannot be 0.");
+  field.metadata["delta.identity.start"] = std::to_string(start);
+  field.metadata["delta.identity.step"] = std::to_string(step);
+  field.metadata["delta.identity.allowExplicitInsert"] = allows_explicit ? "true" : "false";
+  return {};
+}
+
+// Takes nothing unless DEFAULT or GENERATED comes next. A column can have one of them.
+Status ParseValueClause(TokenCursor& in, Field& field) {
+  const SourceSpan span = in.Peek().span;
+  const auto gives_value = [](const auto& entry) { return entry.first != "comment" && entry.first != kCharVarcharKey; };
+  if (in.PeekIs(0, {"DEFAULT", "GENERATED"}) && std::ranges::any_of(field.metadata, gives_value)) {
+    return in.source().FailAt(span, "GENERATED_COLUMN_WITH_DEFAULT_VALUE",
+                              "A column has one DEFAULT, one expression or one IDENTITY.");
+  }
+  if (in.Accept("DEFAULT")) {
+    SetTextMetadata(field, "CURRENT_DEFAULT", TRY(ParseDefault(in)));
+  } else if (in.Accept("GENERATED")) {
+    const bool allows_explicit = in.Accept("BY DEFAULT AS IDENTITY");
+    if (allows_explicit || in.Accept("ALWAYS AS IDENTITY")) return ParseIdentity(in, field, allows_explicit, span);
+    TRY(in.Expect("ALWAYS AS ("));
+    const uint32_t mark = in.Mark();
+    TRY(ParseExpr(in));
+    SetTextMetadata(field, "delta.generationExpression", in.BoundTextFrom(mark));
+    return in.Expect(")");
+  }
+  return {};
 }
 
 Result<ColumnDefinition> ParseStructField(TokenCursor& in) {
   Identifier name = TRY(in.Name());
   in.AcceptUnlisted(":");
   Field field{std::move(name.text), TRY(ParseType(in))};
-  TRY(ParseFieldClauses(in, field, /*allows_default=*/false));
+  TRY(ParseFieldClauses(in, field, /*in_table=*/false));
   return ColumnDefinition{std::move(field), name.span};
 }
 
@@ -135,6 +169,22 @@ Result<DataType> ParseType(TokenCursor& in) {
   return TypeKind::kString;
 }
 
+Status ParseFieldClauses(TokenCursor& in, Field& field, bool in_table) {
+  for (uint32_t mark = UINT32_MAX; std::exchange(mark, in.Mark()) != in.Mark();) {
+    TRY(in_table ? ParseValueClause(in, field)
+                 : in.Refuse({"DEFAULT", "GENERATED", "PRIMARY KEY", "REFERENCES", "CONSTRAINT", "CHECK"}));
+    TRY(in.Refuse({"COLLATE", "MASK"}));
+    if (in.Accept("NOT NULL")) {
+      field.nullable = false;
+    } else if (in.Accept("COMMENT")) {
+      SetTextMetadata(field, "comment", TRY(in.String()).text);
+    } else if (in_table) {
+      in.AcceptUnlisted("NULL");
+    }
+  }
+  return {};
+}
+
 Result<ColumnDefinition> ParseColumnRest(TokenCursor& in, Identifier name, bool in_table) {
   Field field{std::move(name.text), TypeKind::kString};
   in.AcceptUnlisted(":");
@@ -149,7 +199,7 @@ Result<ColumnDefinition> ParseColumnRest(TokenCursor& in, Identifier name, bool 
 
 Result<ColumnDefinition> ParseUntypedColumn(TokenCursor& in, const Identifier& name) {
   Field field{name.text, TypeKind::kNull};
-  TRY(ParseFieldClauses(in, field, /*allows_default=*/false));
+  TRY(ParseFieldClauses(in, field, /*in_table=*/false));
   return ColumnDefinition{std::move(field), name.span};
 }
 
@@ -160,7 +210,7 @@ Result<std::string> ParseDefault(TokenCursor& in) {
 }
 
 Result<ColumnDefinition> ParseColumn(TokenCursor& in, bool in_table) {
-  TRY(in.Refuse({"CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"}));
+  if (!in_table) TRY(in.Refuse({"CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"}));
   return ParseColumnRest(in, TRY(in.Name()), in_table);
 }
 

@@ -78,7 +78,7 @@ TEST_F(CatalogTest, ADropSparesNamesThatStartAlike) {
 }
 
 TEST_F(CatalogTest, RefusesAFileItCannotRead) {
-  Must(Must(SqliteFile::Open(folder / "w/catalog.sqlite"))->Run("PRAGMA user_version = 4"));
+  Must(Must(SqliteFile::Open(folder / "w/catalog.sqlite"))->Run("PRAGMA user_version = 99"));
   EXPECT_TRUE(Contains(ErrorOf(Catalog::Open(LocalEnv(), folder / "w")), "[UNSUPPORTED_CATALOG_VERSION]"));
   folder.Write("bad/catalog.sqlite", std::string(4096, 'x'));
   EXPECT_TRUE(Contains(ErrorOf(Catalog::Open(LocalEnv(), folder / "bad")), "[CATALOG_CORRUPT]"));
