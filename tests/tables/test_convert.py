@@ -80,3 +80,8 @@ def test_a_folder_that_would_lose_something_is_refused(lakeload, name, content, 
         lakeload.write(f"lake/{name}", content)
     assert cause in lakeload.error(CONVERT)
     assert not (lakeload.folder / "lake/_delta_log").exists()
+
+
+def test_a_partition_of_a_delta_table_is_refused(lakeload):
+    lakeload.sql("CREATE TABLE delta.`lake` PARTITIONED BY (p, q) AS SELECT 1 AS n, 2 AS p, 3 AS q")
+    assert "belong to the Delta table" in lakeload.error("CONVERT TO DELTA parquet.`lake/p=2/q=3`")

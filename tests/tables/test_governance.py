@@ -430,3 +430,11 @@ def test_a_copied_warehouse_has_its_own_tables(team, template):
 def test_two_locations_cannot_share_a_queue(lakeload):
     create = "CREATE EXTERNAL LOCATION {0} URL 's3://{0}' FILE EVENTS QUEUE 'http://127.0.0.1:1/queue';".format
     assert "has that queue" in lakeload.error(create("one") + create("two"))
+
+
+def test_a_catalog_of_version_3_gains_tags_and_keeps_what_was_dropped(lakeload):
+    lakeload.sql("CREATE TABLE t AS SELECT 1 AS id; DROP TABLE t")
+    with sqlite3.connect(lakeload.warehouse / "catalog.sqlite") as catalog:
+        catalog.executescript("DROP TABLE attributes; PRAGMA user_version = 3")
+    assert lakeload.sql("UNDROP TABLE t; ALTER TABLE t SET TAGS ('a'); TABLE t") == [{"id": 1}]
+    assert lakeload.rows("SELECT table_name, tag_name FROM information_schema.table_tags") == [("t", "a")]

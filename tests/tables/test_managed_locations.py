@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import servers
 
 
 @pytest.fixture
@@ -37,3 +38,24 @@ def test_no_other_privilege_reaches_managed_files(lakeload):
         assert "LOCATION_OVERLAP" in lakeload.error("CREATE EXTERNAL VOLUME around LOCATION 'lake/s'")
     assert "LOCATION_OVERLAP" in lakeload.error("CREATE SCHEMA inside LOCATION '/Volumes/c/s/v/more'")
     assert "DEPENDENT_OBJECTS_EXIST" in lakeload.error("DROP EXTERNAL LOCATION l")
+
+
+def test_in_a_bucket_the_keys_of_the_location_create_and_delete(lakeload, minio, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", minio.endpoint)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-server's")
+    bucket = minio.new_bucket()
+    lakeload.write("in/a.csv", "n\n1\n")
+    copy = "COPY INTO {} FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS (header = true) COPY_OPTIONS (mergeSchema = true)"
+    keys = f"AWS_ACCESS_KEY = '{servers.AWS_KEY}', AWS_SECRET_KEY = '{servers.AWS_SECRET}'"
+    lakeload.sql(
+        f"""CREATE STORAGE CREDENTIAL k WITH ({keys});
+        CREATE EXTERNAL LOCATION b URL '{bucket}' WITH (STORAGE CREDENTIAL k);
+        CREATE SCHEMA s MANAGED LOCATION '{bucket}/s'; CREATE TABLE t; {copy.format("t")};
+        CREATE TABLE s.t CLONE t; CREATE VOLUME s.v; PUT 'in/a.csv' INTO '/Volumes/main/s/v/a.csv'"""
+    )
+    assert lakeload.sql("DESCRIBE DETAIL s.t")[0]["location"].startswith(f"{bucket}/s/_lakeload/tables/")
+    assert lakeload.sql(f"{copy.format('s.t')}; TABLE s.t")[1:] == [{"n": "1"}]
+    assert [row["name"] for row in lakeload.sql(f"LIST '{bucket}'")] == ["s/"]
+    lakeload.sql("DROP SCHEMA s CASCADE PURGE")
+    assert lakeload.notices == ""
+    assert lakeload.sql(f"LIST '{bucket}'") == []

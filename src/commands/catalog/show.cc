@@ -186,7 +186,7 @@ Result<CommandResult> Run(const CommandContext& context, const ShowCreateTableSt
   }
   Properties properties = ShownProperties(table.snapshot);
   std::string text =
-      "CREATE TABLE " + table.shown + ColumnList(table.snapshot.schema(), KeyDefinitionTexts(properties));
+      "CREATE TABLE " + table.shown + ColumnList(table.snapshot.schema(), TRY(KeyDefinitionTexts(properties)));
   std::erase_if(properties, [](const auto& property) { return property.first.starts_with(kKeyPrefix); });
   text += "\nUSING delta" + TRY(LayoutClause(table.snapshot, properties));
   if (metadata.description) text += "\nCOMMENT " + QuoteString(*metadata.description);

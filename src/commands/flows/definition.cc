@@ -199,7 +199,7 @@ Result<std::string> DefinitionText(const Metadata& metadata, std::string_view na
   }
   constexpr std::array<std::string_view, 3> kActions = {"", " ON VIOLATION DROP ROW", " ON VIOLATION FAIL UPDATE"};
   std::vector<std::string> elements = {PartOf(metadata, "columns")};
-  elements.append_range(KeyDefinitionTexts(metadata.configuration));
+  elements.append_range(TRY(KeyDefinitionTexts(metadata.configuration)));
   std::vector<std::string> properties;
   for (const auto& [key, value] : metadata.configuration) {
     if (!IsReservedProperty(key) && !key.starts_with(kKeyPrefix) && !IsSecretProperty(key, value))

@@ -27,7 +27,7 @@ namespace {
 // Not those that are about the source's own log or query, nor those that a new table could not be given.
 bool IsInherited(const std::string& key, const std::string& value) {
   return !key.starts_with("delta.rowTracking.") && key != kProtectedVersionProperty && !IsReservedProperty(key) &&
-         !IsSecretProperty(key, value) && NormalizeProperties({{key, value}}).has_value();
+         !IsSecretProperty(key, value) && NormalizeProperties({{key, value}}) && CheckFeaturesInUse({{key, value}});
 }
 
 Status Inherit(const Snapshot& source, TableDefinition& definition) {
@@ -45,6 +45,7 @@ Status Inherit(const Snapshot& source, TableDefinition& definition) {
 
 // Stated properties must leave the copied files readable, and their rows valid.
 Status CheckOverrides(const Snapshot& source, const Properties& properties) {
+  TRY(CheckFeaturesInUse(properties));
   const Properties& held = source.metadata().configuration;
   const bool adds_check = std::ranges::any_of(properties, [&](const auto& property) {
     return property.first.starts_with(kConstraintPrefix) && !std::ranges::contains(held, property);

@@ -9,6 +9,7 @@
 #include "base/threads.h"
 #include "commands/catalog/file_tables.h"
 #include "delta/data_files.h"
+#include "delta/log/log_segment.h"
 #include "delta/properties.h"
 #include "formats/parquet/reader.h"
 #include "formats/parquet/writer.h"
@@ -64,6 +65,11 @@ class Converter {
     if (!folder || !folder->is_folder) return Fail(kPathNotFound, "There is no folder {}.", location_);
     if (IsWithin(context_.resolver.catalog().warehouse(), location_))
       return Fail(kCannotConvert, "{} holds the warehouse.", location_);
+    for (std::string_view outer = ParentPath(location_); outer.size() > 1; outer = ParentPath(outer)) {
+      if (context_.env.storage.Stat(JoinPath(outer, kLogFolder)).value_or(std::nullopt))
+        return Fail(kCannotConvert, "These files belong to the Delta table in {}.", outer);
+      if (!FileName(outer).contains('=')) break;
+    }
     std::string stray;
     const auto note_skipped = [&](std::string shown, std::string_view) {
       const std::string_view name = FileName(shown);

@@ -136,6 +136,8 @@ Result<std::string> AddConstraint(const CommandContext& context, const Constrain
 
 Status AddConstraints(const CommandContext& context, const ConstrainedTable& table,
                       std::vector<TableConstraint> constraints) {
+  // TBLPROPERTIES may have given some.
+  TRY(KeysOfTable(table.properties));
   // A foreign key may refer to the table's own primary key.
   std::ranges::stable_sort(constraints, {}, &TableConstraint::kind);
   for (TableConstraint& constraint : constraints) TRY(AddConstraint(context, table, std::move(constraint)));

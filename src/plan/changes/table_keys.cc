@@ -17,12 +17,10 @@ Result<std::vector<TableConstraint>> KeysOfTable(const Properties& properties) {
   return keys;
 }
 
-std::vector<std::string> KeyDefinitionTexts(const Properties& properties) {
+Result<std::vector<std::string>> KeyDefinitionTexts(const Properties& properties) {
   std::vector<std::string> texts;
-  for (const auto& [property, text] : properties) {
-    if (property.starts_with(kKeyPrefix))
-      texts.push_back(Format("CONSTRAINT {} {}", QuoteName(property.substr(kKeyPrefix.size())), text));
-  }
+  for (const TableConstraint& key : TRY(KeysOfTable(properties)))
+    texts.push_back(Format("CONSTRAINT {} {}", QuoteName(key.name.text), ConstraintText(key)));
   return texts;
 }
 

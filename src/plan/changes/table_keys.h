@@ -15,6 +15,6 @@ inline constexpr std::string_view kKeyPrefix = "lakeload.key.";
 Result<std::vector<TableConstraint>> KeysOfTable(const Properties& properties);
 
 /// Each as `CONSTRAINT name ...`, for a list of columns.
-std::vector<std::string> KeyDefinitionTexts(const Properties& properties);
+Result<std::vector<std::string>> KeyDefinitionTexts(const Properties& properties);
 
 }  // namespace lakeload
