@@ -135,7 +135,7 @@ void Resolver::Follow(const Resolver& other) {
 Result<std::optional<std::string>> Resolver::BareName(const QualifiedName& name) const {
   if (name.parts.size() == 2 && EqualsIgnoreCase(name.parts[0], "global_temp")) {
     // They are temporary views too, whose names start so.
-    const std::string global = std::string(kGlobalViewPrefix) + ToLower(name.parts[1]);
+    std::string global = std::string(kGlobalViewPrefix) + ToLower(name.parts[1]);
     if (temporary_views_->contains(global)) return global;
   }
   // In a stored query, LIVE.name is how pipelines spell one of their own.

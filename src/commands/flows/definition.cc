@@ -52,8 +52,13 @@ void CopyType(const Field& from, Field& to) {
 }
 
 void SetColumnList(Properties& properties, const Schema& columns) {
+  constexpr std::string_view kVoid = " VOID";
   std::vector<std::string> texts;
-  std::ranges::transform(columns, std::back_inserter(texts), ColumnDefinitionText);
+  for (const Field& column : columns) {
+    std::string& text = texts.emplace_back(ColumnDefinitionText(column));
+    // A materialized view's column may have no type.
+    if (column.type.Is(TypeKind::kNull) && column.nullable) text.erase(QuoteName(column.name).size(), kVoid.size());
+  }
   properties[KeyOf("columns")] = Join(texts, ",\n  ");
 }
 

@@ -207,6 +207,7 @@ class Alteration {
     std::vector<std::string> before;
     for (const ColumnPath& path : TRY(ClusteringOf(table_))) before.push_back(SpellName(path));
     std::vector<std::string> after;
+    after.reserve(clustering.columns.size());
     for (const QualifiedName& column : clustering.columns) after.push_back(SpellName(column.parts));
     changes_ = {"CLUSTER BY",
                 {{"oldClusteringColumns", Join(before, ",")},

@@ -45,6 +45,7 @@ class Converter {
     std::vector<Result<AddFile>> described(files.size());
     ParallelFor(files.size(), [&](size_t i) { described[i] = Describe(files[i]); });
     std::vector<AddFile> adds;
+    adds.reserve(files.size());
     for (Result<AddFile>& file : described) adds.push_back(TRY(std::move(file)));
 
     TableDefinition definition{.schema = stored_, .partition_columns = FieldNames(partitions_)};
