@@ -218,8 +218,10 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
 
   CLI::App& sql = *app.add_subcommand("sql", "Run SQL from the argument, a file, standard input or a prompt");
   sql.fallthrough();
-  const std::map<std::string, OutputFormat> formats = {
-      {"table", OutputFormat::kTable}, {"csv", OutputFormat::kCsv}, {"jsonl", OutputFormat::kJsonLines}};
+  const std::map<std::string, OutputFormat> formats = {{"table", OutputFormat::kTable},
+                                                       {"csv", OutputFormat::kCsv},
+                                                       {"jsonl", OutputFormat::kJsonLines},
+                                                       {"parquet", OutputFormat::kParquet}};
   std::string format = "table";
   CLI::App& load =
       *app.add_subcommand("load", "Load the new files of a folder, creating the table and inferring its columns");

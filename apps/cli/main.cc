@@ -56,12 +56,15 @@ class SqlRunner {
     // The signal may have come before this session was there.
     if (arguments_.job && CancelOnSignal::AskedToStop()) session_.Cancel();
     const std::jthread bar = status_.Follow(session_);
+    LastParquetResult parquet;
     const auto print = [&](ResultSet& result) {
       status_.Clear();
-      return PrintResult(result, arguments_.format);
+      return arguments_.format == OutputFormat::kParquet ? parquet.Keep(result)
+                                                         : PrintResult(result, arguments_.format);
     };
     const Status outcome =
-        arguments_.load ? session_.Load(*arguments_.load, print) : session_.Execute(script, bindings_, print);
+        (arguments_.load ? session_.Load(*arguments_.load, print) : session_.Execute(script, bindings_, print))
+            .and_then([&] { return parquet.Print(); });
     const bool runs_until_stopped =
         (arguments_.load && arguments_.load->watches) || (arguments_.job && arguments_.job->repeats());
     if (!outcome && runs_until_stopped && outcome.error().error_class == "CANCELLED") return true;
@@ -136,6 +139,11 @@ bool RunNotebook(Session& session, const Arguments& arguments, const std::string
 int RunSql(const Arguments& arguments) {
   StatusLine status;
   const bool is_shell = !arguments.load && !arguments.text && !arguments.file && isatty(STDIN_FILENO) != 0;
+  if (arguments.format == OutputFormat::kParquet &&
+      (is_shell || arguments.job || arguments.load || isatty(STDOUT_FILENO) != 0)) {
+    status.Print("--format parquet is for `lakeload sql` with a script, and with its output sent to a file or a pipe.");
+    return kExitUsage;
+  }
   const Result<std::string> script = is_shell || arguments.load ? std::string() : ReadScript(arguments);
   if (!script) {
     status.Print(script.error().ToString());

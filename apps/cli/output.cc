@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <system_error>
 
 #include "lakeload/csv_field.h"
+#include "lakeload/parquet.h"
 #include "terminal_text.h"
 
 namespace lakeload {
@@ -40,7 +42,11 @@ Status PrintCsv(ResultSet& result) {
     return WriteLine(std::move(line));
   };
   return write_record([&](size_t i) { return result.columns()[i].name; }).and_then([&] {
-    return ForEachRow(result, [&] { return write_record([&](size_t i) { return result.Text(i); }); });
+    // Nested values are JSON.
+    const auto field = [&](size_t i) {
+      return result.columns()[i].children.empty() ? result.Text(i) : result.ExchangeText(i);
+    };
+    return ForEachRow(result, [&] { return write_record(field); });
   });
 }
 
@@ -112,6 +118,30 @@ Status PrintResult(ResultSet& result, OutputFormat format) {
   Status printed = PrintRows(result, format);
   if (printed && std::fflush(stdout) != 0) return WriteFailure();
   return printed;
+}
+
+Status LastParquetResult::Keep(ResultSet& result) {
+  const auto failure = [] {
+    return std::unexpected(Error{"IO_ERROR", "The statement ran, but its result cannot be kept in a temporary file: " +
+                                                 std::generic_category().message(errno) + "."});
+  };
+  file_.reset(std::tmpfile());
+  if (!file_) return failure();
+  return WriteParquet(result, [&](std::string_view bytes) -> Status {
+    if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) return failure();
+    return {};
+  });
+}
+
+Status LastParquetResult::Print() const {
+  if (!file_) return {};
+  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) return WriteFailure();
+  std::array<char, 65536> block{};
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file_.get())) {
+    if (std::fwrite(block.data(), 1, count, stdout) != count) return WriteFailure();
+  }
+  if (std::ferror(file_.get()) != 0 || std::fflush(stdout) != 0) return WriteFailure();
+  return {};
 }
 
 }  // namespace lakeload

@@ -57,6 +57,33 @@ Result<CommandResult> Run(const CommandContext& context, const VacuumStatement& 
 Result<CommandResult> Run(const CommandContext& context, const SetStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const SetTimeZoneStatement& statement);
 
+// variables.cc
+Result<CommandResult> Run(const CommandContext& context, const DeclareStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const SetVariableStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const DropVariableStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const WidgetStatement& statement);
+/// Gives the variables the query's one row, or NULL if it has none.
+Status AssignRow(const CommandContext& context, std::span<const QualifiedName> names, const BoundQuery& query);
+
+// queries.cc
+Result<CommandResult> Run(const CommandContext& context, const QueryStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const DescribeQueryStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const ExplainQueryStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const NoEffectStatement& statement);
+/// Fails for a query that reads a stream.
+Result<BoundQuery> BindBatchQuery(const PlanContext& planning, const SqlSource& source, const Query& query);
+/// The rows of a DESCRIBE that stands in a query.
+Result<BoundQuery> ScanDescription(const CommandContext& context, const std::string& statement);
+
+// export.cc
+Result<CommandResult> Run(const CommandContext& context, const ExportStatement& statement);
+
+// functions.cc
+Result<CommandResult> Run(const CommandContext& context, const CreateFunctionStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const DropFunctionStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const DescribeFunctionStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const ShowFunctionsStatement& statement);
+
 // show.cc
 Result<CommandResult> Run(const CommandContext& context, const ShowObjectsStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const ShowColumnsStatement& statement);

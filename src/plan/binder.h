@@ -16,6 +16,7 @@
 
 namespace lakeload {
 
+struct SessionObjects;
 struct SourceKind;
 struct StatefulQuery;
 
@@ -57,14 +58,22 @@ struct PlanContext {
     std::string view_texts;
   };
   std::shared_ptr<Shared> shared = std::make_shared<Shared>();
+  /// Null outside a session's statements, as in a refresh or on an executor.
+  SessionObjects* objects = nullptr;
+  /// The text outlasts the session, so it may use none of those objects.
+  bool is_stored = false;
 
   /// The same context with other names, as in a view, or with another monitor. The argument must outlive the result.
   [[nodiscard]] PlanContext With(const Resolver& other) const {
-    return {env, other, monitor, session, sources, run, shared};
+    return {env, other, monitor, session, sources, run, shared, objects, is_stored};
   }
-  [[nodiscard]] PlanContext With(Monitor& other) const { return {env, resolver, other, session, sources, run, shared}; }
+  [[nodiscard]] PlanContext With(Monitor& other) const {
+    return {env, resolver, other, session, sources, run, shared, objects, is_stored};
+  }
   /// For planning anew: it has seen no table yet.
-  [[nodiscard]] PlanContext Fresh() const { return {env, resolver, monitor, session, sources, run}; }
+  [[nodiscard]] PlanContext Fresh() const {
+    return {env, resolver, monitor, session, sources, run, std::make_shared<Shared>(), objects, is_stored};
+  }
 
   [[nodiscard]] ColumnId NewColumn() const { return ++shared->last_column; }
   /// The same version each time, so that a statement that reads a table twice sees one state of it.

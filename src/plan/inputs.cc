@@ -48,9 +48,10 @@ struct InputFinder {
   Status Visit(const Grouping& grouping) { return Visit(grouping.sets); }
   Status Visit(const ValuesBlock& values) { return Visit(values.rows); }
   Status Visit(const SetOperation& operation) { return Visit(operation.inputs); }
+  Status Visit(const Pivot& pivot) { return Visit(pivot.aggregates); }
   Status Visit(const SelectBlock& select) {
     return VisitEach(select.from, select.lateral_views, select.items, select.where, select.group_by, select.having,
-                     select.qualify, select.windows);
+                     select.qualify, select.windows, select.pivot);
   }
 
   Status Visit(const Query& query) {

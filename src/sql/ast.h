@@ -14,6 +14,7 @@
 #include "sql/governance.h"
 #include "sql/object_kind.h"
 #include "sql/query.h"
+#include "sql/scripting.h"
 #include "sql/source.h"
 
 namespace lakeload {
@@ -63,6 +64,8 @@ struct SetStatement {
   std::optional<std::string> key;
   std::optional<std::string> value;
   bool resets = false;
+  /// The value with any quotes, which `${key}` stands for.
+  std::optional<std::string> written;
 };
 
 struct DropStatement {
@@ -173,6 +176,31 @@ struct QueryStatement {
   QueryPtr query;
 };
 
+struct DescribeQueryStatement {
+  QueryPtr query;
+};
+
+struct ExplainQueryStatement {
+  QueryPtr query;
+};
+
+/// CACHE, ANALYZE and the like, for which Lakeload has nothing to do.
+struct NoEffectStatement {
+  /// What it names, which must exist. May be null.
+  QueryPtr query;
+};
+
+/// INSERT OVERWRITE DIRECTORY or INSERT INTO DIRECTORY.
+struct ExportStatement {
+  bool overwrite = false;
+  StringLiteral path;
+  /// In lower case, and not yet checked.
+  Identifier format;
+  std::vector<SqlOption> options;
+  std::vector<Identifier> partitioned_by;
+  QueryPtr query;
+};
+
 using Statement =
     std::variant<CopyIntoStatement, CreateStatement, CreateTableStatement, DropStatement, UseStatement,
                  ShowObjectsStatement, ShowColumnsStatement, ShowPropertiesStatement, ShowCreateTableStatement,
@@ -181,6 +209,9 @@ using Statement =
                  CreateViewStatement, AlterTableStatement, RenameStatement, CommentStatement, InsertStatement,
                  DeleteStatement, UpdateStatement, MergeStatement, RestoreStatement, OptimizeStatement, VacuumStatement,
                  SetStatement, CreateRefreshedStatement, RefreshStatement, AlterScheduleStatement, GovernanceStatement,
-                 UndropStatement, ShowDroppedStatement, CreateFlowStatement, QueryStatement>;
+                 UndropStatement, ShowDroppedStatement, CreateFlowStatement, DeclareStatement, SetVariableStatement,
+                 DropVariableStatement, ExecuteImmediateStatement, WidgetStatement, CreateFunctionStatement,
+                 DropFunctionStatement, DescribeFunctionStatement, ShowFunctionsStatement, DescribeQueryStatement,
+                 ExplainQueryStatement, NoEffectStatement, ExportStatement, QueryStatement>;
 
 }  // namespace lakeload

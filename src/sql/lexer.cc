@@ -74,6 +74,10 @@ bool AppendEscape(std::string_view& text, std::string& out) {
 
 Failure StrayFailure(const SqlSource& source, Token token) {
   const std::string_view text = source.TextOf(token.span);
+  if (text.starts_with("$$")) {
+    return source.FailAt({token.span.begin, token.span.begin + 2}, "UNSUPPORTED_FEATURE",
+                         "Lakeload does not support bodies between $$, as of LANGUAGE PYTHON. Write it in SQL.");
+  }
   if (text >= "\u2018" && text <= "\u201F") {
     return source.FailAt(token.span, "PARSE_SYNTAX_ERROR",
                          "{} is a curly quote, as word processors and web pages write them. Use a straight ' or \".",
@@ -185,7 +189,9 @@ TokenKind Lexer::Scan() {
     at_ += length;
     return TokenKind::kSymbol;
   }
-  at_ += std::max<size_t>(VariableLength(rest()), 1);
+  // A body in another language is one token, whatever quotes and semicolons it holds.
+  const size_t body_end = rest().starts_with("$$") ? rest().find("$$", 2) : std::string_view::npos;
+  at_ += body_end != std::string_view::npos ? body_end + 2 : std::max<size_t>(VariableLength(rest()), 1);
   while (IsUtf8Continuation(Peek())) ++at_;
   return TokenKind::kStray;
 }

@@ -43,8 +43,9 @@ Extent FindStatement(std::string_view script) {
 }
 
 template <typename T>
-Result<T> ParseWhole(const SqlSource& source, const SqlBindings& parameters, Result<T> (*rule)(TokenCursor&)) {
-  TokenCursor in = TRY(TokenCursor::Over(source, parameters));
+Result<T> ParseWhole(const SqlSource& source, const SqlBindings& parameters, Result<T> (*rule)(TokenCursor&),
+                     const NameEvaluator& evaluate = {}) {
+  TokenCursor in = TRY(TokenCursor::Over(source, parameters, evaluate));
   T parsed = TRY(rule(in));
   TRY(in.ExpectEnd());
   return parsed;
@@ -67,7 +68,8 @@ Status CheckVariables(const SqlSource& source) {
       if (length == 0) continue;
       const auto begin = static_cast<uint32_t>(token.span.begin + at);
       return source.FailAt({begin, static_cast<uint32_t>(begin + length)}, "UNRESOLVED_VARIABLE",
-                           "The variable {} has no value. Give it one with --var NAME=VALUE.", text.substr(at, length));
+                           "The variable {} has no value. Give it one with --var NAME=VALUE, or with SET.",
+                           text.substr(at, length));
     }
   }
   return {};
@@ -76,8 +78,11 @@ Status CheckVariables(const SqlSource& source) {
 }  // namespace
 
 ScriptParser::ScriptParser(std::string_view script, const SqlBindings& variables, SqlBindings parameters,
-                           SourcePosition start)
-    : script_(Substitute(script, variables)), parameters_(std::move(parameters)), position_(start) {
+                           SourcePosition start, NameEvaluator evaluate)
+    : script_(Substitute(script, variables)),
+      parameters_(std::move(parameters)),
+      evaluate_(std::move(evaluate)),
+      position_(start) {
   constexpr std::string_view kByteOrderMark = "\uFEFF";
   if (script_.starts_with(kByteOrderMark)) offset_ = kByteOrderMark.size();
 }
@@ -93,7 +98,7 @@ Result<std::optional<ParsedStatement>> ScriptParser::Next() {
 
     SqlSource source(std::string(extent.statement), start);
     Result<Statement> statement =
-        CheckVariables(source).and_then([&] { return ParseWhole(source, parameters_, ParseStatement); });
+        CheckVariables(source).and_then([&] { return ParseWhole(source, parameters_, ParseStatement, evaluate_); });
     if (!statement) offset_ = script_.size();
     return ParsedStatement{std::move(source), TRY(std::move(statement))};
   }
@@ -140,5 +145,9 @@ Result<QualifiedName> ParseTableName(std::string_view text) {
 Result<Expr> ParseExpression(const SqlSource& source) { return ParseWhole(source, {}, ParseExpr); }
 
 Result<QueryPtr> ParseQuery(const SqlSource& source) { return ParseWhole<QueryPtr>(source, {}, ParseQuery); }
+
+Result<FunctionDefinition> ParseFunctionDefinition(const SqlSource& source) {
+  return ParseWhole<FunctionDefinition>(source, {}, ParseFunctionDefinition);
+}
 
 }  // namespace lakeload

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,6 +13,9 @@ namespace lakeload {
 
 using SqlBindings = std::map<std::string, std::string>;
 
+/// Gives the text of an expression inside IDENTIFIER(...) that is more than strings, such as a variable.
+using NameEvaluator = std::function<Result<std::string>(const SqlSource&, const Expr&)>;
+
 struct ParsedStatement {
   SqlSource source;
   Statement statement;
@@ -23,7 +27,7 @@ class ScriptParser {
   /// Each `${name}` is replaced by its variable's text, which is then read as SQL. Each `:name` is a string literal
   /// with its parameter's value.
   explicit ScriptParser(std::string_view script, const SqlBindings& variables = {}, SqlBindings parameters = {},
-                        SourcePosition start = {});
+                        SourcePosition start = {}, NameEvaluator evaluate = {});
 
   /// Nothing at the end of the script. An error ends the script too.
   Result<std::optional<ParsedStatement>> Next();
@@ -31,6 +35,7 @@ class ScriptParser {
  private:
   std::string script_;
   SqlBindings parameters_;
+  NameEvaluator evaluate_;
   size_t offset_ = 0;
   SourcePosition position_;
 };
@@ -54,5 +59,6 @@ Result<QualifiedName> ParseTableName(std::string_view text);
 /// The spans refer to `source`.
 Result<Expr> ParseExpression(const SqlSource& source);
 Result<QueryPtr> ParseQuery(const SqlSource& source);
+Result<FunctionDefinition> ParseFunctionDefinition(const SqlSource& source);
 
 }  // namespace lakeload

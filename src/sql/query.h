@@ -90,6 +90,27 @@ struct NamedWindow {
   WindowSpec window;
 };
 
+/// `PIVOT (aggregates FOR columns IN (entries))` or `UNPIVOT (columns FOR name IN (entries))`.
+struct Pivot {
+  struct Entry {
+    /// One for each of `columns`: constants in PIVOT, and columns of the input in UNPIVOT.
+    std::vector<Expr> values;
+    std::optional<Identifier> alias;
+  };
+
+  SourceSpan span;
+  /// Empty for UNPIVOT.
+  std::vector<SelectItem> aggregates;
+  std::vector<Expr> columns;
+  std::vector<Entry> entries;
+  /// Given exactly for UNPIVOT.
+  std::optional<Identifier> name;
+  bool includes_nulls = false;
+};
+
+/// `(DESCRIBE ...)` in a query is a call of this table function, with the statement's text.
+inline constexpr std::string_view kDescribeCall = "describe statement";
+
 struct SelectBlock {
   bool distinct = false;
   std::vector<SelectItem> items;
@@ -101,6 +122,8 @@ struct SelectBlock {
   std::optional<Expr> having;
   std::optional<Expr> qualify;
   std::vector<NamedWindow> windows;
+  /// If set, the block is `SELECT *` over `from` and `lateral_views`, turned so.
+  std::shared_ptr<const Pivot> pivot;
 };
 
 struct ValuesBlock {

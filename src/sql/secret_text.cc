@@ -98,7 +98,8 @@ size_t FindSecretKey(std::string_view text) {
 size_t FindLabel(std::string_view text) {
   static constexpr auto kKeyNames = std::to_array<std::string_view>(
       {"aws_access", "aws_secret", "aws_session", "sas_token", "master_key", "awsaccesskey", "awssecretkey",
-       "roleexternalid", "connectionstring", "clientsecret", "privatekey", "private_key", "gcp_service"});
+       "roleexternalid", "connectionstring", "clientsecret", "privatekey", "private_key", "gcp_service", "aes_encrypt",
+       "aes_decrypt"});
   static constexpr auto kPhrases = std::to_array<std::string_view>(
       {"keystore.key", "-----BEGIN PRIVATE", "-----BEGIN ENCRYPTED", "-----BEGIN RSA", "-----BEGIN EC"});
   static constexpr auto kLabels = std::to_array<std::string_view>(

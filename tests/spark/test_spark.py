@@ -27,7 +27,8 @@ def ask_in_turn(lakeload, statements, names_matter):
             rows.pop()
         answers += [spark_cases.as_answer(*pair) if pair[1] else [] for pair in zip(rest, rows, strict=False)]
         if done.returncode == 1:
-            answers.append(done.stderr)
+            # Notices may come before it.
+            answers.append(done.stderr[re.search(r"^\[[A-Z]", done.stderr, re.MULTILINE).start() :])
     return answers
 
 
@@ -75,13 +76,12 @@ def test_listed_differences_are_as_the_manual_says(lakeload):
     assert all(sparks != ours for _, sparks, ours in differences)
 
 
-def test_each_function_is_listed_and_compared():
-    sources = "".join(path.read_text() for path in spark_cases.FOLDER.parent.parent.glob("src/plan/functions/*.cc"))
-    tables = "".join(re.findall(r"to_array<Function>\(\{(.*?)\n\}\);", sources, re.DOTALL))
-    names = {name for line in re.findall(r'^    \{"([^"]+)"', tables, re.MULTILINE) for name in line.split()}
-    functions = {name for name in names if name.isidentifier()} - {"and", "or", "not", "in", "between", "case", "div"}
+def test_each_function_is_listed_and_compared(lakeload):
+    operators = {"and", "or", "not", "in", "between", "case", "div"}
+    functions = {row["function"] for row in lakeload.sql("SHOW SYSTEM FUNCTIONS")} - operators
     manual = spark_cases.MANUAL.read_text(encoding="utf-8")
     listed = set(re.findall(r"`(\w+)`", manual[manual.index("## Functions") : manual.index("## Differences")]))
     assert listed == functions
-    # Spark lacks these, so tests/sql/queries.test has them.
-    assert functions - {"iff", "getdate", "try_to_date"} <= set(re.findall(r"(\w+)\(", " ".join(ANSWERS)))
+    # Spark lacks these, or needs a package for them, so the scripts in tests/sql have them.
+    others = {"iff", "getdate", "try_to_date", "getargument", "is_member", "is_account_group_member", "from_avro"}
+    assert functions - others <= set(re.findall(r"(\w+)\(", " ".join(ANSWERS)))

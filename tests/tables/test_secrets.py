@@ -22,7 +22,7 @@ STATEMENTS = [
 SETTINGS = [
     "SET fs.azure.account.key.acct.dfs.core.windows.net=SEKRET",
     "SET spark.hadoop.fs.s3a.access.key = SEKRET",
-    "SELECT 1; -- next\nset `anything` = 'SEKRET'",
+    "SELECT 1; -- next\nset `spark.anything` = 'SEKRET'",
     "SET my.key SEKRET",
     "SETT fs.s3a.secret.key = SEKRET",
 ]
@@ -34,6 +34,7 @@ def test_a_refused_statement_leaves_no_trace(lakeload, server):
         reply = server.execute(statement)
         assert reply["status"]["state"] == "FAILED", statement
         assert "SEKRET" not in json.dumps(reply), statement
+    assert "SEKRET" not in json.dumps(server.execute("SET anything = 'SEKRET'"))
     assert [path for path in lakeload.warehouse.rglob("*") if path.is_file() and b"SEKRET" in path.read_bytes()] == []
 
 

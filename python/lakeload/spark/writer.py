@@ -1,5 +1,7 @@
 """`DataFrame.write`. Each write is one statement, and so one commit."""
 
+import os
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from lakeload import _sql
@@ -20,6 +22,8 @@ MISSING_TABLE = (
     "CATALOG_NOT_FOUND",
     "NO_SUCH_CATALOG_EXCEPTION",
 )
+_FILE_FORMATS = ("csv", "json", "parquet")
+_SINKS = "It writes Delta tables, and df.write also saves folders of CSV, JSON or Parquet."
 _HINTS = ("optimizeWrite", "autoCompact", "maxRecordsPerFile", "header", "inferSchema")
 
 
@@ -35,11 +39,9 @@ class Writer(WithOptions):
         self._partitions = spread(cols)
         return self
 
-    def _check_format(self) -> None:
-        if self._format != "delta":
-            raise unsupported(
-                f"the sink {self._format}", "It writes Delta tables. toArrow() gives rows to other tools."
-            )
+    def _check_format(self, others: Container[str] = ()) -> None:
+        if self._format != "delta" and self._format not in others:
+            raise unsupported(f"the sink {self._format}", _SINKS)
 
 
 class DataFrameWriter(Writer):
@@ -66,11 +68,14 @@ class DataFrameWriter(Writer):
         partitionBy: Any = None,
         **options: object,
     ) -> None:
-        given = self._settle(format, mode, partitionBy, options)
+        given = self._settle(format, mode, partitionBy, options, _FILE_FORMATS)
         stated = take(given, "path")
         if not (path := path or stated):
             raise AnalysisException("PATH_NOT_FOUND", "save needs a path.")
-        self._write(_sql.delta_path(path), None, given)
+        if self._format in _FILE_FORMATS:
+            self._export(path, given)
+        else:
+            self._write(_sql.delta_path(path), None, given)
 
     def insertInto(self, tableName: str, overwrite: bool | None = None) -> None:
         """By position."""
@@ -78,15 +83,47 @@ class DataFrameWriter(Writer):
             self._mode = "overwrite" if overwrite else "append"
         self._insert(_sql.dotted_name(tableName), "", self._settle(None, None, None, {}))
 
-    def parquet(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise unsupported("writers of plain files", "It writes Delta tables. toArrow() gives rows to other tools.")
+    def csv(self, path: _sql.Path, mode: str | None = None, compression: str | None = None, **options: Any) -> None:
+        self._save_files(path, "csv", mode, compression=compression, **options)
 
-    csv = json = orc = text = parquet
+    def json(self, path: _sql.Path, mode: str | None = None, compression: str | None = None, **options: Any) -> None:
+        self._save_files(path, "json", mode, compression=compression, **options)
+
+    def parquet(
+        self, path: _sql.Path, mode: str | None = None, partitionBy: Any = None, compression: str | None = None
+    ) -> None:
+        self._save_files(path, "parquet", mode, partitionBy=partitionBy, compression=compression)
+
+    def orc(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise unsupported("writers of ORC, XML and text", _SINKS)
+
+    xml = text = orc
+
+    def _save_files(self, path: _sql.Path, format: str, mode: str | None, **options: Any) -> None:
+        self.save(path, format, mode, **{key: value for key, value in options.items() if value is not None})
+
+    def _export(self, path: _sql.Path, options: dict[str, str]) -> None:
+        session = self._frame.sparkSession
+        overwrite_mode = take(options, "partitionOverwriteMode")
+        if self._mode != "overwrite":
+            options["saveMode"] = self._mode if self._mode in ("append", "ignore") else "error"
+        pairs = ", ".join(f"{_sql.string(key)} = {_sql.string(value)}" for key, value in options.items())
+        words = ["INSERT", "OVERWRITE" if self._mode == "overwrite" else "INTO", "DIRECTORY"]
+        words += [_sql.string(os.fspath(path)), "USING", self._format, f"OPTIONS ({pairs})"]
+        if self._partitions:
+            words.append(f"PARTITIONED BY ({_sql.names(self._partitions)})")
+        with session.conf._changed(_OVERWRITE_MODE, overwrite_mode):
+            session._connection.sql(f"{' '.join(words)} {self._frame._select.sql()}")
 
     def _settle(
-        self, format: str | None, mode: str | None, partitions: Any, options: dict[str, object]
+        self,
+        format: str | None,
+        mode: str | None,
+        partitions: Any,
+        options: dict[str, object],
+        others: Container[str] = (),
     ) -> dict[str, str]:
-        self.format(format or self._format).mode(mode).options(**options)._check_format()
+        self.format(format or self._format).mode(mode).options(**options)._check_format(others)
         if partitions is not None:
             self.partitionBy(partitions)
         return dict(self._options)

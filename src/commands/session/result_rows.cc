@@ -4,6 +4,8 @@
 #include <arrow/util/base64.h>
 
 #include "base/text.h"
+#include "commands/export/part_format.h"
+#include "lakeload/parquet.h"
 #include "lakeload/rows.h"
 #include "plan/held_rows.h"
 #include "types/text/datetime_text.h"
@@ -55,6 +57,17 @@ std::string ToExchangeText(const Value& value, const DataType& type) {
   return json;
 }
 
+class CallbackFile final : public OutputFile {
+ public:
+  explicit CallbackFile(std::function<Status(std::string_view)> write) : write_(std::move(write)) {}
+
+  Status Append(std::string_view bytes) override { return write_(bytes); }
+  Status Close() override { return {}; }
+
+ private:
+  std::function<Status(std::string_view)> write_;
+};
+
 class ResultRows final : public ResultSet {
  public:
   ResultRows(CommandResult result, const TimeZone& zone) : result_(std::move(result)), zone_(zone) {}
@@ -100,6 +113,16 @@ class ResultRows final : public ResultSet {
     return Rows(HoldRows(result_.schema, std::move(batches)));
   }
 
+  Status WriteParquet(std::unique_ptr<OutputFile> file) {
+    TRY(CheckNamesDiffer(result_.schema));
+    TRY(CheckParquetTypes(result_.schema));
+    const std::unique_ptr<ParquetWriter> writer = TRY(ParquetWriter::Open(std::move(file), result_.schema));
+    if (!result_.rows.empty()) TRY(writer->Write(*TRY(BatchFromRows(result_.schema, result_.rows))));
+    while (const BatchPtr batch = result_.stream ? TRY(result_.stream->Next()) : nullptr) TRY(writer->Write(*batch));
+    TRY(writer->Finish());
+    return {};
+  }
+
  private:
   [[nodiscard]] const Row& row() const { return result_.rows.at(rows_read_ - 1); }
 
@@ -120,6 +143,12 @@ std::vector<ResultColumn> ResultColumnsOf(const Schema& schema) {
                        ResultColumnsOf(field.type.children())});
   }
   return columns;
+}
+
+Status WriteParquet(ResultSet& rows, const std::function<Status(std::string_view)>& write) {
+  auto* const own = dynamic_cast<ResultRows*>(&rows);
+  if (own == nullptr) return Fail("UNSUPPORTED_FEATURE", "Only the result of a statement can be written as Parquet.");
+  return own->WriteParquet(std::make_unique<CallbackFile>(write));
 }
 
 std::unique_ptr<ResultSet> ToResultSet(CommandResult result, const TimeZone& zone) {

@@ -8,29 +8,12 @@
 #include "commands/flows/copy_into.h"
 #include "commands/flows/streams.h"
 #include "commands/session/result_rows.h"
+#include "commands/session/script.h"
 #include "commands/session/state.h"
 #include "sources/registry.h"
 #include "sql/parser.h"
 
 namespace lakeload {
-namespace {
-
-Result<CommandResult> Run(const CommandContext& context, const CopyIntoStatement& statement) {
-  return RunCopyInto(context, statement);
-}
-
-Result<CommandResult> Run(const CommandContext& context, const QueryStatement& statement) {
-  const BoundQuery query = TRY(Binder(context.planning, context.source).BindQuery(*statement.query));
-  if (context.planning.shared->has_stream) {
-    return context.source.FailAt(statement.query->span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
-                                 "A stream needs a table to write to: use CREATE OR REFRESH STREAMING TABLE, or leave "
-                                 "STREAM out to read what is there now.");
-  }
-  return CommandResult{.schema = query.ToSchema(), .stream = TRY(context.engine.Run(query))};
-}
-
-}  // namespace
-
 Result<std::unique_ptr<SessionState>> SessionState::Open(SessionOptions options) {
   std::string principal = options.principal.empty() ? std::string(kAdministrator) : ToLower(options.principal);
   // An executor reads and writes files itself, so nothing could hold it to a user's privileges.
@@ -59,14 +42,21 @@ Status SessionState::RunCommand(const SqlSource& source, const Command& command,
   if (depth == 1) authority.Reset();
   TRY(monitor.CheckCancelled());
   const FullName& schema = resolver.current_schema();
-  const PlanContext planning{env,
-                             resolver,
-                             monitor,
-                             {zone, env.clock.NowMicros(), schema[0], schema[1]},
-                             AllSourceKinds(),
-                             [this](const BoundQuery& query) {
-                               return engine.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
-                             }};
+  PlanContext planning{env,
+                       resolver,
+                       monitor,
+                       {zone, env.clock.NowMicros(), schema[0], schema[1]},
+                       AllSourceKinds(),
+                       [this](const BoundQuery& query) {
+                         return engine.Run(query).and_then([](const StreamPtr& rows) { return ReadRows(*rows); });
+                       }};
+  planning.objects = &objects;
+  objects.defines_table_rules = false;
+  objects.describe = [this](const PlanContext& inside, const std::string& statement) {
+    Resolver names = inside.resolver;
+    const SqlSource text(statement);
+    return ScanDescription({inside.env, names, zone, monitor, text, engine, inside, settings}, statement);
+  };
   const CommandContext context{env, resolver, zone, monitor, source, engine, planning, settings};
   Result<CommandResult> result = command(context);
   if (result && result->feeds_tables && depth == 1) resolver.RecordLineage(env.clock.NowMicros(), monitor);
@@ -95,16 +85,7 @@ Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 Status Session::Execute(std::string_view script, const Bindings& bindings, const ResultHandler& on_result) {
-  return state_->Guarded([&]() -> Status {
-    ScriptParser parser(script, bindings.variables, bindings.parameters);
-    while (const std::optional<ParsedStatement> parsed = TRY(parser.Next())) {
-      const auto run = [&](const CommandContext& context) {
-        return std::visit([&](const auto& statement) { return Run(context, statement); }, parsed->statement);
-      };
-      TRY(state_->RunCommand(parsed->source, run, on_result));
-    }
-    return {};
-  });
+  return state_->Guarded([&] { return RunScript(*state_, script, bindings, on_result); });
 }
 
 Status Session::Load(const FolderLoad& load, const ResultHandler& on_result) {
@@ -126,19 +107,22 @@ Status Session::RunStream(const StreamJob& job) {
 }
 
 Result<std::optional<QueryDescription>> Session::Describe(std::string_view script) {
-  ScriptParser parser(script);
-  const std::optional<ParsedStatement> parsed = TRY(parser.Next());
-  const auto* statement = parsed ? std::get_if<QueryStatement>(&parsed->statement) : nullptr;
-  if (statement == nullptr || TRY(parser.Next())) return std::nullopt;
-  QueryDescription description{std::string(parsed->source.text())};
-  const auto bind = [&](const CommandContext& context) -> Result<CommandResult> {
-    const Resolver resolver = state_->pipeline_names ? state_->pipeline_names(context) : context.resolver;
-    const BoundQuery query = TRY(Binder(context.planning.With(resolver), context.source).BindQuery(*statement->query));
-    description.columns = ResultColumnsOf(query.ToSchema());
-    description.is_stream = context.planning.shared->has_stream;
-    return CommandResult();
-  };
-  TRY(state_->Guarded([&] { return state_->RunCommand(parsed->source, bind, {}); }));
+  std::optional<QueryDescription> description;
+  TRY(state_->Guarded([&]() -> Status {
+    ScriptParser parser = ParserFor(*state_, script, {}, {});
+    const std::optional<ParsedStatement> parsed = TRY(parser.Next());
+    const auto* statement = parsed ? std::get_if<QueryStatement>(&parsed->statement) : nullptr;
+    if (statement == nullptr || TRY(parser.Next())) return {};
+    const auto bind = [&](const CommandContext& context) -> Result<CommandResult> {
+      const Resolver resolver = state_->pipeline_names ? state_->pipeline_names(context) : context.resolver;
+      const BoundQuery query =
+          TRY(Binder(context.planning.With(resolver), context.source).BindQuery(*statement->query));
+      description = {std::string(parsed->source.text()), ResultColumnsOf(query.ToSchema()),
+                     context.planning.shared->has_stream};
+      return CommandResult();
+    };
+    return state_->RunCommand(parsed->source, bind, {});
+  }));
   return description;
 }
 
@@ -153,6 +137,7 @@ Result<Session> Session::Fork() const {
   copy.resolver.Follow(state_->resolver);
   copy.zone = state_->zone;
   copy.settings = state_->settings;
+  copy.objects = state_->objects;
   return fork;
 }
 

@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
 #include "commands/commands.h"
 #include "formats/options.h"
+#include "plan/session_objects.h"
+#include "sql/secret_text.h"
 
 namespace lakeload {
 namespace {
@@ -14,6 +17,7 @@ struct Setting {
   Status (*apply)(const CommandContext&, const std::string& value) = nullptr;
 };
 
+constexpr auto kAnsiKey = "spark.sql.ansi.enabled";
 constexpr auto kTimeZoneKey = "spark.sql.session.timeZone";
 
 Status SetRetentionCheck(const CommandContext& context, const std::string& value) {
@@ -50,8 +54,9 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"spark.databricks.delta.optimizeWrite.enabled", "false"},
     {"spark.databricks.delta.retentionDurationCheck.enabled", "true", SetRetentionCheck},
     {"spark.databricks.delta.schema.autoMerge.enabled", "false", SetAutoMerge},
+    {"spark.databricks.io.cache.enabled", "false"},
     {"spark.sql.adaptive.enabled", "true"},
-    {"spark.sql.ansi.enabled", "true", SetAnsi},
+    {kAnsiKey, "true", SetAnsi},
     {kTimeZoneKey, "UTC", SetZone},
     {"spark.sql.shuffle.partitions", "auto"},
     {"spark.sql.sources.partitionOverwriteMode", "STATIC", SetOverwriteMode},
@@ -60,7 +65,9 @@ constexpr auto kSettings = std::to_array<Setting>({
 // The error shows no SQL, as the value of an unknown key may be a secret.
 Result<std::span<const Setting>> SettingsNamed(const std::optional<std::string>& key) {
   if (!key) return kSettings;
-  const std::string wanted = EqualsIgnoreCase(*key, "timezone") ? kTimeZoneKey : *key;
+  const std::string wanted = EqualsIgnoreCase(*key, "timezone")    ? kTimeZoneKey
+                             : EqualsIgnoreCase(*key, "ansi_mode") ? kAnsiKey
+                                                                   : *key;
   std::vector<std::string> keys;
   for (const Setting& setting : kSettings) {
     if (EqualsIgnoreCase(setting.key, wanted)) return std::span(&setting, 1);
@@ -70,10 +77,39 @@ Result<std::span<const Setting>> SettingsNamed(const std::optional<std::string>&
               Suggestion(*key, keys));
 }
 
+// A key that is meant to change what Spark or Databricks does must not pass for one of the user's own.
+bool IsOwnKey(const std::string& key) {
+  const std::string lower = ToLower(key);
+  const auto starts_it = [&](std::string_view prefix) { return lower.starts_with(prefix); };
+  return std::ranges::none_of(Split("spark. fs. hive. delta. databricks.", ' '), starts_it) &&
+         !std::ranges::contains(Split("timezone ansi_mode legacy_time_parser_policy statement_timeout", ' '), lower);
+}
+
+Row OwnKeyRow(const std::string& key, const std::string& value) {
+  return {key, IsSecretProperty(key, value) ? kRedacted : value};
+}
+
+Result<std::vector<Row>> SetOwnKey(SessionObjects& objects, const std::string& key, const SetStatement& statement) {
+  if (statement.value && objects.variables.contains(ToLower(key))) {
+    return Fail("UNSUPPORTED_FEATURE.SET_VARIABLE_USING_SET", "{} is a variable. Change it with SET VAR.",
+                QuoteName(key));
+  }
+  if (statement.resets) objects.own_keys.erase(key);
+  if (statement.value) objects.own_keys[key] = statement.written.value_or(*statement.value);
+  const auto found = objects.own_keys.find(key);
+  return std::vector<Row>{found == objects.own_keys.end() ? Row{key, "<undefined>"} : OwnKeyRow(key, found->second)};
+}
+
 }  // namespace
 
 Result<CommandResult> Run(const CommandContext& context, const SetStatement& statement) {
   CommandResult result{{{"key", TypeKind::kString}, {"value", TypeKind::kString}}};
+  SessionObjects* const objects = context.planning.objects;
+  if (objects != nullptr && statement.key && IsOwnKey(*statement.key)) {
+    result.rows = TRY(SetOwnKey(*objects, *statement.key, statement));
+    // A new value is not echoed, as it may be a credential under any name.
+    return statement.resets || statement.value ? CommandResult() : std::move(result);
+  }
   for (const Setting& setting : TRY(SettingsNamed(statement.key))) {
     const std::string initial(setting.initial);
     std::string& shown = context.settings.texts.try_emplace(std::string(setting.key), initial).first->second;
@@ -82,6 +118,10 @@ Result<CommandResult> Run(const CommandContext& context, const SetStatement& sta
       shown = statement.value.value_or(initial);
     }
     result.rows.push_back({setting.key, shown});
+  }
+  if (objects != nullptr && !statement.key) {
+    if (statement.resets) objects->own_keys.clear();
+    for (const auto& [key, value] : objects->own_keys) result.rows.push_back(OwnKeyRow(key, value));
   }
   return statement.resets ? CommandResult() : std::move(result);
 }

@@ -3,6 +3,7 @@
 #include "catalog/authority.h"
 #include "commands/context.h"
 #include "lakeload/session.h"
+#include "plan/session_objects.h"
 #include "sources/files/executors/executor_pool.h"
 
 namespace lakeload {
@@ -30,6 +31,7 @@ struct SessionState {
   Resolver resolver{*catalog, &authority};
   TimeZone zone;
   Settings settings;
+  SessionObjects objects;
   Monitor monitor;
   Engine engine{catalog->warehouse(), monitor, executors ? &executor_pool : nullptr};
   /// Set while a pipeline is open: what names mean in a query that is only described.

@@ -3,8 +3,6 @@
 #include <arrow/record_batch.h>
 #include <array>
 #include "base/text.h"
-#include "catalog/authority.h"
-#include "catalog/principals.h"
 #include "plan/bind/frame.h"
 #include "plan/expr_walk.h"
 #include "plan/held_functions.h"
@@ -58,7 +56,7 @@ class CallBinder {
         scope_(scope),
         expr_(expr),
         clauses_(expr.clauses ? *expr.clauses : kNoClauses),
-        call_{.name = expr.name, .session = frame.context.session} {}
+        call_{.name = expr.name, .session = frame.context.session, .context = &frame.context} {}
 
   Result<TypedExpr> Bind() {
     TRY(frame_.context.monitor.CheckCancelled());
@@ -270,6 +268,21 @@ Result<TypedExpr> BindHeldCall(const Frame& frame, const Scope& scope, const Exp
   return Signed(std::move(result), call.name, signatures);
 }
 
+// No interval has both months and days, so `time + make_interval(...)` adds the months first, and then the rest.
+std::optional<Expr> WithIntervalSplit(const Expr& call) {
+  if ((call.name != "+" && call.name != "-") || call.children.size() != 2) return std::nullopt;
+  const Expr& interval = call.children[1];
+  if (interval.kind != ExprKind::kCall || interval.name != "make_interval" || interval.children.size() < 3)
+    return std::nullopt;
+  const auto is_zero = [](const Expr& arg) { return arg.type.Is(TypeKind::kInt) && arg.value == Value(0); };
+  if (is_zero(interval.children[0]) && is_zero(interval.children[1])) return std::nullopt;
+  Expr with_months = call;
+  with_months.children[1].children.resize(2);
+  Expr rest = interval;
+  rest.children[0] = rest.children[1] = {.span = interval.span, .value = 0, .type = TypeKind::kInt};
+  return Expr{ExprKind::kCall, call.span, call.name, {}, {std::move(with_months), std::move(rest)}};
+}
+
 }  // namespace
 
 Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& call) {
@@ -281,21 +294,15 @@ Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& c
   }
   static constexpr auto kOfTheMoment = std::to_array<std::string_view>(
       {"current_date", "curdate", "current_timestamp", "now", "getdate", "localtimestamp", "unix_timestamp",
-       "current_user", "user", "is_account_group_member"});
+       "current_user", "user", "session_user", "is_member", "is_account_group_member"});
   if (std::ranges::contains(kOfTheMoment, call.name) && (call.name != "unix_timestamp" || call.children.empty()))
     frame.context.shared->is_repeatable = false;
-  const Resolver& resolver = frame.context.resolver;
-  // Inside a view too, these are about whoever reads it.
-  if ((call.name == "current_user" || call.name == "user") && call.children.empty() &&
-      resolver.authority().user() != kAdministrator)
-    return Constant(resolver.authority().user(), TypeKind::kString);
-  if (call.name == "is_account_group_member" && call.children.size() == 1) {
-    const Value group = TRY(BindConstant(frame, call.children[0], TypeKind::kString));
-    Authority& authority = resolver.authority();
-    return Constant(!group.is_null() && TRY(authority.IdentitiesOf(authority.user()))->contains(ToLower(group.text())),
-                    TypeKind::kBoolean);
-  }
-  if (const auto held = FindHeldFunction(call.name)) return BindHeldCall(frame, scope, call, held);
+  if (const std::optional<Expr> sum = WithIntervalSplit(call)) return BindExpr(frame, scope, *sum);
+  if (KindOfFunction(call.name)) return CallBinder(frame, scope, call).Bind();
+  const std::shared_ptr<const HeldFunction> held = FindHeldFunction(call.name);
+  if (std::optional<TypedExpr> own = TRY(BindSqlFunction(frame, scope, call, /*only_temporary=*/held != nullptr)))
+    return *std::move(own);
+  if (held) return BindHeldCall(frame, scope, call, held);
   return CallBinder(frame, scope, call).Bind();
 }
 

@@ -29,6 +29,8 @@ struct Scope {
   const Scope* outer = nullptr;
   /// Set at the border of a subquery, to collect the columns that it takes from outside.
   TypedExprs* correlated = nullptr;
+  /// Set where the aliases are a function's parameters, before which its name may stand.
+  std::string_view function;
 };
 
 /// A common table expression, and those that were in reach where it stands.
@@ -81,6 +83,14 @@ bool IsGenerator(const Expr& expr);
 /// Adds to `plan` a row for each element of a generator's array, and returns the new columns.
 Result<std::vector<BoundColumn>> Generate(const Frame& frame, const Expr& call, TypedExpr array, bool outer,
                                           std::span<const Identifier> aliases, PlanPtr& plan);
+
+// sql_functions.cc. Nothing if no function that is written in SQL has the name.
+Result<std::optional<TypedExpr>> BindSqlFunction(const Frame& frame, const Scope& scope, const Expr& call,
+                                                 bool only_temporary);
+Result<std::optional<BoundQuery>> BindSqlTableFunction(const Frame& frame, const Expr& call);
+
+// pivot.cc. For a block with a PIVOT or UNPIVOT.
+Result<BoundQuery> BindPivot(const Frame& frame, const SelectBlock& select, BoundQuery input);
 
 // relations.cc
 Result<BoundQuery> BindRelation(const Frame& frame, const Relation& relation);

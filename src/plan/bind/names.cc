@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "plan/bind/frame.h"
+#include "plan/session_objects.h"
 #include "types/text/value_text.h"
 
 namespace lakeload {
@@ -42,10 +43,10 @@ MaybeMatch FindColumn(const Frame& frame, std::span<const BoundColumn> columns, 
   return std::nullopt;
 }
 
-MaybeMatch FindAlias(const Frame& frame, std::span<const SelectedExpr> aliases, const Expr& name) {
+MaybeMatch FindAlias(const Frame& frame, std::span<const SelectedExpr> aliases, const Expr& name, size_t parts = 1) {
   const SelectedExpr* found = nullptr;
   for (const SelectedExpr& alias : aliases) {
-    if (!EqualsIgnoreCase(alias.name, name.path[0])) continue;
+    if (!EqualsIgnoreCase(alias.name, name.path[parts - 1])) continue;
     if (found != nullptr && found->expr.signature != alias.expr.signature) {
       return frame.source.FailAt(name.span, "AMBIGUOUS_REFERENCE", "Two columns of the result are named {}.",
                                  QuoteName(alias.name));
@@ -54,7 +55,7 @@ MaybeMatch FindAlias(const Frame& frame, std::span<const SelectedExpr> aliases, 
   }
   if (found == nullptr) return std::nullopt;
   TRY(frame.At(name.span, frame.named_queries.CountCopy(found->expr)));
-  return Match{found->expr};
+  return Match{found->expr, parts};
 }
 
 MaybeMatch FindInScopes(const Frame& frame, const Scope& scope, const Expr& name) {
@@ -62,10 +63,22 @@ MaybeMatch FindInScopes(const Frame& frame, const Scope& scope, const Expr& name
       scope.aliases_first && name.path.size() == 1 ? TRY(FindAlias(frame, scope.aliases, name)) : std::nullopt;
   if (!match) match = TRY(FindColumn(frame, scope.columns, name));
   if (!match) match = TRY(FindAlias(frame, scope.aliases, name));
+  if (!match && name.path.size() > 1 && !scope.function.empty() && EqualsIgnoreCase(scope.function, name.path[0]))
+    match = TRY(FindAlias(frame, scope.aliases, name, /*parts=*/2));
   if (match || scope.outer == nullptr) return match;
   match = TRY(FindInScopes(frame, *scope.outer, name));
   if (match && scope.correlated != nullptr) scope.correlated->push_back(match->expr);
   return match;
+}
+
+MaybeMatch FindVariable(const Frame& frame, const Expr& name) {
+  const PlanContext& context = frame.context;
+  if (context.objects == nullptr) return std::nullopt;
+  const size_t parts = VariableNameLength(name.path);
+  const auto found = context.objects->variables.find(ToLower(name.path[parts - 1]));
+  if (found == context.objects->variables.end()) return std::nullopt;
+  if (context.is_stored) return frame.source.Locate(name.span, TemporaryInStoredText("variable", found->first).error());
+  return Match{Signed(Constant(found->second.value, found->second.type), "variable " + found->first, {}), parts};
 }
 
 Failure Unresolved(const Frame& frame, const Scope& innermost, const Expr& name) {
@@ -163,6 +176,7 @@ Result<TypedExpr> BindField(const Frame& frame, SourceSpan span, TypedExpr paren
 
 Result<TypedExpr> BindColumn(const Frame& frame, const Scope& scope, const Expr& column) {
   std::optional<Match> match = TRY(FindInScopes(frame, scope, column));
+  if (!match) match = TRY(FindVariable(frame, column));
   if (!match) return Unresolved(frame, scope, column);
   for (const std::string& field : column.path | std::views::drop(match->parts)) {
     match->expr = TRY(BindField(frame, column.span, std::move(match->expr), field));

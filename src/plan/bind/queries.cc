@@ -87,6 +87,7 @@ Result<BoundQuery> BindBody(const Frame& frame, const Query& query, bool in_from
   if (const auto* select = std::get_if<SelectBlock>(&query.body)) {
     BoundQuery input =
         select->from ? TRY(BindRelation(frame, *select->from)) : BoundQuery{MakePlan(PlanNode::Values())};
+    if (select->pivot) return BindPivot(frame, *select, std::move(input));
     return BindSelect(frame, *select, std::move(input), query.order_by, in_from);
   }
   Result<BoundQuery> body;

@@ -30,7 +30,8 @@ Result<BoundQuery> BindCommonTable(const Frame& frame, const CommonTableLink& li
 
 Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const ViewDefinition& view) {
   const Resolver resolver = TRY(frame.At(name.span, EnterView(frame.context.resolver, view)));
-  const PlanContext context = frame.context.With(resolver);
+  PlanContext context = frame.context.With(resolver);
+  context.is_stored |= view.name.size() > 1;
   const SqlSource source(view.sql);
   NamedQueries& named = frame.named_queries;
   const auto bind = [&](const Frame&) -> Result<BoundQuery> {

@@ -10,6 +10,7 @@
 #include "plan/bind/frame.h"
 #include "plan/feed_source.h"
 #include "plan/held_rows.h"
+#include "plan/session_objects.h"
 #include "plan/source_kind.h"
 #include "plan/table_source.h"
 #include "sql/parser.h"
@@ -174,6 +175,16 @@ Result<BoundQuery> BindHeldRows(const Frame& frame, const Expr& call) {
                              "These rows were in a program's memory, and are gone. Save such rows as a table.");
 }
 
+Result<BoundQuery> BindDescription(const Frame& frame, const Expr& call) {
+  const PlanContext& context = frame.context;
+  const Value text =
+      call.children.size() == 1 ? TRY(BindConstant(frame, call.children[0], TypeKind::kString)) : Value();
+  if (context.objects == nullptr || text.is_null())
+    return frame.source.FailAt(call.span, "UNSUPPORTED_FEATURE", "A table cannot be refreshed from a DESCRIBE.");
+  context.shared->is_repeatable = false;
+  return context.objects->describe(context, text.text());
+}
+
 struct TableFunction {
   std::string_view name;
   Result<BoundQuery> (*bind)(const Frame&, const Expr&);
@@ -194,12 +205,14 @@ Result<BoundQuery> BindTableFunction(const Frame& frame, const Expr& call) {
   if (const auto found = own.find(call.name); found != own.end() && call.children.empty())
     return ScanOf(frame.context, found->second);
   if (call.name == "held_rows") return BindHeldRows(frame, call);
+  if (call.name == kDescribeCall) return BindDescription(frame, call);
   std::vector<std::string> names = {"explode"};
   for (const TableFunction& function : kTableFunctions) {
     if (function.name == call.name) return function.bind(frame, call);
     names.emplace_back(function.name);
   }
   if (!IsGenerator(call)) {
+    if (std::optional<BoundQuery> rows = TRY(BindSqlTableFunction(frame, call))) return *std::move(rows);
     for (const SourceKind* kind : frame.context.sources)
       names.insert(names.end(), kind->functions.begin(), kind->functions.end());
     return frame.source.FailAt(call.span, "UNRESOLVABLE_TABLE_VALUED_FUNCTION", "There is no table function {}.{}",

@@ -214,10 +214,13 @@ class MergePlanner {
     std::vector<bool> is_excepted(row.size());
     for (const Identifier& name : clause.excepted)
       is_excepted[TRY(FieldNamed(table_.source, schema_, name.text, name.span))] = true;
+    // A variable must not stand in for a column that the source lacks.
+    PlanContext only_columns = table_.context;
+    only_columns.objects = nullptr;
     for (size_t i = 0; i < row.size(); ++i) {
       if (is_excepted[i]) continue;
       const Expr column{.kind = ExprKind::kColumn, .span = clause.span, .path = {schema_[i].name}};
-      Result<TypedExpr> value = binder_.BindExpr(column, source_.columns);
+      Result<TypedExpr> value = Binder(only_columns, table_.source).BindExpr(column, source_.columns);
       if (FailedWith(value, ErrorKind::kUnresolvedColumn)) {
         if (IsComputed(schema_[i])) continue;
         return table_.source.FailAt(

@@ -1,5 +1,3 @@
-#include <pwd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -259,6 +257,33 @@ Result<TypedExpr> BindMakeInterval(Call& call) {
   });
 }
 
+// Of months or of days, whichever the arguments that are not the constant 0 are about.
+Result<TypedExpr> BindMakeEitherInterval(Call& call) {
+  const auto is_used = [&](size_t i) {
+    if (i >= call.args.size()) return false;
+    const TypedExpr& arg = call.args[i];
+    return !arg.IsConstant() || arg.value != (arg.type.Is(kDecimal) ? Value(Int128{0}) : Value(0));
+  };
+  const bool has_time = is_used(4) || is_used(5) || is_used(6);
+  if (is_used(0) || is_used(1)) {
+    if (is_used(2) || is_used(3) || has_time) {
+      return Fail("UNSUPPORTED_FEATURE",
+                  "No interval has both months and days. Add it to a time directly: time + make_interval(...).");
+    }
+    call.args.resize(std::min<size_t>(call.args.size(), 2));
+    return Apply(call, "make_ym_interval", std::move(call.args));
+  }
+  // A DATE stays one when whole days are added.
+  const DataType type = has_time ? kDayTimeInterval : DataType::Interval(IntervalField::kDay, IntervalField::kDay);
+  return Computed(call, type, [](In row) {
+    static constexpr auto kMicros =
+        std::to_array<int64_t>({0, 0, 7 * kMicrosPerDay, kMicrosPerDay, kMicrosPerHour, kMicrosPerMinute, 1});
+    Int128 total = 0;
+    for (size_t i = 0; i < row.size(); ++i) total += row.Unscaled(i) * kMicros.at(i);
+    return Checked(total, row.result());
+  });
+}
+
 Result<TypedExpr> BindCurrent(Call& call) {
   const SessionFacts& session = call.session;
   if (call.name == "current_timezone") return Constant(session.zone.name(), kString);
@@ -270,20 +295,10 @@ Result<TypedExpr> BindCurrent(Call& call) {
   return Cast(Constant(session.now_micros, kTimestamp), type, session.zone);
 }
 
-// The operating system's user, by number if it has no name.
-std::string CurrentUser(In) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> texts{};
-  getpwuid_r(geteuid(), &entry, texts.data(), texts.size(), &found);
-  return found != nullptr ? entry.pw_name : std::to_string(geteuid());
-}
-
 constexpr auto kFunctions = std::to_array<Function>({
     {"current_date curdate current_timestamp now getdate localtimestamp current_timezone current_catalog "
      "current_schema current_database",
      "", BindCurrent},
-    {"current_user user", "-> string", Each<CurrentUser>()},
     {"year", "date -> int", [](In row) { return ToCivil(row.Int(0)).year; }},
     {"quarter", "date -> int", [](In row) { return (ToCivil(row.Int(0)).month + 2) / 3; }},
     {"month", "date -> int", [](In row) { return ToCivil(row.Int(0)).month; }},
@@ -320,10 +335,12 @@ constexpr auto kFunctions = std::to_array<Function>({
      [](In row) -> Result<int64_t> { return TRY(ZoneArgument(row, 1)).ToUtc(row.Int(0)); }},
     {"convert_timezone", "string any any?", BindConvertZone},
     {"make_date", "int int int -> date", Each<MakeDate>()},
-    {"make_timestamp make_timestamp_ltz try_make_timestamp", "int int int int int decimal(16,6) string? -> timestamp",
+    {"make_timestamp make_timestamp_ltz try_make_timestamp try_make_timestamp_ltz",
+     "int int int int int decimal(16,6) string? -> timestamp", Each<MakeTimestamp>()},
+    {"make_timestamp_ntz try_make_timestamp_ntz", "int int int int int decimal(16,6) -> timestamp_ntz",
      Each<MakeTimestamp>()},
-    {"make_timestamp_ntz", "int int int int int decimal(16,6) -> timestamp_ntz", Each<MakeTimestamp>()},
     {"make_dt_interval", "int? int? int? decimal(18,6)?", BindMakeInterval},
+    {"make_interval", "int? int? int? int? int? int? decimal(18,6)?", BindMakeEitherInterval},
     {"make_ym_interval", "int? int?", BindMakeInterval},
     {"timestamp_seconds", "numeric -> timestamp", [](In row) { return CastValue(row[0], row.type(0), kTimestamp); }},
     {"timestamp_millis", "integral -> timestamp", [](In row) { return Checked(row.Unscaled(0) * 1000, kLong); }},

@@ -70,14 +70,19 @@ using Functions = std::span<const Function>;
 Functions AggregateFunctions();
 Functions ArithmeticFunctions();
 Functions ArrayFunctions();
+Functions CipherFunctions();
+Functions CsvWriterFunctions();
 Functions DatetimeFunctions();
 Functions EncodingFunctions();
 Functions GeneratorFunctions();
 Functions JsonFunctions();
 Functions LambdaFunctions();
 Functions NumberFunctions();
+Functions NumberFormatFunctions();
 Functions PatternFunctions();
 Functions PredicateFunctions();
+Functions RecordFunctions();
+Functions SessionFunctions();
 Functions StringFunctions();
 Functions StructFunctions();
 Functions WindowFunctions();
@@ -85,6 +90,10 @@ Functions WindowFunctions();
 // Parts of one family that another uses.
 Result<TypedExpr> BindCase(Call& call);
 Result<TypedExpr> BindJsonTuple(Call& call);
+/// What `schema`, a constant such as `id INT, name STRING` or a type, spells.
+Result<DataType> SchemaArgument(const Call& call, size_t index);
+/// The entries of a constant MAP, with their keys in lower case and without NULLs. None if the call lacks it.
+Result<std::map<std::string, std::string>> OptionsArgument(const Call& call, size_t index);
 /// Checks keys and values that come by turns.
 Result<Value> MakeMap(Value::Items items, In row);
 

@@ -16,6 +16,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "plan/coercion.h"
 #include "plan/functions/characters.h"
 #include "plan/functions/definition.h"
 
@@ -132,6 +133,14 @@ class RandomNumbers {
     }
   }
 
+  std::string NextText(int64_t length) {
+    constexpr std::string_view kAlphabet = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const std::scoped_lock lock(mutex_);
+    std::string text(length, ' ');
+    for (char& c : text) c = kAlphabet[std::abs(static_cast<int32_t>(Bits(32)) % std::ssize(kAlphabet))];
+    return text;
+  }
+
  private:
   uint64_t Bits(int count) {
     state_ ^= state_ << 21;
@@ -150,9 +159,31 @@ class RandomNumbers {
   std::optional<double> spare_;
 };
 
+Result<std::shared_ptr<RandomNumbers>> SeededBy(const Call& call, size_t index) {
+  const Value seed = index < call.args.size() ? TRY(ConstantArgument(call, index)) : static_cast<int64_t>(RandomBits());
+  return std::make_shared<RandomNumbers>(seed.is_null() ? 0 : seed.integer());
+}
+
+Result<TypedExpr> BindRandomText(Call& call) {
+  const Value length = TRY(ConstantArgument(call, 0));
+  const int64_t size = length.is_null() ? 0 : length.integer();
+  if (size < 0) return Fail("INVALID_PARAMETER_VALUE.LENGTH", "The length cannot be negative.");
+  if (size > kMostBuiltBytes) return TooLarge();
+  return Computed(
+      call, kString, [size, numbers = TRY(SeededBy(call, 1))](In) { return numbers->NextText(size); }, kVolatile);
+}
+
+Result<TypedExpr> BindUniform(Call& call) {
+  const std::shared_ptr<RandomNumbers> numbers = TRY(SeededBy(call, 2));
+  call.args.resize(2);
+  const DataType type = TRY(Unify(call));
+  for (size_t i = 0; i < 2; ++i) TRY(CastArgument(call, i, kDouble));
+  const auto draw = [numbers](In row) { return row.Real(0) + (numbers->Next(false) * (row.Real(1) - row.Real(0))); };
+  return Cast(Computed(call, kDouble, draw, {.is_volatile = true}), type, call.session.zone);
+}
+
 Result<TypedExpr> BindRandom(Call& call) {
-  const Value seed = call.args.empty() ? static_cast<int64_t>(RandomBits()) : TRY(ConstantArgument(call, 0));
-  const auto numbers = std::make_shared<RandomNumbers>(seed.is_null() ? 0 : seed.integer());
+  const std::shared_ptr<RandomNumbers> numbers = TRY(SeededBy(call, 0));
   return Computed(
       call, kDouble, [numbers, normal = call.name == "randn"](In) { return numbers->Next(normal); }, kVolatile);
 }
@@ -313,6 +344,11 @@ Result<std::string> UrlDecode(In row) {
               Quoted(text));
 }
 
+Result<std::string_view> ValidUtf8(In row) {
+  if (!FindInvalidUtf8(row.Text(0))) return row.Text(0);
+  return Fail("INVALID_UTF8_STRING", "The bytes are not UTF-8. Use try_validate_utf8 to get NULL instead.");
+}
+
 constexpr auto kFunctions = std::to_array<Function>({
     {"md5", "binary -> string", [](In row) { return Digest(row.Text(0), EVP_md5()); }},
     {"sha1 sha", "binary -> string", [](In row) { return Digest(row.Text(0), EVP_sha1()); }},
@@ -323,6 +359,8 @@ constexpr auto kFunctions = std::to_array<Function>({
      }},
     {"hash xxhash64", "any any*", BindHash},
     {"rand random randn", "bigint?", BindRandom},
+    {"randstr", "int bigint?", BindRandomText},
+    {"uniform", "numeric numeric bigint?", BindUniform},
     {"uuid", "-> string", [](In) { return NewUuid(); }, kVolatile},
     {"hex", "any", BindHex},
     {"unhex", "string -> binary", Each<Unhex>()},
@@ -334,6 +372,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"encode", "string string -> binary", Each<Encode>()},
     {"decode", "any any any*", BindDecode},
     {"is_valid_utf8", "text -> boolean", [](In row) { return !FindInvalidUtf8(row.Text(0)); }},
+    {"validate_utf8 try_validate_utf8", "text -> string", Each<ValidUtf8>()},
     {"url_encode", "string -> string",
      [](In row) { return ReplaceAll(PercentEncode(row.Text(0), ".-*_ "), " ", "+"); }},
     {"url_decode try_url_decode", "string -> string", Each<UrlDecode>()},

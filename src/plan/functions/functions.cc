@@ -24,6 +24,8 @@ Table BuildTable() {
       for (const std::string_view name : Split(function.names, ' ')) table.emplace(name, Listed{&function, kind});
     }
   };
+  add(FunctionKind::kScalar,
+      {CipherFunctions(), CsvWriterFunctions(), NumberFormatFunctions(), RecordFunctions(), SessionFunctions()});
   add(FunctionKind::kScalar, {ArithmeticFunctions(), ArrayFunctions(), DatetimeFunctions(), EncodingFunctions(),
                               JsonFunctions(), LambdaFunctions(), NumberFunctions(), PatternFunctions(),
                               PredicateFunctions(), StringFunctions(), StructFunctions()});
@@ -150,6 +152,22 @@ Result<DataType> Unify(Call& call, size_t first, size_t step) {
   }
   for (size_t i = first; i < call.args.size(); i += step) TRY(CastArgument(call, i, type));
   return type;
+}
+
+Result<DataType> SchemaArgument(const Call& call, size_t index) {
+  if (call.args[index].value.is_null()) return WrongType(call, index, "a schema such as 'id INT, name STRING'");
+  const std::string& schema = call.args[index].value.text();
+  return ParseDataType(schema).or_else(
+      [&](const Error&) { return ParseDdlSchema(schema).transform(DataType::Struct); });
+}
+
+Result<std::map<std::string, std::string>> OptionsArgument(const Call& call, size_t index) {
+  std::map<std::string, std::string> options;
+  const Value map = index < call.args.size() ? TRY(ConstantArgument(call, index)) : Value();
+  for (size_t i = 0; !map.is_null() && i < map.items().size(); i += 2) {
+    if (!map.items()[i + 1].is_null()) options[ToLower(map.items()[i].text())] = map.items()[i + 1].text();
+  }
+  return options;
 }
 
 Result<Value> ConstantArgument(const Call& call, size_t index) {

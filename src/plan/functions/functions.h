@@ -11,6 +11,8 @@
 
 namespace lakeload {
 
+struct PlanContext;
+
 /// What functions may know of the statement.
 struct SessionFacts {
   TimeZone zone;
@@ -41,6 +43,8 @@ struct Call {
     bool nulls_first = true;
   };
   std::vector<OrderKey> within_group;
+  /// Set for a call that the user wrote.
+  const PlanContext* context = nullptr;
 };
 
 enum class FunctionKind : uint8_t {

@@ -2,10 +2,10 @@
 #include <array>
 
 #include "base/text.h"
+#include "plan/binder.h"
 #include "plan/functions/definition.h"
 #include "plan/functions/from_json.h"
 #include "plan/functions/json_tree.h"
-#include "sql/parser.h"
 #include "types/cast.h"
 #include "types/text/datetime_pattern.h"
 #include "types/text/text_cursor.h"
@@ -36,13 +36,16 @@ Result<JsonPath> ParsePath(std::string_view text) {
     if (in.Skip('.')) {
       step.name = in.TakeWhile([](char c) { return c != '.' && c != '['; });
       if (step.name.empty()) return std::nullopt;
-    } else if (in.SkipIgnoringCase("['")) {
+    } else if (in.rest().starts_with("['") || in.rest().starts_with("[\"")) {
+      // Spark takes only single quotes. Databricks takes both.
       step.kind = PathStep::Kind::kQuotedName;
-      for (; !in.AtEnd() && in.Peek() != '\''; in.Skip(step.name.back())) {
+      const char quote = in.rest()[1];
+      in.Skip('[');
+      for (in.Skip(quote); !in.AtEnd() && in.Peek() != quote; in.Skip(step.name.back())) {
         in.Skip('\\');
         step.name += in.Peek();
       }
-      if (!in.SkipIgnoringCase("']")) return std::nullopt;
+      if (!in.Skip(quote) || !in.Skip(']')) return std::nullopt;
     } else if (in.SkipIgnoringCase("[*]")) {
       step.kind = PathStep::Kind::kEach;
     } else {
@@ -84,6 +87,15 @@ std::optional<JsonNode> Follow(JsonNode node, std::span<const PathStep> steps, b
   return Follow(std::move(*found), steps.subspan(1), is_colon, in_each);
 }
 
+void WarnOfMalformedPath(const Call& call) {
+  const Value& path = call.args[1].value;
+  if (call.context == nullptr || !call.args[1].IsConstant() || path.is_null() ||
+      ParsePath(path.text()).value_or(std::nullopt))
+    return;
+  call.context->monitor.Notice(Format(
+      "{} is no JSON path such as $.a[0]['b c'], so get_json_object gives NULL for every row.", Quoted(path.text())));
+}
+
 template <bool kIsColon>
 Result<Value> ExtractPath(In row) {
   const JsonPath& path = *TRY(Compiled(row.Text(1), ParsePath));
@@ -115,11 +127,7 @@ Status SetOption(FromJsonOptions& options, const std::string& name, const std::s
 // Leaves `call` with its first argument alone.
 Status TakeOptions(FromJsonOptions& options, Call& call, size_t index) {
   options.zone = call.session.zone;
-  const Value map = index < call.args.size() ? TRY(ConstantArgument(call, index)) : Value();
-  for (size_t i = 0; !map.is_null() && i < map.items().size(); i += 2) {
-    if (!map.items()[i + 1].is_null())
-      TRY(SetOption(options, ToLower(map.items()[i].text()), map.items()[i + 1].text()));
-  }
+  for (const auto& [name, value] : TRY(OptionsArgument(call, index))) TRY(SetOption(options, name, value));
   call.args.resize(1);
   return {};
 }
@@ -130,10 +138,7 @@ bool HasTextKeys(const DataType& type) {
 }
 
 Result<TypedExpr> BindFromJson(Call& call) {
-  if (call.args[1].value.is_null()) return WrongType(call, 1, "a schema such as 'id INT, name STRING'");
-  const std::string& schema = call.args[1].value.text();
-  const DataType type = TRY(
-      ParseDataType(schema).or_else([&](const Error&) { return ParseDdlSchema(schema).transform(DataType::Struct); }));
+  const DataType type = TRY(SchemaArgument(call, 1));
   if (!type.IsNested())
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "The schema of from_json must be a STRUCT, ARRAY or MAP.");
   if (!HasTextKeys(type))
@@ -263,8 +268,13 @@ Value::Items JsonTuple(In row) {
   return {Value(std::move(fields))};
 }
 
+Result<TypedExpr> BindGetJsonObject(Call& call) {
+  WarnOfMalformedPath(call);
+  return Computed(call, kString, ExtractPath<false>);
+}
+
 constexpr auto kFunctions = std::to_array<Function>({
-    {"get_json_object", "string string -> string", Each<ExtractPath<false>>()},
+    {"get_json_object", "string string", BindGetJsonObject},
     {":", "string string -> string", Each<ExtractPath<true>>()},
     {"from_json", "string constant map<string,string>?", BindFromJson},
     {"to_json", "any map<string,string>?", BindToJson},

@@ -1,6 +1,7 @@
 #include <array>
 #include <utility>
 
+#include "base/text.h"
 #include "sql/parse/grammar.h"
 
 namespace lakeload {
@@ -71,6 +72,28 @@ Result<MergeClause> ParseMergeClause(TokenCursor& in) {
   return clause;
 }
 
+// From DIRECTORY on. The path may also be an option.
+Result<Statement> ParseExport(TokenCursor& in, bool overwrite) {
+  ExportStatement files{.overwrite = overwrite, .path = {.span = in.Take().span}};
+  if (in.AtString()) files.path = TRY(in.String());
+  TRY(in.Refuse({"ROW FORMAT", "STORED AS"}));
+  TRY(in.Expect("USING"));
+  files.format = TRY(in.Name());
+  files.format.text = ToLower(files.format.text);
+  if (in.Accept("OPTIONS")) files.options = TRY(ParseSqlOptions(in));
+  if (in.Accept("PARTITIONED BY")) files.partitioned_by = TRY(in.NameList());
+  TRY(CheckColumnNames(in.source(), files.partitioned_by));
+  const auto is_path = [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "path"); };
+  const auto option = std::ranges::find_if(files.options, is_path);
+  const bool has_option = option != files.options.end();
+  if (has_option == !files.path.text.empty() || (has_option && option->value.text.empty()))
+    return in.source().FailAt(files.path.span, "INVALID_PATH", "Give the folder once: here, or as the option path.");
+  if (has_option) files.path = option->value;
+  std::erase_if(files.options, is_path);
+  files.query = TRY(ParseQuery(in));
+  return files;
+}
+
 }  // namespace
 
 Result<std::optional<Expr>> ParseWhere(TokenCursor& in) {
@@ -82,6 +105,9 @@ Result<Statement> ParseInsert(TokenCursor& in) {
   InsertStatement insert{.evolves_schema = in.AcceptUnlisted("WITH SCHEMA EVOLUTION")};
   insert.overwrite = in.Accept("OVERWRITE");
   if (!insert.overwrite) TRY(in.Expect("INTO"));
+  if (in.PeekIs(1, {"DIRECTORY"})) in.AcceptUnlisted("LOCAL");
+  if (in.PeekIs(0, {"DIRECTORY"}) && (in.Peek(1).kind == TokenKind::kString || in.PeekIs(1, {":", "USING"})))
+    return ParseExport(in, insert.overwrite);
   if (in.AtName(1)) in.AcceptUnlisted("TABLE");
   insert.table = TRY(in.DottedName());
   if (in.Accept("PARTITION")) insert.partition = TRY(in.ListInParentheses(ParsePartitionValue));

@@ -23,6 +23,21 @@ Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in);
 /// A string, or a name with dots.
 Result<StringLiteral> ParseOptionKey(TokenCursor& in);
 
+/// `DESCRIBE ...` where a query may stand.
+Result<SelectBlock> ParseDescribeAsQuery(TokenCursor& in);
+
+// scripting.cc, function.cc, cache.cc. Each takes nothing if the statement is of another kind.
+std::optional<Result<Statement>> AcceptScripting(TokenCursor& in);
+std::optional<Result<Statement>> AcceptFunctionStatement(TokenCursor& in);
+std::optional<Result<Statement>> AcceptCacheStatement(TokenCursor& in);
+Result<FunctionDefinition> ParseFunctionDefinition(TokenCursor& in);
+
+// with_change.cc: a statement that starts with WITH.
+Result<Statement> ParseWith(TokenCursor& in);
+
+// pivot.cc. Applies each PIVOT and UNPIVOT that comes next to the relation.
+Status ParsePivots(TokenCursor& in, Nesting& nesting, Relation& relation);
+
 // copy.cc, create.cc: what follows COPY INTO and CREATE.
 Result<Statement> ParseCopyInto(TokenCursor& in);
 Result<std::optional<StorageAccess>> ParseStorageAccess(TokenCursor& in);
@@ -60,6 +75,13 @@ Result<std::optional<Expr>> ParseWhere(TokenCursor& in);
 // query.cc
 bool AtQuery(const TokenCursor& in, size_t ahead = 0);
 Result<QueryPtr> ParseQuery(TokenCursor& in);
+/// After WITH.
+Result<std::vector<CommonTable>> ParseCommonTables(TokenCursor& in);
+/// `SELECT * FROM relation`.
+SelectBlock SelectAll(Relation relation);
+QueryPtr QueryOf(SelectBlock select, SourceSpan span);
+/// `a`, `(a, b)` or `()`.
+Result<std::vector<Expr>> ParseExprGroup(TokenCursor& in);
 Result<std::vector<SelectItem>> ParseSelectList(TokenCursor& in);
 Result<std::vector<SortKey>> ParseSortKeys(TokenCursor& in);
 /// `VALUES ...` alone, after that keyword.

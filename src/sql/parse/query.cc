@@ -27,16 +27,6 @@ Result<SortKey> ParseSortKey(TokenCursor& in) {
   return key;
 }
 
-// `a`, `(a, b)` or `()`: a row of VALUES, or one grouping set.
-Result<std::vector<Expr>> ParseExprGroup(TokenCursor& in) {
-  if (in.PeekIs(1, {")"}) && in.AcceptUnlisted("( )")) return std::vector<Expr>();
-  const uint32_t mark = in.Mark();
-  Expr expr = TRY(ParseExpr(in));
-  const bool is_list = expr.kind == ExprKind::kCall && expr.name == "struct" && expr.span.begin == mark &&
-                       in.source().TextOf(expr.span).starts_with('(');
-  return is_list ? std::move(expr.children) : ExprList(std::move(expr));
-}
-
 Result<Grouping> ParseGrouping(TokenCursor& in) {
   const uint32_t mark = in.Mark();
   Grouping grouping;
@@ -148,8 +138,7 @@ Status ParseSelect(TokenCursor& in, SelectBlock& select) {
 // `TABLE t` is `SELECT * FROM t`.
 Status ParseWholeTable(TokenCursor& in, SelectBlock& select) {
   QualifiedName name = TRY(in.DottedName());
-  select.items.push_back({{.kind = ExprKind::kStar, .span = name.span}});
-  select.from = Relation{name.span, Relation::Table{std::move(name)}};
+  select = SelectAll({name.span, Relation::Table{std::move(name)}});
   return {};
 }
 
@@ -162,6 +151,8 @@ Result<MutableQuery> ParseQueryPrimary(TokenCursor& in) {
     query->body = TRY(ParseValues(in));
   } else if (in.AcceptUnlisted("TABLE")) {
     TRY(ParseWholeTable(in, query->body.emplace<SelectBlock>()));
+  } else if (in.PeekIs(0, {"DESCRIBE", "DESC"})) {
+    query->body = TRY(ParseDescribeAsQuery(in));
   } else {
     query->body = TRY(ParseSubquery(in)).query;
   }
@@ -243,15 +234,34 @@ Result<QueryPtr> ParseQuery(TokenCursor& in) {
   TRY(nesting.Check());
   const uint32_t mark = in.Mark();
   std::vector<CommonTable> with;
-  if (in.Accept("WITH")) {
-    TRY(in.Refuse({"RECURSIVE"}));
-    with = TRY(in.List(ParseCommonTable));
-  }
+  if (in.Accept("WITH")) with = TRY(ParseCommonTables(in));
   MutableQuery query = TRY(ParseSetOperations(in, nesting, false));
   query->with = std::move(with);
   TRY(ParseOrderAndLimit(in, *query));
   query->span = in.SpanFrom(mark);
   return query;
+}
+
+Result<std::vector<CommonTable>> ParseCommonTables(TokenCursor& in) {
+  TRY(in.Refuse({"RECURSIVE"}));
+  return in.List(ParseCommonTable);
+}
+
+SelectBlock SelectAll(Relation relation) {
+  return {.items = {{{.kind = ExprKind::kStar, .span = relation.span}}}, .from = std::move(relation)};
+}
+
+QueryPtr QueryOf(SelectBlock select, SourceSpan span) {
+  return std::make_shared<Query>(Query{.span = span, .body = std::move(select)});
+}
+
+Result<std::vector<Expr>> ParseExprGroup(TokenCursor& in) {
+  if (in.PeekIs(1, {")"}) && in.AcceptUnlisted("( )")) return std::vector<Expr>();
+  const uint32_t mark = in.Mark();
+  Expr expr = TRY(ParseExpr(in));
+  const bool is_list = expr.kind == ExprKind::kCall && expr.name == "struct" && expr.span.begin == mark &&
+                       in.source().TextOf(expr.span).starts_with('(');
+  return is_list ? std::move(expr.children) : ExprList(std::move(expr));
 }
 
 Result<std::vector<SelectItem>> ParseSelectList(TokenCursor& in) {

@@ -51,7 +51,7 @@ Status ParseVersionSuffix(TokenCursor& in, Relation::Table& table) {
 
 Status ParseRelationForm(TokenCursor& in, Relation& relation) {
   const uint32_t mark = in.Mark();
-  if (in.PeekIs(0, {"("}) && AtQuery(in, 1)) {
+  if (in.PeekIs(0, {"("}) && (AtQuery(in, 1) || in.PeekIs(1, {"DESCRIBE", "DESC"}))) {
     relation.form = Relation::Subquery{TRY(ParseSubquery(in)).query};
   } else if (in.AcceptUnlisted("(")) {
     relation = TRY(ParseFrom(in));
@@ -153,6 +153,7 @@ Status ParseJoins(TokenCursor& in, Relation& relation) {
   const uint32_t mark = in.Mark();
   TRY(ParseAliasedRelation(in, relation));
   while (true) {
+    TRY(ParsePivots(in, nesting, relation));
     const bool natural = in.AcceptUnlisted("NATURAL");
     const std::optional<JoinKind> kind = AcceptJoin(in);
     if (!kind) return natural ? Status(in.Unexpected()) : Status();

@@ -140,6 +140,9 @@ Result<Statement> ParseShow(TokenCursor& in) {
 
 Result<Statement> ParseDescribe(TokenCursor& in) {
   const bool has_operand = in.Peek(1).kind != TokenKind::kEnd && !in.PeekIs(1, {"."});
+  const bool names_query = has_operand && AtQuery(in, 1) && in.Accept("QUERY");
+  if (names_query || (has_operand && AtQuery(in) && !in.PeekIs(0, {"TABLE"})))
+    return DescribeQueryStatement{TRY(ParseQuery(in))};
   if (has_operand && in.Accept("DETAIL")) return DescribeDetailStatement{TRY(ParseTableOrPath(in))};
   if (has_operand && in.Accept("HISTORY")) {
     QualifiedName table = TRY(ParseTableOrPath(in));
@@ -191,19 +194,40 @@ Result<Statement> ParseSetTimeZone(TokenCursor& in) {
       {Format("{}{:02}:{:02}", micros < 0 ? "-" : "+", minutes / 60, minutes % 60), offset.span}};
 }
 
+// Users' own keys may hold hyphens, and Hive's scripts put `hivevar:` before them.
+Result<std::string> ParseSettingKey(TokenCursor& in) {
+  if (in.PeekIs(0, {"HIVEVAR", "HIVECONF"}) && in.PeekIs(1, {":"})) {
+    in.Take();
+    in.Take();
+  }
+  std::string key = TRY(ParseOptionKey(in)).text;
+  while (in.AcceptUnlisted("-")) key += "-" + TRY(ParseOptionKey(in)).text;
+  return key;
+}
+
 Result<Statement> ParseSet(TokenCursor& in, bool resets) {
   SetStatement set{.resets = resets};
   if (in.AtEnd()) return set;
-  set.key = TRY(ParseOptionKey(in)).text;
+  set.key = TRY(ParseSettingKey(in));
   if (resets || !in.Accept("=")) return set;
-  if (in.AtString() || in.AtEnd()) {
-    set.value = TRY(in.String()).text;
-    return set;
-  }
+  if (in.AtEnd()) return SetStatement{set.key, ""};
   const uint32_t mark = in.Mark();
+  const bool is_parameter = in.PeekIs(0, {":"});
+  if (in.AtString()) set.value = TRY(in.String()).text;
+  if (is_parameter && in.AtEnd()) return set;
+  if (!in.AtEnd()) set.value.reset();
   while (!in.AtEnd()) in.Take();
-  set.value = in.source().TextOf(in.SpanFrom(mark));
+  set.written = in.source().TextOf(in.SpanFrom(mark));
+  if (!set.value) set.value = set.written;
   return set;
+}
+
+// After EXPLAIN. Each mode gives the same text.
+Result<Statement> ParseExplain(TokenCursor& in) {
+  const SourceSpan span = in.Peek().span;
+  if (in.PeekIs(0, {"EXTENDED", "FORMATTED", "COST", "CODEGEN"})) in.Take();
+  if (AtQuery(in)) return ExplainQueryStatement{TRY(ParseQuery(in))};
+  return in.source().FailAt(span, "UNSUPPORTED_FEATURE", "EXPLAIN takes a query or COPY INTO.");
 }
 
 Result<Statement> ParseRestore(TokenCursor& in) {
@@ -254,7 +278,11 @@ Result<SqlOption> ParseSqlOption(TokenCursor& in) {
 }
 
 Result<Statement> ParseStatement(TokenCursor& in) {
-  if (in.PeekIs(0, {"SELECT", "WITH", "VALUES", "TABLE", "("})) return QueryStatement{TRY(ParseQuery(in))};
+  if (in.PeekIs(0, {"WITH"})) return ParseWith(in);
+  if (in.PeekIs(0, {"SELECT", "VALUES", "TABLE", "("})) return QueryStatement{TRY(ParseQuery(in))};
+  for (const auto accept : {AcceptScripting, AcceptFunctionStatement, AcceptCacheStatement}) {
+    if (std::optional<Result<Statement>> statement = accept(in)) return *std::move(statement);
+  }
   if (std::optional<Result<Statement>> governance = AcceptGovernance(in)) return *std::move(governance);
   if (in.Accept("COPY INTO")) return ParseCopyInto(in);
   if (in.Accept("EXPLAIN COPY INTO")) {
@@ -262,6 +290,7 @@ Result<Statement> ParseStatement(TokenCursor& in) {
     std::get<CopyIntoStatement>(copy).explains = true;
     return copy;
   }
+  if (in.AcceptUnlisted("EXPLAIN")) return ParseExplain(in);
   if (in.Accept("CREATE") || in.PeekIs(0, {"CONVERT"})) return ParseCreate(in);
   if (in.PeekIs(0, {"APPLY", "AUTO"})) return ParseFlow(in, std::nullopt);
   if (in.Accept("INSERT")) return ParseInsert(in);
@@ -291,8 +320,18 @@ Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.Accept("SET")) return ParseSet(in, /*resets=*/false);
   if (in.Accept("RESET")) return ParseSet(in, /*resets=*/true);
   if (in.Accept("REFRESH")) return ParseRefresh(in);
-  TRY(in.Refuse({"EXPLAIN", "REPLACE"}));
+  TRY(in.Refuse({"REPLACE", "FSCK"}));
   return in.Unexpected("SELECT");
+}
+
+Result<SelectBlock> ParseDescribeAsQuery(TokenCursor& in) {
+  const uint32_t mark = in.Take().span.begin;
+  // Each level would run a statement of its own.
+  if (std::holds_alternative<DescribeQueryStatement>(TRY(ParseDescribe(in))))
+    return in.source().FailAt(in.SpanFrom(mark), "UNSUPPORTED_FEATURE", "A query cannot hold DESCRIBE QUERY.");
+  const SourceSpan span = in.SpanFrom(mark);
+  Expr call = MakeCall(kDescribeCall, ExprList(MakeLiteral({in.BoundTextFrom(mark), span})), span);
+  return SelectAll({span, Relation::Function{std::move(call)}});
 }
 
 Result<StringLiteral> ParseOptionKey(TokenCursor& in) {

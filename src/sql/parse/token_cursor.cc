@@ -3,15 +3,16 @@
 
 #include <algorithm>
 
+#include "sql/parse/grammar.h"
 #include "types/text/quantity_text.h"
 
 namespace lakeload {
 
-Result<TokenCursor> TokenCursor::Over(const SqlSource& source, const SqlBindings& parameters) {
+Result<TokenCursor> TokenCursor::Over(const SqlSource& source, const SqlBindings& parameters, NameEvaluator evaluate) {
   if (source.text().size() > kMaxStatementBytes) {
     return source.FailAt({}, "STATEMENT_TOO_LARGE", "The statement is longer than the limit of 16 MiB.");
   }
-  TokenCursor cursor(source, parameters);
+  TokenCursor cursor(source, parameters, std::move(evaluate));
   Lexer lexer(source.text());
   uint32_t end = 0;
   for (Token token = lexer.Next(); token.kind != TokenKind::kEnd; token = lexer.Next()) {
@@ -152,11 +153,33 @@ Result<std::optional<Identifier>> TokenCursor::Alias() {
 
 Result<std::vector<Identifier>> TokenCursor::NameList() { return ListInParentheses(&TokenCursor::Name); }
 
+Result<std::string> TokenCursor::IdentifierText() {
+  const uint32_t mark = Mark();
+  const size_t bound_before = bound_.size();
+  const Expr expr = TRY(ParseExpr(*this));
+  const auto is_string = [](const Expr& part) {
+    return part.kind == ExprKind::kLiteral && part.type.Is(TypeKind::kString);
+  };
+  const std::span parts =
+      expr.kind == ExprKind::kCall && expr.name == "concat" ? std::span(expr.children) : std::span(&expr, 1);
+  std::string text;
+  if (std::ranges::all_of(parts, is_string)) {
+    for (const Expr& part : parts) text += part.value.text();
+    return text;
+  }
+  if (!evaluate_) {
+    return source_->FailAt(expr.span, "NOT_A_CONSTANT_STRING.NOT_CONSTANT",
+                           "Here, IDENTIFIER takes only strings and parameters, with || between them.");
+  }
+  text = TRY(evaluate_(*source_, expr));
+  bound_.resize(bound_before);
+  return bound_.emplace_back(std::move(text), SpanFrom(mark)).text;
+}
+
 // The text inside IDENTIFIER(...) can only ever become a name.
 Result<std::vector<std::string>> TokenCursor::IdentifierClause() {
   const uint32_t mark = Mark();
-  std::string text = TRY(String()).text;
-  while (Accept("||") && text.size() <= kMaxStatementBytes) text += TRY(String()).text;
+  const std::string text = TRY(IdentifierText());
   const SourceSpan span = SpanFrom(mark);
   TRY(Expect(")"));
 

@@ -22,7 +22,7 @@ namespace lakeload {
 /// A phrase is keywords in upper case and symbols, with spaces between: `"IF NOT EXISTS"`, `"WITH ("`.
 class TokenCursor {
  public:
-  static Result<TokenCursor> Over(const SqlSource& source, const SqlBindings& parameters);
+  static Result<TokenCursor> Over(const SqlSource& source, const SqlBindings& parameters, NameEvaluator evaluate = {});
 
   [[nodiscard]] const SqlSource& source() const { return *source_; }
   [[nodiscard]] const Token& Peek(size_t ahead = 0) const;
@@ -94,19 +94,22 @@ class TokenCursor {
     bool listed = true;
   };
 
-  TokenCursor(const SqlSource& source, const SqlBindings& parameters) : source_(&source), parameters_(&parameters) {}
+  TokenCursor(const SqlSource& source, const SqlBindings& parameters, NameEvaluator evaluate)
+      : source_(&source), parameters_(&parameters), evaluate_(std::move(evaluate)) {}
 
   bool Match(std::string_view phrase, bool listed);
   void Note(size_t index, Expectation expectation);
   [[nodiscard]] std::string DescribeExpectations() const;
   [[nodiscard]] std::string SuggestKeyword() const;
+  Result<std::string> IdentifierText();
   Result<std::vector<std::string>> IdentifierClause();
 
   const SqlSource* source_;
   const SqlBindings* parameters_;
+  NameEvaluator evaluate_;
   /// Ends with a kEnd.
   std::vector<Token> tokens_;
-  /// The parameters that were taken.
+  /// The parameters that were taken, and the expressions inside IDENTIFIER(...), with their values.
   std::vector<StringLiteral> bound_;
   size_t next_ = 0;
   size_t furthest_ = 0;
