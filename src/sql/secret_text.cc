@@ -59,7 +59,8 @@ bool StartsWithPlainSetting(std::string_view rest) {
   const size_t start = rest.find_first_not_of(" \t\r\n'\"`");
   if (start == kNone || rest[start] == ';') return true;
   const std::string key = ToLower(KeyAt(rest.substr(start)));
-  return key == "time" || key == "timezone" || key.starts_with("spark.databricks.delta.") ||
+  return key == "var" || key == "variable" || key == "time" || key == "timezone" ||
+         key.starts_with("spark.databricks.delta.") ||
          (key.starts_with("spark.sql.") && !key.starts_with("spark.sql.catalog."));
 }
 

@@ -298,7 +298,7 @@ def test_what_is_lacking_is_named(spark, people):
         (lambda: people.rdd, "rdd"),
         (lambda: people.id.withField("a", F.lit(1)), "method withField"),
         (lambda: spark.sparkContext.textFile, "SparkContext.textFile"),
-        (lambda: people.write.format("csv").save("x"), "csv"),
+        (lambda: people.write.format("avro").save("x"), "avro"),
         (lambda: spark.conf.set("spark.sql.caseSensitive", True), "caseSensitive"),
         (lambda: dbutils.credentials, "dbutils.credentials"),
     ]:

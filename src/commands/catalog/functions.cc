@@ -30,7 +30,7 @@ Result<FullName> ViewNameOf(const Resolver& resolver, const CreateFunctionStatem
   TRY(resolver.Qualify(ObjectKind::kTable, statement.name));
   if (parts.size() == 1 && KindOfFunction(ToLower(parts[0])))
     return Fail("ROUTINE_ALREADY_EXISTS", "{} is a function of SQL. Choose another name.", QuoteName(parts[0]));
-  const FullName name = TRY(resolver.Qualify(ObjectKind::kTable, FunctionViewName(statement.name)));
+  FullName name = TRY(resolver.Qualify(ObjectKind::kTable, FunctionViewName(statement.name)));
   if (!statement.temporary) return name;
   if (parts.size() > 1)
     return Fail("INVALID_SQL_SYNTAX.CREATE_TEMP_FUNC_WITH_DATABASE", "A temporary function lies in no schema.");
@@ -94,6 +94,7 @@ Result<std::vector<Row>> Description(const CommandContext& context, const ViewDe
     for (const std::string& line : lines) rows.push_back({Format("{:15}{}", std::exchange(label, {}), line)});
   };
   std::vector<std::string> inputs;
+  inputs.reserve(function.parameters.size());
   for (const FunctionDefinition::Parameter& parameter : function.parameters)
     inputs.push_back(ParameterText(source, parameter));
   std::vector<std::string> outputs;

@@ -34,6 +34,7 @@ class PivotExpander {
   // A column for each entry and aggregate, grouped by the columns that the clause does not use.
   Result<SelectBlock> Pivoted() {
     std::vector<DataType> key_types;
+    key_types.reserve(pivot_.columns.size());
     for (const Expr& column : pivot_.columns) key_types.push_back(TRY(Use(column)));
     bool gives_nulls = true;
     for (const SelectItem& aggregate : pivot_.aggregates) {

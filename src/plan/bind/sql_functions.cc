@@ -36,14 +36,23 @@ int HeightOf(const TypedExpr& expr) {
 
 bool HasQuery(const Expr& expr) { return expr.query || std::ranges::any_of(expr.children, HasQuery); }
 
+// A subquery computes an argument from its columns, so GROUP BY must not take the argument for one of its keys.
+void HideFromKeys(TypedExpr& expr) {
+  if (expr.kind != TypedKind::kColumn && expr.signature != 0)
+    expr.signature = Signed({}, "in a query", {&expr.signature, 1}).signature;
+  for (TypedExpr& arg : expr.args) HideFromKeys(arg);
+}
+
 Result<TypedExpr> Converted(TypedExpr value, const DataType& to, const TimeZone& zone, std::string_view what) {
   const bool reads_text = value.type.Is(TypeKind::kString) && !to.IsNested();
   if (!reads_text && !CanAssign(value.type, to)) {
     return Fail({"DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", ErrorKind::kTypeMismatch}, "{} must be {}, and it is {}.",
                 what, to.ToSql(), value.type.ToSql());
   }
-  const uint64_t signature = std::exchange(value.signature, 0);
+  const uint64_t signature = value.signature;
+  const bool changes_type = value.type != to;
   TypedExpr cast = TRY(Cast(std::move(value), to, zone));
+  if (changes_type) cast.signature = 0;
   cast.is_literal = false;
   return Signed(std::move(cast), "as " + to.ToSql(), {&signature, 1});
 }
@@ -142,6 +151,7 @@ class FunctionCall {
     for (SelectedExpr& argument : arguments_) {
       signatures.push_back(argument.expr.signature);
       takes_many_rows |= argument.expr.Contains(TypedKind::kAggregate) || argument.expr.Contains(TypedKind::kWindow);
+      if (HasQuery(definition_.body)) HideFromKeys(argument.expr);
       if (!IsVolatile(argument.expr)) continue;
       const BoundColumn once{.type = argument.expr.type, .id = frame_.context.NewColumn()};
       drawn.push_back({once.id, std::exchange(argument.expr, SignedRef(once))});
@@ -149,6 +159,11 @@ class FunctionCall {
     if (takes_many_rows && HasQuery(definition_.body)) return UnsupportedArgument();
     TypedExpr value = TRY(Inside(body.Scalar(arguments_)));
     if (!drawn.empty() && value.Contains(TypedKind::kSubquery)) return UnsupportedArgument();
+    for (const SelectedExpr& argument : arguments_) {
+      // An aggregate makes the query one of groups, even if the body does not use it.
+      if (argument.expr.Contains(TypedKind::kAggregate) && !value.Contains(TypedKind::kAggregate))
+        value = Form(value.type, "({f0: $0, f1: $1}).f0", {value, argument.expr});
+    }
     for (NamedExpr& argument : drawn) {
       const DataType type = value.type;
       TypedExpr lambda{.kind = TypedKind::kLambda, .type = type, .args = {value}, .parameters = {argument.id}};
@@ -159,7 +174,6 @@ class FunctionCall {
                                   "With its functions written out, the expression nests over {} deep.", kMostHeight);
     }
     if (IsVolatile(value)) signatures.push_back(static_cast<uint64_t>(frame_.context.NewColumn()));
-    value.signature = 0;
     value.is_literal = false;
     return Signed(std::move(value), NameKey(view_.name), signatures);
   }
@@ -260,6 +274,7 @@ class FunctionCall {
 
   [[nodiscard]] Failure WrongCount() const {
     std::vector<std::string> names;
+    names.reserve(definition_.parameters.size());
     for (const FunctionDefinition::Parameter& parameter : definition_.parameters)
       names.push_back(QuoteName(parameter.name.text) + (parameter.default_value ? " (optional)" : ""));
     return frame_.source.FailAt(call_.span, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "The parameters of {} are ({}).",

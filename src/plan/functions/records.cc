@@ -68,7 +68,8 @@ class CsvRecords {
     if ((*record)->fields != columns.size() || (*record)->misquoted_field != 0 || scanner_.records().size() > 1)
       fault = Format("it is not one record of {} fields.", columns.size());
     for (size_t i = 0; i < std::min<size_t>(columns.size(), (*record)->fields); ++i) {
-      const std::string_view cell = scanner_.Cell(**record, i);
+      const bool is_misquoted = (*record)->misquoted_field == i + 1;
+      const std::string_view cell = is_misquoted ? scanner_.RawField(**record, i) : scanner_.Cell(**record, i);
       if (cell.data() == nullptr || (cell.empty() && !columns[i].type.Is(kString))) continue;
       if (Parsed<Value> value = ParseText(cell, columns[i].type, request_.options.text)) {
         fields[i] = *std::move(value);
@@ -206,7 +207,7 @@ Result<ReadRequest> RequestFor(const Call& call, FileFormat format, size_t optio
 // `new_reader` gives one of the classes above for each batch. `corrupt_field` is where a faulty record's text goes.
 template <typename NewReader>
 TypedExpr ReadEach(Call& call, const DataType& type, bool fails, std::optional<size_t> corrupt_field,
-                   NewReader new_reader) {
+                   const NewReader& new_reader) {
   call.args.resize(1);
   const auto compute = [=, name = call.name](std::span<const ArrayPtr> args, int64_t rows) -> Result<ArrayPtr> {
     auto reader = new_reader();

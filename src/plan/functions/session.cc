@@ -26,14 +26,19 @@ std::string SystemUser() {
   return found != nullptr ? entry.pw_name : std::to_string(geteuid());
 }
 
+Result<const PlanContext*> ContextOf(const Call& call) {
+  if (call.context != nullptr) return call.context;
+  return Fail("UNSUPPORTED_FEATURE", "Only a statement can call {}.", call.name);
+}
+
 // Inside a view too, this and the next are about whoever reads it.
 Result<TypedExpr> BindUser(Call& call) {
-  const std::string& user = call.context->resolver.authority().user();
+  const std::string& user = TRY(ContextOf(call))->resolver.authority().user();
   return Constant(user == kAdministrator ? SystemUser() : user, kString);
 }
 
 Result<TypedExpr> BindMembership(Call& call) {
-  Authority& authority = call.context->resolver.authority();
+  Authority& authority = TRY(ContextOf(call))->resolver.authority();
   const auto is_member = [groups = *TRY(authority.IdentitiesOf(authority.user()))](In row) {
     return !row.IsNull(0) && groups.contains(ToLower(row.Text(0)));
   };
@@ -41,7 +46,7 @@ Result<TypedExpr> BindMembership(Call& call) {
 }
 
 Result<TypedExpr> BindGetArgument(Call& call) {
-  const PlanContext& context = *call.context;
+  const PlanContext& context = *TRY(ContextOf(call));
   const std::string name = call.args[0].value.is_null() ? "" : call.args[0].value.text();
   if (context.objects == nullptr || context.is_stored) return TemporaryInStoredText("widget", name);
   if (const auto found = context.objects->arguments.find(name); found != context.objects->arguments.end())
@@ -53,7 +58,7 @@ Result<TypedExpr> BindGetArgument(Call& call) {
 
 Result<TypedExpr> BindIncreasingId(Call& call) {
   // Each executor, and each batch of a refresh, binds the call for itself. From random starts they stay apart.
-  const auto first = call.context->objects != nullptr ? 0 : static_cast<int64_t>(RandomBits() >> 2);
+  const auto first = TRY(ContextOf(call))->objects != nullptr ? 0 : static_cast<int64_t>(RandomBits() >> 2);
   const auto next = std::make_shared<std::atomic<int64_t>>(first);
   return Computed(call, kLong, [next](In) { return next->fetch_add(1); }, kVolatile);
 }

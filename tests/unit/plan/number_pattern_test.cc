@@ -27,7 +27,7 @@ TEST(NumberPattern, ReadsWhatItPrints) {
     const NumberPattern pattern = NumberPattern::Compile(format).value();
     int64_t limit = 10;
     for (size_t digits = random.Below(pattern.type().precision()); digits > 0; --digits) limit *= 10;
-    const Int128 number = random.Integer(64) % limit;
+    const int64_t number = static_cast<int64_t>(random.Below(limit)) * (random.OneIn(2) ? 1 : -1);
     const std::string text = pattern.Print(number, pattern.type().scale());
     EXPECT_TRUE(pattern.Parse(ReplaceAll(text, " ", "")) == number) << format << " printed " << text;
   }
