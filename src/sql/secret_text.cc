@@ -28,7 +28,7 @@ bool StartsWithLogin(std::string_view rest) {
 
 // Whether a word is followed by a value of its own, as in `password 'x'` and `'password' 'x'`.
 bool StartsWithString(std::string_view rest) {
-  if (rest.find_first_of("'\"`") == 0) rest.remove_prefix(1);
+  if (rest.substr(0, 1).find_first_of("'\"`") == 0) rest.remove_prefix(1);
   const size_t next = rest.find_first_not_of(" \t\r\n");
   return next != kNone && next > 0 && (rest[next] == '\'' || rest[next] == '"');
 }
