@@ -1,6 +1,7 @@
 """`lakeload check`, for the cells that are not SQL: what they name that Lakeload lacks."""
 
 import ast
+import warnings
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -17,11 +18,10 @@ from lakeload.spark.writer import DataFrameWriter
 Findings: TypeAlias = Iterator[tuple[int, str]]
 
 # Methods of PySpark that Lakeload may lack, and whose names other libraries seldom have.
-_METHODS = """applyInPandas applyInPandasWithState approxQuantile bucketBy colRegex dropFields foreachPartition
-    freqItems inputFiles jdbc mapInArrow mapInPandas pandas_api randomSplit rdd rollup sampleBy toJSON
-    transformWithStateInPandas unpivot withField withMetadata writeTo""".split()  # noqa: SIM905
+_METHODS = """applyInArrow applyInPandasWithState bucketBy cogroup crosstab freqItems jdbc mapInArrow mapPartitions
+    pandas_api reduceByKey sampleBy transformWithStateInPandas withMetadata writeTo""".split()  # noqa: SIM905
 _CLASSES = (DataFrame, GroupedData, Column, DataFrameWriter, DataStreamWriter)
-_FORMATS = """bigquery console deltasharing eventhubs iceberg jdbc kinesis memory mongodb pubsub pulsar rate redshift
+_FORMATS = """bigquery deltasharing eventhubs iceberg jdbc kinesis mongodb pubsub pulsar rate redshift
     snowflake sqlserver""".split()  # noqa: SIM905
 
 
@@ -35,7 +35,8 @@ class _Checker:
     def check(self, cell: _native.NotebookCell) -> Findings:
         if cell.language == "python":
             try:
-                tree = ast.parse(cell.text)
+                with warnings.catch_warnings(action="ignore"):
+                    tree = ast.parse(_notebook.without_line_magics(cell.text))
             except SyntaxError as error:
                 yield error.lineno or 1, f"This is not Python: {error.msg}."
                 return
@@ -54,6 +55,8 @@ class _Checker:
             case ast.ImportFrom(module=str(module), names=names):
                 for alias in names:
                     yield from self._import(f"{module}.{alias.name}", alias.asname or alias.name)
+            case ast.Name(id=name, ctx=ast.Store()) if name not in ("spark", "dbutils"):
+                self._names.pop(name, None)
             case ast.Attribute(value=owner, attr=name):
                 known = self._object(owner)
                 is_lacking = name in _METHODS and not any(name in dir(kind) for kind in _CLASSES)
@@ -71,6 +74,7 @@ class _Checker:
     def _import(self, dotted: str, name: str | None) -> Iterator[str]:
         root = dotted.partition(".")[0]
         if root not in _aliases.ROOTS:
+            self._names.pop(name or root, None)
             return
         module, _, member = dotted.rpartition(".")
         if dotted in self._modules:

@@ -37,11 +37,13 @@ class SparkExecutors:
     """What the engine calls. It takes a failure as a text."""
 
     def __init__(self, spark: Any) -> None:
-        try:
-            self._context = spark.sparkContext
-        except (AttributeError, NotImplementedError, Error):
+        context = None
+        with contextlib.suppress(AttributeError, NotImplementedError, Error):
+            context = spark.sparkContext
+        if not hasattr(context, "runJob"):
             message = "`spark` must be a PySpark session with a SparkContext, which Spark Connect lacks."
-            raise Error("INVALID_SPARK_SESSION", message) from None
+            raise Error("INVALID_SPARK_SESSION", message)
+        self._context: Any = context
 
     def slots(self) -> int | str:
         try:

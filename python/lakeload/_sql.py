@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 
 from lakeload.errors import ParseException, PySparkTypeError, PySparkValueError
 from lakeload.row import Row
+from lakeload.variant import VariantVal
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -85,6 +86,8 @@ def literal(value: object) -> str:
             return f"DATE {string(value.isoformat())}"
         case datetime.timedelta():
             return f"make_dt_interval({value.days}, 0, 0, {value.seconds}.{value.microseconds:06})"
+        case VariantVal():
+            return f"parse_json({string(value.toJson())})"
         case Row() if value.__fields__:
             return f"named_struct({_entries(value.asDict())})"
         case Mapping():

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from lakeload import _native
 from lakeload.row import Row
+from lakeload.variant import VariantVal
 
 Convert: TypeAlias = Callable[[Any], Any]
 
@@ -54,6 +55,7 @@ def _reader(column: _native.Column, timestamp: Convert) -> Convert:
     simple: dict[str, Convert] = {
         "DATE": lambda days: EPOCH.date() + datetime.timedelta(days),
         "TIMESTAMP": timestamp,
+        "VARIANT": VariantVal,
         "TIMESTAMP_NTZ": lambda micros: moment_at(micros).replace(tzinfo=None),
     }
     return simple.get(kind, unchanged)

@@ -13,6 +13,7 @@
 #include "delta/schema/column_metadata.h"
 #include "delta/schema/schema_json.h"
 #include "delta/schema/validation.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -33,7 +34,7 @@ struct Feature {
   bool can_be_asked_for = true;
 };
 
-// Lakeload reads and writes a table with any of these. A VARIANT column is refused by its type.
+// Lakeload reads and writes a table with any of these.
 constexpr auto kFeatures = std::to_array<Feature>({
     {"appendOnly", 1, 2},
     {"invariants", 1, 2},
@@ -50,6 +51,8 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"vacuumProtocolCheck", 3, 7},
     {"variantType", 3, 7},
     {"variantType-preview", 3, 7},
+    {"variantShredding", 3, 7, false},
+    {"variantShredding-preview", 3, 7, false},
     {"typeWidening", 3, 7},
     {"typeWidening-preview", 3, 7, false},
     {"v2Checkpoint", 3, 7},
@@ -125,6 +128,7 @@ std::vector<std::string> NeededFeatures(const Schema& schema, const Properties& 
   if (FindNested(schema, [](const Field& field) { return field.type.Is(TypeKind::kTimestampNtz); }) != nullptr) {
     names.emplace_back("timestampNtz");
   }
+  if (std::ranges::any_of(schema, HoldsVariant, &Field::type)) names.emplace_back("variantType");
   if (std::ranges::any_of(schema, [](const Field& field) { return !field.nullable; })) names.emplace_back("invariants");
   for (const Field& column : schema) {
     if (GenerationOf(column)) names.emplace_back("generatedColumns");

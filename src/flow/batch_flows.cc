@@ -77,7 +77,9 @@ Result<Version> NextVersion(const PlanContext& planning, const Flow& flow, const
   Version next{bound.ToSchema(), TRY(planning.run(bound))};
   // What min() gives where there is nothing left.
   std::erase_if(next.rows, [](const Row& row) { return std::ranges::all_of(row, &Value::is_null); });
-  const auto is_unfit = [](const Field& column) { return column.type.IsNested() || column.type.Is(TypeKind::kBinary); };
+  const auto is_unfit = [](const Field& column) {
+    return column.type.IsNested() || column.type.Is(TypeKind::kBinary) || column.type.Is(TypeKind::kVariant);
+  };
   if (next.rows.size() > 1 || (!next.rows.empty() && std::ranges::any_of(next.rows[0], &Value::is_null)) ||
       std::ranges::any_of(next.schema, is_unfit))
     return flow.source.FailAt(query->span, "INVALID_AUTO_CDC",

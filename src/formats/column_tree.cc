@@ -13,6 +13,7 @@
 
 #include "base/text.h"
 #include "formats/map_keys.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -181,6 +182,18 @@ void ColumnTree::CheckKeys(ColumnNode& map, const std::function<std::string()>& 
   faults.push_back(std::move(fault));
 }
 
+VariantBuilder& ColumnTree::StartVariant() {
+  variant_.Start();
+  return variant_;
+}
+
+void ColumnTree::FinishVariant(ColumnNode& leaf, const std::function<std::string()>& json, ReadFaults& faults) {
+  const Result<std::string_view> bytes = lakeload::FinishVariant(variant_);
+  if (bytes) return leaf.AddText(Keep(*bytes));
+  leaf.AddNull();
+  faults.push_back(leaf.Locate({.kind = ReadFault::Kind::kMisfit, .why = bytes.error().message, .json = json()}));
+}
+
 char* ColumnTree::Allocate(size_t size) {
   constexpr size_t kChunkBytes = 64 << 10;
   if (kept_.empty() || kept_.back().size() + size > kept_.back().capacity())
@@ -213,6 +226,12 @@ Result<ArrayDataPtr> ColumnTree::BuildItems(ColumnNode& list, ColumnNode& items,
 
 Result<ArrayDataPtr> ColumnTree::Build(ColumnNode& node, const DataType& type, const TextRules& rules,
                                        ReadFaults& faults) {
+  if (type.Is(TypeKind::kVariant) != node.type_.Is(TypeKind::kVariant)) {
+    return Fail("UNSUPPORTED_FEATURE.VARIANT",
+                "{} cannot be read both as VARIANT and as another type. Make it VARIANT in schemaHints.",
+                QuoteName(node.name_));
+  }
+  if (type.Is(TypeKind::kVariant)) return ConvertCells(node.cells_, TypeKind::kBinary, rules, misfits_);
   if (!type.IsNested()) {
     misfits_.clear();
     ArrayDataPtr data = TRY(syntax_.Convert(node.cells_, node.marks_, type, rules, misfits_));

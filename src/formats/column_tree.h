@@ -15,6 +15,7 @@
 #include "base/byte_buffer.h"
 #include "formats/file_reader.h"
 #include "types/text/text_column.h"
+#include "types/variant/builder.h"
 
 // For formats whose records name their fields: gathers each leaf's texts, and converts them a column at a time.
 
@@ -187,6 +188,11 @@ class ColumnTree {
   /// holds what `json` gives.
   void CheckKeys(ColumnNode& map, const std::function<std::string()>& json, ReadFaults& faults);
 
+  /// For a leaf of that type, whose cells are encoded values in place of texts.
+  VariantBuilder& StartVariant();
+  /// Adds what was built. If a VARIANT cannot hold it, adds NULL and a fault with what `json` gives.
+  void FinishVariant(ColumnNode& leaf, const std::function<std::string()>& json, ReadFaults& faults);
+
   /// Padded room for text that the file does not hold as it is, until the batch is finished.
   char* Allocate(size_t size);
   std::string_view Keep(std::string_view text);
@@ -212,6 +218,7 @@ class ColumnTree {
   std::vector<std::pair<ColumnNode*, TextRules>> columns_;
   size_t most_rows_;
   std::deque<ByteBuffer> kept_;
+  VariantBuilder variant_;
   std::vector<CellMisfit> misfits_;
   // Of ConvertElements in this batch. Its faults are not in the order of the rows.
   std::optional<Status> condensed_;

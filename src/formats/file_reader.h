@@ -72,8 +72,8 @@ struct HeaderHints {
   std::vector<std::string> headerless_names;
   /// The columns that earlier files have filled, as they are spelled. A file's names are matched with these.
   std::vector<std::string> columns;
-  /// The paths of the columns and fields that are given as a MAP, so that the names below them are data.
-  std::vector<std::vector<std::string>> maps;
+  /// The columns and fields that are given as a MAP or a VARIANT, so that the names below them are data.
+  std::vector<std::pair<std::vector<std::string>, TypeKind>> maps;
 };
 
 /// How one whole file writes its numbers.

@@ -6,20 +6,21 @@
 
 namespace lakeload {
 
-MapPaths::MapPaths(std::span<const std::vector<std::string>> paths) {
-  for (const std::vector<std::string>& path : paths) {
+MapPaths::MapPaths(std::span<const std::pair<std::vector<std::string>, TypeKind>> paths) {
+  for (const auto& [path, kind] : paths) {
     MapPaths* node = this;
     for (const std::string& name : path) {
       if (node->Below(name) == nullptr) node->fields_.emplace_back().name_ = name;
       node = &node->fields_[node->Below(name) - node->fields_.data()];
     }
-    node->is_map_ = true;
+    node->given_ = kind;
   }
 }
 
-const DataType& MapPaths::SurveyedType() {
-  static const DataType kType = DataType::Map(TypeKind::kString, TypeKind::kString);
-  return kType;
+const DataType& MapPaths::SurveyedType(TypeKind given) {
+  static const DataType kMap = DataType::Map(TypeKind::kString, TypeKind::kString);
+  static const DataType kVariant = TypeKind::kVariant;
+  return given == TypeKind::kMap ? kMap : kVariant;
 }
 
 const MapPaths* MapPaths::Below(std::string_view name) const {

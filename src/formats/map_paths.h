@@ -14,12 +14,13 @@ class MapPaths {
  public:
   MapPaths() = default;
   /// In a path, `element` leads into an array.
-  explicit MapPaths(std::span<const std::vector<std::string>> paths);
+  explicit MapPaths(std::span<const std::pair<std::vector<std::string>, TypeKind>> paths);
 
   /// What a survey says of such a field. It holds any object.
-  static const DataType& SurveyedType();
+  static const DataType& SurveyedType(TypeKind given);
 
-  [[nodiscard]] bool is_map() const { return is_map_; }
+  /// MAP, VARIANT, or VOID for a field on the way to one.
+  [[nodiscard]] TypeKind given() const { return given_; }
   /// Null if no map lies there. Letter case is ignored.
   [[nodiscard]] const MapPaths* Below(std::string_view name) const;
   /// For the elements, if this is an array; else this.
@@ -27,7 +28,7 @@ class MapPaths {
 
  private:
   std::string name_;
-  bool is_map_ = false;
+  TypeKind given_ = TypeKind::kNull;
   std::vector<MapPaths> fields_;
 };
 

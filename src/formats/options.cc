@@ -222,8 +222,8 @@ constexpr auto kOptions = std::to_array<Option>({
      "loaded.", APPLY(NameInto(o.faults.bad_records_path))},
     {"ignoreCorruptFiles", kAll, "false", "Whether a damaged file is passed over whole, until the next run.",
      APPLY(Into(o.faults.ignore_corrupt_files))},
-    {"singleVariantColumn", kCsv | kJson | kXml, "", "Refused, as there is no VARIANT type. Read TEXT, and query it "
-     "with column:path."},
+    {"singleVariantColumn", kCsv | kJson | kXml, "", "The name of a VARIANT column that takes each record whole.",
+     APPLY(NameInto(o.schema.single_variant))},
     {"compression", kAll, "from each file", "Checked, but changes no result: a file's content tells it.",
      SetCompression},
     {"encoding", kTextual | kText, "UTF-8", "The encoding, unless a byte-order mark tells it.", SetEncoding},

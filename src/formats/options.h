@@ -93,6 +93,8 @@ struct SchemaOptions {
   /// Both as the user wrote them.
   std::optional<std::string> given;
   std::optional<std::string> hints;
+  /// The VARIANT column that takes each record whole.
+  std::optional<std::string> single_variant;
   /// Nothing for all `name=value` folders.
   std::optional<std::vector<std::string>> folder_columns;
   /// From schemaEvolutionMode.

@@ -16,13 +16,13 @@ constexpr std::string_view kKnownElsewhere =
     "ai_query ai_summarize ai_translate bitmap_count collate count_min_sketch current_database current_metastore "
     "from_avro "
     "from_csv from_protobuf from_xml histogram_numeric hll_sketch_agg hll_sketch_estimate http_request "
-    "input_file_block_length input_file_block_start is_member is_variant_null java_method make_interval "
+    "input_file_block_length input_file_block_start is_member java_method make_interval "
     "make_valid_utf8 "
-    "monotonically_increasing_id parse_json randstr read_kinesis read_pubsub read_pulsar read_statestore reflect "
-    "regr_intercept regr_r2 regr_slope schema_of_csv schema_of_variant schema_of_variant_agg schema_of_xml secret "
+    "monotonically_increasing_id randstr read_kinesis read_pubsub read_pulsar read_statestore reflect "
+    "regr_intercept regr_r2 regr_slope schema_of_csv schema_of_xml secret "
     "sentences session_user session_window shuffle spark_partition_id to_avro to_char to_csv to_number to_varchar "
-    "to_variant_object to_xml try_aes_decrypt try_parse_json try_secret try_to_number try_variant_get uniform "
-    "variant_explode variant_get vector_search window_time xpath xpath_string";
+    "to_xml try_aes_decrypt try_secret try_to_number uniform "
+    "vector_search window_time xpath xpath_string";
 
 void AddMissingFunctions(std::string_view text, SourcePosition start, std::vector<Finding>& findings) {
   static const std::vector<std::string_view> kNames = Split(kKnownElsewhere, ' ');

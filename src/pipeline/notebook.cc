@@ -17,6 +17,7 @@ NotebookCell WithLanguage(NotebookCell cell) {
   const size_t end = std::min(cell.text.find_first_of(" \t\r\n", start), cell.text.size());
   cell.language = ToLower(ReplaceAll(cell.text.substr(start, end - start), "%", ""));
   if (cell.language == "md-sandbox") cell.language = "md";
+  if (cell.language == "sparksql") cell.language = "sql";
   if (cell.language == "py") cell.language = "python";
   cell.line += std::ranges::count(cell.text.substr(0, start), '\n');
   cell.text.erase(0, end);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "plan/row_function.h"
 #include "types/cast.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -31,6 +32,8 @@ bool DuckDbCasts(const DataType& from, const DataType& to) {
 
 // try_cast makes NULL only of the elements that do not fit.
 Value TryCastValue(const Value& value, const DataType& from, const DataType& to, const TimeZone& zone) {
+  if (!value.is_null() && from.Is(TypeKind::kVariant))
+    return FromVariant(VariantView(value.text()), to, zone, /*is_try=*/true).value_or(Value());
   if (value.is_null() || !to.IsNested()) return CastValue(value, from, to, zone).value_or(Value());
   Value::Items items;
   for (const Value& item : value.items()) {
@@ -120,7 +123,8 @@ std::optional<DataType> CommonType(const DataType& left, const DataType& right) 
     return DataType::Interval(std::min(left.first_field(), right.first_field()),
                               std::max(left.last_field(), right.last_field()));
   if (right.Is(TypeKind::kString)) return CommonType(right, left);
-  if (!left.Is(TypeKind::kString) || right.IsNested() || right.IsInterval()) return std::nullopt;
+  if (!left.Is(TypeKind::kString) || right.IsNested() || right.IsInterval() || right.Is(TypeKind::kVariant))
+    return std::nullopt;
   if (right.IsNumeric()) return right.IsIntegral() ? TypeKind::kLong : TypeKind::kDouble;
   return right;
 }
@@ -137,11 +141,13 @@ bool CanAssign(const DataType& from, const DataType& to) {
 
 Result<TypedExpr> AssignTo(TypedExpr expr, const Field& column, const TimeZone& zone) {
   // Delta also takes text for any type that it can be cast to.
-  const bool is_text = expr.type.Is(TypeKind::kString) && CanCast(expr.type, column.type);
+  const bool is_variant = column.type.Is(TypeKind::kVariant);
+  const bool is_text = expr.type.Is(TypeKind::kString) && CanCast(expr.type, column.type) && !is_variant;
   if (!is_text && !CanAssign(expr.type, column.type)) {
     return Fail("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST",
-                "The column {} is {}, and this is {}. Add a CAST if that is meant.", QuoteName(column.name),
-                column.type.ToSql(), expr.type.ToSql());
+                "The column {} is {}, and this is {}. Add {} if that is meant.", QuoteName(column.name),
+                column.type.ToSql(), expr.type.ToSql(),
+                is_variant ? "parse_json, to_variant_object or a CAST" : "a CAST");
   }
   if (!expr.type.IsNumeric() || expr.type == column.type || DuckDbCasts(expr.type, column.type))
     return Cast(std::move(expr), column.type, zone);

@@ -12,8 +12,6 @@
 namespace lakeload {
 namespace {
 
-bool IsText(const DataType& type) { return type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary); }
-
 Result<std::shared_ptr<arrow::Buffer>> ToBuffer(const ByteBuffer& bytes) {
   std::shared_ptr<arrow::Buffer> buffer = TRY(FromArrow(arrow::AllocateBuffer(static_cast<int64_t>(bytes.size()))));
   std::ranges::copy(bytes.view(), buffer->mutable_data_as<char>());
@@ -45,7 +43,7 @@ Value::Items Operands::All() const {
 
 ColumnWriter::ColumnWriter(DataType type)
     : type_(std::move(type)), width_(type_.Is(TypeKind::kBoolean) ? 1 : std::max(ToArrow(type_)->byte_width(), 0)) {
-  if (IsText(type_)) *values_.Extend<int32_t>(1) = 0;
+  if (type_.HasBytes()) *values_.Extend<int32_t>(1) = 0;
 }
 
 bool ColumnWriter::PutNull() {
@@ -89,7 +87,7 @@ bool ColumnWriter::Put(Value value) {
     return true;
   }
   if (value.is_null()) return PutNull();
-  if (IsText(type_)) return Put(value.text());
+  if (type_.HasBytes()) return Put(value.text());
   if (type_.IsFloating()) return Put(value.real());
   if (type_.Is(TypeKind::kBoolean)) return Put(value.boolean());
   return type_.Is(TypeKind::kDecimal) ? Put(value.decimal()) : Put(value.integer());
@@ -98,8 +96,8 @@ bool ColumnWriter::Put(Value value) {
 void ColumnWriter::Truncate(size_t count) {
   nulls_ -= std::ranges::count(valid_.view().substr(count), 0);
   valid_.Resize(count);
-  values_.Resize(IsText(type_) ? (count + 1) * sizeof(int32_t) : count * width_);
-  if (IsText(type_)) bytes_.Resize(values_.As<int32_t>().back());
+  values_.Resize(type_.HasBytes() ? (count + 1) * sizeof(int32_t) : count * width_);
+  if (type_.HasBytes()) bytes_.Resize(values_.As<int32_t>().back());
 }
 
 bool ColumnWriter::Refuse(const Error& error) {
@@ -112,7 +110,7 @@ Result<ArrayPtr> ColumnWriter::Finish() {
   arrow::BufferVector buffers(2);
   if (nulls_ > 0) buffers[0] = BitmapOf(valid_.view());
   buffers[1] = type_.Is(TypeKind::kBoolean) ? BitmapOf(values_.view()) : TRY(ToBuffer(values_));
-  if (IsText(type_)) buffers.push_back(TRY(ToBuffer(bytes_)));
+  if (type_.HasBytes()) buffers.push_back(TRY(ToBuffer(bytes_)));
   return arrow::MakeArray(
       arrow::ArrayData::Make(ToArrow(type_), static_cast<int64_t>(valid_.size()), std::move(buffers), nulls_));
 }

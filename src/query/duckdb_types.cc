@@ -32,7 +32,8 @@ Primitive PrimitiveOf(TypeKind kind) {
     case TypeKind::kFloat: return {"FLOAT", DUCKDB_TYPE_FLOAT};
     case TypeKind::kDouble: return {"DOUBLE", DUCKDB_TYPE_DOUBLE};
     case TypeKind::kString: return {"VARCHAR", DUCKDB_TYPE_VARCHAR};
-    case TypeKind::kBinary: return {"BLOB", DUCKDB_TYPE_BLOB};
+    case TypeKind::kBinary:
+    case TypeKind::kVariant: return {"BLOB", DUCKDB_TYPE_BLOB};
     case TypeKind::kDate: return {"DATE", DUCKDB_TYPE_DATE};
     case TypeKind::kTimestamp:
     case TypeKind::kTimestampNtz: return {"TIMESTAMP", DUCKDB_TYPE_TIMESTAMP};

@@ -50,7 +50,8 @@ std::string UntypedLiteral(const Value& value, const DataType& type) {
     case TypeKind::kDecimal: return "'" + DecimalToText(value.decimal(), type.scale()) + "'";
     case TypeKind::kFloat:
     case TypeKind::kDouble: return "'" + RealToText(value.real(), type.Is(TypeKind::kFloat)) + "'";
-    case TypeKind::kBinary: return "from_hex('" + ToHex(value.text()) + "')";
+    case TypeKind::kBinary:
+    case TypeKind::kVariant: return "from_hex('" + ToHex(value.text()) + "')";
     case TypeKind::kString: {
       // DuckDB's parser stops at a NUL and rewrites some Unicode spaces.
       const bool plain = std::ranges::all_of(value.text(), [](char c) { return c >= ' ' && c <= '~' && c != '\''; });

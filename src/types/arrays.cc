@@ -95,7 +95,8 @@ std::shared_ptr<arrow::DataType> ToArrow(const DataType& type) {
     case TypeKind::kFloat: return arrow::float32();
     case TypeKind::kDouble: return arrow::float64();
     case TypeKind::kString: return arrow::utf8();
-    case TypeKind::kBinary: return arrow::binary();
+    case TypeKind::kBinary:
+    case TypeKind::kVariant: return arrow::binary();
     case TypeKind::kDate: return arrow::date32();
     case TypeKind::kTimestampNtz: return arrow::timestamp(arrow::TimeUnit::MICRO);
     case TypeKind::kTimestamp: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");

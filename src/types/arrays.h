@@ -12,7 +12,7 @@
 #include "types/value.h"
 
 // Each DataType has exactly one Arrow layout: decimal128, utf8 and binary with 32-bit offsets, date32, microsecond
-// timestamps, int32 for VOID, and list, map and struct. Every array that crosses a layer has it.
+// timestamps, int32 for VOID, binary for VARIANT, and list, map and struct. Every array that crosses a layer has it.
 
 namespace lakeload {
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "types/text/datetime_text.h"
 #include "types/text/value_text.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -101,8 +102,18 @@ Parsed<Value> CastPrimitive(const Value& value, const DataType& from, const Data
 
 }  // namespace
 
+bool FitsVariant(const DataType& type, bool may_be_object) {
+  if (type.Is(TypeKind::kMap) && !type.children()[0].type.Is(TypeKind::kString)) return false;
+  if (type.IsInterval() || (type.IsNested() && !type.Is(TypeKind::kArray) && !may_be_object)) return false;
+  return std::ranges::all_of(type.children(),
+                             [&](const Field& child) { return FitsVariant(child.type, may_be_object); });
+}
+
 bool CanCast(const DataType& from, const DataType& to) {
   if (from.Is(TypeKind::kNull) || to.Is(TypeKind::kString)) return true;
+  if (from.Is(TypeKind::kVariant)) return FitsVariant(to, /*may_be_object=*/true);
+  // An object forgets the order of its fields, so Spark asks for to_variant_object.
+  if (to.Is(TypeKind::kVariant)) return FitsVariant(from, /*may_be_object=*/false);
   if (from.IsNested() || to.IsNested()) {
     return from.kind() == to.kind() &&
            std::ranges::equal(from.children(), to.children(), CanCast, &Field::type, &Field::type);
@@ -120,6 +131,7 @@ bool CanCast(const DataType& from, const DataType& to) {
 
 Parsed<Value> CastText(std::string_view text, const DataType& to, const TimeZone& zone) {
   if (to.Is(TypeKind::kString) || to.Is(TypeKind::kBinary)) return text;
+  if (to.Is(TypeKind::kVariant)) return ToVariant(text, TypeKind::kString).value_or(Value());
   text = TrimControls(text);
   if (to.Is(TypeKind::kBoolean)) return TextToBoolean(text);
   if (to.IsFloating()) return TextToReal(text, to);
@@ -135,6 +147,8 @@ Result<Value> CastValue(const Value& value, const DataType& from, const DataType
     return Fail({"DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", ErrorKind::kTypeMismatch}, "{} cannot be cast to {}.",
                 from.ToSql(), to.ToSql());
   }
+  if (from.Is(TypeKind::kVariant)) return FromVariant(VariantView(value.text()), to, zone);
+  if (to.Is(TypeKind::kVariant)) return ToVariant(value, from);
   if (to.Is(TypeKind::kString)) {
     std::string text = ValueToText(value, from, zone);
     if (FindInvalidUtf8(text)) return Fail("CAST_INVALID_INPUT", "The bytes {} are not UTF-8 text.", Quoted(text));

@@ -10,6 +10,9 @@
 
 namespace lakeload {
 
+/// Whether a VARIANT can hold the type's values.
+bool FitsVariant(const DataType& type, bool may_be_object);
+
 /// Whether Spark's ANSI mode allows `CAST(from AS to)`.
 bool CanCast(const DataType& from, const DataType& to);
 

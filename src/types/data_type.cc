@@ -12,9 +12,10 @@ namespace lakeload {
 namespace {
 
 std::string Spell(const DataType& type, bool as_sql) {
-  static constexpr std::array kNames = {
-      "void",   "boolean", "tinyint",       "smallint",  "int",      "bigint",   "decimal", "float", "double", "string",
-      "binary", "date",    "timestamp_ntz", "timestamp", "interval", "interval", "array",   "map",   "struct"};
+  static constexpr std::array kNames = {"void",     "boolean", "tinyint",       "smallint",  "int",
+                                        "bigint",   "decimal", "float",         "double",    "string",
+                                        "binary",   "date",    "timestamp_ntz", "timestamp", "interval",
+                                        "interval", "variant", "array",         "map",       "struct"};
   std::string name = kNames.at(std::to_underlying(type.kind()));
   if (type.IsInterval()) {
     static constexpr std::array kFields = {"year", "month", "day", "hour", "minute", "second"};

@@ -28,6 +28,7 @@ enum class TypeKind : uint8_t {
   kTimestamp,
   kYearMonthInterval,
   kDayTimeInterval,
+  kVariant,
   kArray,
   kMap,
   kStruct,
@@ -74,6 +75,10 @@ class DataType {
   [[nodiscard]] bool IsTimestamp() const { return Is(TypeKind::kTimestamp) || Is(TypeKind::kTimestampNtz); }
   [[nodiscard]] bool IsDatetime() const { return Is(TypeKind::kDate) || IsTimestamp(); }
   [[nodiscard]] bool IsInterval() const { return Is(TypeKind::kYearMonthInterval) || Is(TypeKind::kDayTimeInterval); }
+  /// Its values are runs of bytes.
+  [[nodiscard]] bool HasBytes() const {
+    return Is(TypeKind::kString) || Is(TypeKind::kBinary) || Is(TypeKind::kVariant);
+  }
   [[nodiscard]] bool IsNested() const { return kind_ >= TypeKind::kArray; }
 
   /// As messages spell it: `DECIMAL(10,2)`, `ARRAY<BIGINT>`.

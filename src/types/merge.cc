@@ -56,6 +56,7 @@ std::optional<DataType> CombineChildren(const DataType& left, const DataType& ri
 std::optional<DataType> MergeTypes(const DataType& left, const DataType& right) {
   if (left == right || right.Is(TypeKind::kNull)) return left;
   if (left.Is(TypeKind::kNull)) return right;
+  if (left.Is(TypeKind::kVariant) || right.Is(TypeKind::kVariant)) return TypeKind::kVariant;
   if (!left.IsNested() && !right.IsNested())
     return left.kind() < right.kind() ? MergePrimitives(left, right) : MergePrimitives(right, left);
   if (left.kind() != right.kind()) return std::nullopt;

@@ -113,6 +113,7 @@ bool CanStore(const DataType& from, const DataType& to) {
     return from.kind() == to.kind() &&
            std::ranges::equal(from.children(), to.children(), CanStore, &Field::type, &Field::type);
   }
+  if (to.Is(TypeKind::kVariant)) return false;
   return from.Is(TypeKind::kString) || to.Is(TypeKind::kString) || (from.IsNumeric() && to.IsNumeric()) ||
          (from.IsDatetime() && to.IsDatetime()) || (from.IsIntegral() && to.Is(TypeKind::kBoolean));
 }

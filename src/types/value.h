@@ -19,7 +19,7 @@ using Int128 = __int128;
 ///   integer()  TINYINT to BIGINT; DATE in days; TIMESTAMP in microseconds; intervals in months or microseconds
 ///   real()     FLOAT, DOUBLE
 ///   decimal()  DECIMAL, unscaled
-///   text()     STRING, BINARY
+///   text()     STRING, BINARY; VARIANT as VariantView takes it
 ///   items()    an ARRAY's elements, a STRUCT's fields, or a MAP's keys and values by turns
 class Value {
  public:

@@ -176,3 +176,17 @@ def test_check_lists_what_is_lacking_by_file_and_line_and_runs_nothing(lakeload)
     assert not (lakeload.folder / "ran").exists()
     assert not lakeload.warehouse.exists()
     assert "nothing" in lakeload.printed("check", lakeload.write("fine.py", "display(spark.range(1))"))
+
+
+def test_a_scripts_own_mount_and_shell_lines(lakeload):
+    lakeload.write("raw/a.json", '{"n": 7}')
+    lines = [
+        "%pip install nothing",
+        "!echo hello > said",
+        "dbutils.fs.mount('wasbs://c@a', '/mnt/raw', extra_configs={})",
+    ]
+    lines += ["print([m.mountPoint for m in dbutils.fs.mounts()], spark.read.json('/mnt/raw').first().n)"]
+    lakeload.write("job.py", "\n".join(["import os", *lines]))
+    assert "--mount /mnt/raw=" in lakeload.printed("run", "job.py", status=1)
+    assert "['/mnt/raw'] 7" in lakeload.printed("run", "job.py", "--mount", "/mnt/raw=raw")
+    assert (lakeload.folder / "said").read_text() == "hello\n"

@@ -160,3 +160,15 @@ def test_a_stream_that_cannot_work_fails_at_its_start(spark):
     with pytest.raises(Error, match="aggregate"):
         writer(files(spark).groupBy("id").count()).trigger(once=True).toTable("t").awaitTermination(60)
     assert spark.streams.active == []
+
+
+def test_the_sinks_that_only_show_rows(spark, tmp_path, capsys):
+    (tmp_path / "in").mkdir()
+    for n in (1, 2):
+        (tmp_path / f"in/{n}.json").write_text(f'{{"n": {n}}}')
+    stream = spark.readStream.schema("n INT").option("maxFilesPerTrigger", 1).json("in")
+    stream.writeStream.format("memory").queryName("seen").trigger(availableNow=True).start().awaitTermination()
+    assert sorted(row.n for row in spark.table("seen").collect()) == [1, 2]
+    writer = stream.writeStream.format("console").option("truncate", False).trigger(availableNow=True)
+    writer.start().awaitTermination()
+    assert "Batch: 1\n" + "-" * 43 + "\n+---+\n|n  |\n+---+\n|2  |" in capsys.readouterr().out

@@ -397,3 +397,16 @@ def test_clones_and_conversions_of_either_side(table):
     assert table.agreed(query.format(ours)) == [("a b", 2), ("c", 25)]
     assert table.agreed(query.format(again)) == [("a b", 2), ("c", 12)]
     assert inserted(table.lakeload, f"COPY INTO {ours} FROM 'in' FILEFORMAT = JSON") == 0
+
+
+def test_variant_columns(table):
+    table.ours("""CREATE TABLE $t (n INT, v VARIANT, s STRUCT<inner: VARIANT>);
+        INSERT INTO $t VALUES (1, parse_json('{"b": [1.50, "x"], "a": null}'), struct(DATE'2026-01-05'::variant))""")
+    table.load({"n": 2, "v": {f"k{i}": i for i in range(300)}, "s": {"inner": "é"}}, {"n": 3})
+    table.theirs("""INSERT INTO $t SELECT 4, parse_json('[1e30, {"z": 123456789012345678901}]'), NULL""")
+    query = "SELECT n, to_json(v) AS v, to_json(s) AS s, try_variant_get(v, '$.k250', 'int') AS k FROM $t ORDER BY n"
+    assert [row[3] for row in table.agreed(query)] == [None, 250, None, None]
+    table.ours("DELETE FROM $t WHERE v IS NULL; OPTIMIZE $t")
+    assert len(table.agreed(query)) == 3
+    table.jvm.sql(f"SELECT v FROM {table.name}").write.parquet(str(table.lakeload.folder / "loose"))
+    assert table.ours("SELECT v:k7::int AS k FROM read_files('loose') WHERE v:k7 IS NOT NULL") == [{"k": 7}]

@@ -34,7 +34,7 @@ def __getattr__(name: str) -> SparkSession:
 
 
 def display(value: Any, *arguments: Any, **named: Any) -> None:
-    if isinstance(value, list) and value and isinstance(value[0], dbutils.FileInfo):
+    if isinstance(value, list) and value and (isinstance(value[0], Row) or hasattr(value[0], "_fields")):
         value = SparkSession.builder.getOrCreate().createDataFrame(value)
     if isinstance(value, DataFrame):
         value.display()

@@ -17,12 +17,14 @@ from lakeload.spark import (
     dbutils,
     delta,
     functions,
+    group,
     pipelines,
     session,
     streaming,
     types,
     udf,
     window,
+    writer,
 )
 
 ROOTS = ("pyspark", "dlt", "delta")
@@ -53,10 +55,20 @@ def modules() -> dict[str, ModuleType]:
     parts = {"functions": functions, "types": types, "window": window, "column": column, "dataframe": dataframe}
     parts |= {"streaming": streaming, "utils": errors, "session": session, "udf": udf}
     classes = {name: getattr(lakeload.spark, name) for name in ("Column", "DataFrame", "Row", "SparkSession", "Window")}
+    classes |= {"Catalog": session.Catalog, "GroupedData": group.GroupedData}
+    parts |= {"catalog": session, "group": group, "readwriter": writer}
     sql = _module("pyspark.sql", **classes, **parts)
+    storage = _module("pyspark.storagelevel", StorageLevel=context.StorageLevel)
     children = {"sql": sql, "pipelines": pipelines, "errors": errors, "dbutils": dbutils, "context": context}
+    children |= {"storagelevel": storage, "errors.exceptions": errors, "errors.exceptions.captured": errors}
     return {
-        "pyspark": _module("pyspark", Row=lakeload.spark.Row, SparkContext=context.SparkContext, **children),
+        "pyspark": _module(
+            "pyspark",
+            Row=lakeload.spark.Row,
+            SparkContext=context.SparkContext,
+            StorageLevel=context.StorageLevel,
+            **children,
+        ),
         **{f"pyspark.{name}": module for name, module in children.items()},
         **{f"pyspark.sql.{name}": module for name, module in parts.items()},
         "dlt": pipelines,

@@ -28,6 +28,17 @@ class FileInfo(NamedTuple):
         return not self.isDir()
 
 
+class MountInfo(NamedTuple):
+    mountPoint: str
+    source: str
+    encryptionType: str = ""
+
+
+def _mounts() -> list[MountInfo]:
+    pairs = [mount.partition("=") for mount in os.environ.get("LAKELOAD_MOUNTS", "").split(";") if mount]
+    return [MountInfo(point.removeprefix("dbfs:").rstrip("/") or "/", source) for point, _, source in pairs]
+
+
 def _resolve(path: _sql.Path) -> Path:
     return Path(SparkSession.builder.getOrCreate()._resolve_path(os.fspath(path)))
 
@@ -54,11 +65,7 @@ def _entry(path: _sql.Path) -> Path:
     if name in ("", ".", ".."):
         raise PySparkValueError("INVALID_PATH", f"{os.fspath(path)!r} does not end in the name of a file or folder.")
     # The path may be a mount's own, whose parent lies nowhere.
-    if any(
-        mount.partition("=")[0].removeprefix("dbfs:").rstrip("/")
-        == f"{folder.removeprefix('dbfs:').rstrip('/')}/{name}"
-        for mount in os.environ.get("LAKELOAD_MOUNTS", "").split(";")
-    ):
+    if f"{folder.removeprefix('dbfs:').rstrip('/')}/{name}" in [mount.mountPoint for mount in _mounts()]:
         raise Error("INVALID_VOLUME_PATH", f"{os.fspath(path)} is a mount.")
     return _resolve(folder or ".") / name
 
@@ -200,3 +207,20 @@ class FileSystem(PartOfPySpark):
             else:
                 entry.rmdir()
         return bool(found)
+
+    def mounts(self) -> list[MountInfo]:
+        return _mounts()
+
+    def mount(self, source: str, mount_point: str, *arguments: object, **named: object) -> bool:
+        """Only checks that the run has such a mount. The source and its keys are not used."""
+        point = Path(mount_point.removeprefix("dbfs:"))
+        if not any(point.is_relative_to(mount.mountPoint) for mount in _mounts()):
+            raise Error("INVALID_MOUNT", f"A script cannot mount. Run it with --mount {mount_point}=FOLDER_OR_BUCKET.")
+        return True
+
+    def unmount(self, mount_point: str) -> bool:
+        """A mount lasts for the run, so this has no effect."""
+        return True
+
+    def refreshMounts(self) -> bool:
+        return True

@@ -22,6 +22,7 @@ _TYPES: dict[type, t.DataType] = {
     str: t.StringType(),
     bytes: t.BinaryType(),
     bytearray: t.BinaryType(),
+    t.VariantVal: t.VariantType(),
     decimal.Decimal: t.DecimalType(38, 18),
     datetime.datetime: t.TimestampType(),
     datetime.date: t.DateType(),
@@ -127,6 +128,8 @@ def _writer(type_: t.DataType, zone: Callable[[], datetime.tzinfo]) -> Convert:
             return _accepting((int, float, decimal.Decimal), type_, _number)
         case t.BinaryType():
             return _accepting((bytes, bytearray), type_, bytes)
+        case t.VariantType():
+            return _accepting(t.VariantVal, type_, str)
         case t.DateType():
             return _accepting(datetime.date, type_, lambda day: day.toordinal() - EPOCH.toordinal())
         case t.TimestampType() | t.TimestampNTZType():

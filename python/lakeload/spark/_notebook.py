@@ -1,9 +1,13 @@
 """Runs a notebook's cells, each by its language."""
 
+import ast
+import contextlib
 import logging
+import re
 import shlex
 import subprocess
 import sys
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,8 +23,34 @@ from lakeload.spark.session import SparkSession
 log = logging.getLogger("lakeload")
 
 # They prepare Databricks' own Python. A run takes the environment as it is.
-SKIPPED = ("pip", "conda", "restart_python", "environment", "load_ext", "reload_ext", "autoreload", "matplotlib")
+SKIPPED = (
+    "pip",
+    "conda",
+    "restart_python",
+    "environment",
+    "load_ext",
+    "reload_ext",
+    "autoreload",
+    "matplotlib",
+    "config",
+)
 FILE_COMMANDS = ("ls", "head", "put", "cp", "mv", "rm", "mkdirs")
+
+
+def without_line_magics(code: str) -> str:
+    """IPython's `!command` runs in a shell. `!pip`, and lines such as `%pip`, have no effect."""
+
+    def as_python(line: re.Match[str]) -> str:
+        indent, mark, command = line.groups()
+        if command.split()[0].removesuffix("3") in SKIPPED:
+            return f"{indent}pass"
+        return f"{indent}__import__('subprocess').run({command!r}, shell=True)" if mark == "!" else line[0]
+
+    # Such a line may also be part of a string or an expression.
+    with contextlib.suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        ast.parse(code)
+        return code
+    return re.sub(r"(?m)^([ \t]*)([!%])(\w.*)", as_python, code)
 
 
 class Notebook:
@@ -51,7 +81,7 @@ class Notebook:
         text = "\n" * (cell.line - 1) + cell.text
         match cell.language:
             case "python":
-                exec(compile(text, cell.path, "exec"), self._globals)
+                exec(compile(without_line_magics(text), cell.path, "exec"), self._globals)
             case "sql":
                 self._run_sql(text)
             case "fs":

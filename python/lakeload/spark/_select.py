@@ -23,6 +23,8 @@ class Select:
     # `query` can take an ORDER BY.
     is_open: bool = False
     alias: str = ""
+    # The select list of `query`, if that only names some of its parent's columns.
+    picks: str = ""
     # The set operation that `query` is.
     operation: str = ""
     # Of a join: the alias of each side.
@@ -47,6 +49,9 @@ class Select:
         query = f"SELECT {self.resolve(items)} FROM {source} {self.resolve(clauses)}".rstrip(" ")
         return replace(Select.of(query, self), is_open=True)
 
+    def picked(self, names: str) -> "Select":
+        return replace(self.select(names), picks=names)
+
     def sorted(self, keys: str) -> "Select":
         """In the SELECT before it, the keys can use the columns and aggregates that it leaves out."""
         # There, `a.b` would not mean a field of the result's own column.
@@ -65,6 +70,9 @@ class Select:
         return replace(self, steps=(*self.steps, self.resolve(sql)), query="", order="", parents=(self,))
 
     def where(self, condition: str) -> "Select":
+        # As in Spark, the condition can use the columns that were left out.
+        if self.query and self.picks and not self.parents[0].sides:
+            return replace(self.parents[0].where(condition).picked(self.picks), parents=(self,), picks="")
         if self.steps:
             return self.step(f"FILTER ({condition})")
         conditions = (*self.conditions, self.resolve(condition))

@@ -124,6 +124,15 @@ class Column:
     def getField(self, name: str) -> "Column":
         return Column(f"({self._sql}).{_sql.name(name)}")
 
+    def withField(self, fieldName: str, col: "Column") -> "Column":
+        return Column(f"_with_field({self._sql}, {_sql.literal(_sql.split_name(fieldName))}, {col._sql})")
+
+    def dropFields(self, *fieldNames: str) -> "Column":
+        sql = self._sql
+        for name in fieldNames:
+            sql = f"_without_field({sql}, {_sql.literal(_sql.split_name(name))})"
+        return Column(sql)
+
     def alias(self, *names: str) -> "Column":
         quoted = _sql.names(names)
         return Column(self._sql, f"{self._sql} AS {quoted if len(names) == 1 else f'({quoted})'}")

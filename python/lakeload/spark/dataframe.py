@@ -1,18 +1,22 @@
 """DataFrames."""
 
 import importlib
+import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 from lakeload import _native, _sql, _values
-from lakeload.errors import AnalysisException, PySparkAttributeError, PySparkTypeError, PySparkValueError
+from lakeload.errors import AnalysisException, PySparkAttributeError, PySparkTypeError, PySparkValueError, unsupported
 from lakeload.row import Row
-from lakeload.spark import functions, types
+from lakeload.spark import functions, stat, types
 from lakeload.spark._base import PartOfPySpark, spread
 from lakeload.spark._select import Select
 from lakeload.spark._show import render
 from lakeload.spark.column import Column, as_column, column_sql, expression_sql, item_sql, named, order_sql
+from lakeload.spark.group import GroupedData, frame_of_parts
+from lakeload.spark.rdd import RDD
 from lakeload.spark.streaming import DataStreamWriter
 from lakeload.spark.writer import DataFrameWriter
 
@@ -97,11 +101,24 @@ class DataFrame:
     # Row by row
 
     def select(self, *cols: Any) -> "DataFrame":
-        items = ", ".join(map(item_sql, spread(cols)))
-        return self if items == "*" else self._derive(self._select.select(items))
+        columns = list(map(as_column, spread(cols)))
+        items = ", ".join(map(item_sql, columns))
+        if items == "*":
+            return self
+        only_picks = all(column._is_name for column in columns) and "`.`" not in items
+        return self._derive(self._select.picked(items) if only_picks else self._select.select(items))
 
     def selectExpr(self, *expr: Any) -> "DataFrame":
         return self.select([functions.expr(text) for text in spread(expr)])
+
+    def colRegex(self, colName: str) -> Column:
+        pattern = re.compile(colName.strip("`"), re.IGNORECASE)
+        return Column(_sql.names(filter(pattern.fullmatch, self.columns)))
+
+    def to(self, schema: types.StructType) -> "DataFrame":
+        known = {name.lower() for name in self.columns}
+        values = [Column(_sql.name(name) if name.lower() in known else "NULL") for name in schema.names]
+        return self.select([value.cast(f.dataType).alias(f.name) for value, f in zip(values, schema, strict=True)])
 
     def withColumn(self, colName: str, col: Column) -> "DataFrame":
         return self.withColumns({colName: col})
@@ -184,11 +201,59 @@ class DataFrame:
 
     # Across rows
 
-    def groupBy(self, *cols: Any) -> "GroupedData":
+    def groupBy(self, *cols: Any) -> GroupedData:
         return GroupedData(self, [as_column(col) for col in spread(cols)])
+
+    def rollup(self, *cols: Any) -> GroupedData:
+        return GroupedData(self, [as_column(col) for col in spread(cols)], "ROLLUP")
+
+    def cube(self, *cols: Any) -> GroupedData:
+        return GroupedData(self, [as_column(col) for col in spread(cols)], "CUBE")
 
     def agg(self, *exprs: Column | Mapping[str, str]) -> "DataFrame":
         return self.groupBy().agg(*exprs)
+
+    def unpivot(self, ids: Any, values: Any, variableColumnName: str, valueColumnName: str) -> "DataFrame":
+        kept = spread((ids,))
+        columns = spread((values,)) if values is not None else [*map(_sql.name, self.drop(*kept).columns)]
+        pairs = [
+            functions.struct(functions.lit(name).alias("name"), as_column(column).alias("value"))
+            for name, column in zip(self.select(columns).columns, columns, strict=True)
+        ]
+        return self.select(*kept, functions.inline(functions.array(pairs)).alias(variableColumnName, valueColumnName))
+
+    def describe(self, *cols: Any) -> "DataFrame":
+        return self.select(*cols or "*").summary("count", "mean", "stddev", "min", "max")
+
+    def summary(self, *statistics: Any) -> "DataFrame":
+        return stat.summary(self, spread(statistics) or ["count", "mean", "stddev", "min", "25%", "50%", "75%", "max"])
+
+    @property
+    def stat(self) -> stat.DataFrameStatFunctions:
+        return stat.DataFrameStatFunctions(self)
+
+    def approxQuantile(self, col: Any, probabilities: list[float], relativeError: float) -> Any:
+        return self.stat.approxQuantile(col, probabilities, relativeError)
+
+    def corr(self, col1: str, col2: str) -> float:
+        return self.stat.corr(col1, col2)
+
+    def sample(self, withReplacement: Any = None, fraction: Any = None, seed: int | None = None) -> "DataFrame":
+        if isinstance(withReplacement, float):
+            withReplacement, fraction, seed = False, withReplacement, seed if fraction is None else fraction
+        if withReplacement:
+            raise unsupported("samples with replacement")
+        return self.filter(functions.rand(seed) < fraction)
+
+    def randomSplit(self, weights: list[float], seed: int | None = None) -> list["DataFrame"]:
+        """Runs the query now, so that each row is drawn once."""
+        drawn, draw = self.withColumn("_draw", functions.rand(seed) * sum(weights)).localCheckpoint(), Column("_draw")
+        bounds = itertools.pairwise(itertools.accumulate(weights, initial=0))
+        return [drawn.filter((draw >= low) & (draw < high)).drop("_draw") for low, high in bounds]
+
+    def mapInPandas(self, func: Callable[[Iterator[Any]], Any], schema: types.StructType | str) -> "DataFrame":
+        """Runs now, with all rows in memory."""
+        return frame_of_parts(self, list(func(iter([self.toPandas()]))), schema)
 
     def distinct(self) -> "DataFrame":
         return self._derive(self._select.select("DISTINCT *"))
@@ -277,6 +342,7 @@ class DataFrame:
     groupby = groupBy
     sort = orderBy
     unionAll = union
+    melt = unpivot
     drop_duplicates = dropDuplicates
     persist = unpersist = repartition = repartitionByRange = sortWithinPartitions = coalesce = hint = cache
     checkpoint = localCheckpoint
@@ -298,6 +364,27 @@ class DataFrame:
 
     def toLocalIterator(self) -> Iterator[Row]:
         return iter(self.collect())
+
+    @property
+    def rdd(self) -> RDD:
+        return RDD(self.collect)
+
+    def toJSON(self) -> RDD:
+        return self.select(functions.to_json(functions.struct("*"))).rdd.map(lambda row: row[0])
+
+    def foreach(self, f: Callable[[Row], None]) -> None:
+        for row in self.collect():
+            f(row)
+
+    def foreachPartition(self, f: Callable[[Iterator[Row]], None]) -> None:
+        f(self.toLocalIterator())
+
+    def inputFiles(self) -> list[str]:
+        return [row[0] for row in self.select("_metadata.file_path").distinct().collect()]
+
+    def explain(self, *arguments: Any, **named: Any) -> None:
+        """Prints the frame's SQL."""
+        print(self._select.sql())
 
     def take(self, num: int) -> list[Row]:
         return self.limit(num).collect()
@@ -387,33 +474,3 @@ class DataFrameNaFunctions(PartOfPySpark):
         self.fill = frame.fillna
         self.drop = frame.dropna
         self.replace = frame.replace
-
-
-def _of_numbers(function: str) -> Callable[..., DataFrame]:
-    def aggregate(self: "GroupedData", *cols: str) -> DataFrame:
-        names = cols or [_sql.name(f.name) for f in self._frame.schema if isinstance(f.dataType, types.NumericType)]
-        return self.agg(dict.fromkeys(names, function))
-
-    return aggregate
-
-
-class GroupedData(PartOfPySpark):
-    def __init__(self, frame: DataFrame, keys: list[Column]) -> None:
-        self._frame = frame
-        self._keys = keys
-
-    def agg(self, *exprs: Column | Mapping[str, str]) -> DataFrame:
-        columns = list(self._keys)
-        for expr in exprs:
-            columns += [expr] if isinstance(expr, Column) else [functions.call_function(f, c) for c, f in expr.items()]
-        positions = ", ".join(str(i + 1) for i in range(len(self._keys)))
-        items = ", ".join(map(item_sql, columns))
-        return self._frame._derive(self._frame._select.select(items, positions and f"GROUP BY {positions}"))
-
-    def count(self) -> DataFrame:
-        return self.agg(functions.count("*").alias("count"))
-
-    sum = _of_numbers("sum")
-    min = _of_numbers("min")
-    max = _of_numbers("max")
-    avg = mean = _of_numbers("avg")

@@ -132,6 +132,7 @@ fs = FileSystem()
 widgets = Widgets()
 secrets = Secrets()
 notebook = Notebooks()
+entry_point = notebook.entry_point
 jobs = SimpleNamespace(taskValues=TaskValues())
 # There is nothing to start again, as a run installs nothing.
 library = SimpleNamespace(restartPython=lambda: None)

@@ -132,16 +132,37 @@ def sum_distinct(col: ColumnOrName) -> Column:
     return Column(f"sum(DISTINCT {_argument(col)})")
 
 
-def from_json(col: ColumnOrName, schema: DataType | Column | str, options: Mapping[str, Any] | None = None) -> Column:
-    spelled = _column.value_sql(schema._sql() if isinstance(schema, DataType) else schema)
-    return _call("from_json", [_argument(col), spelled, *_json_options(options)])
+def _parsing(name: str) -> Callable[..., Column]:
+    def call(col: ColumnOrName, schema: DataType | Column | str, options: Mapping[str, Any] | None = None) -> Column:
+        spelled = _column.value_sql(schema._sql() if isinstance(schema, DataType) else schema)
+        return _call(name, [_argument(col), spelled, *_options(options)])
+
+    return call
 
 
-def to_json(col: ColumnOrName, options: Mapping[str, Any] | None = None) -> Column:
-    return _call("to_json", [_argument(col), *_json_options(options)])
+def _with_options(name: str, argument: Callable[[Any], str] = _argument) -> Callable[..., Column]:
+    return lambda col, options=None: _call(name, [argument(col), *_options(options)])
 
 
-def _json_options(options: Mapping[str, Any] | None) -> list[str]:
+def _with_unit(name: str) -> Callable[..., Column]:
+    def call(unit: str, *cols: ColumnOrName) -> Column:
+        if not unit.isalpha():
+            raise PySparkTypeError("INVALID_PARAMETER_VALUE", f"A unit is like 'DAY', not {unit!r}.")
+        return _call(name, [unit, *map(_argument, cols)])
+
+    return call
+
+
+def arrays_zip(*cols: Any) -> Column:
+    """An alias names its field."""
+    columns = map(_column.as_column, _spread(cols))
+    aliases = ((each._item.removeprefix(f"{each._sql} AS "), each) for each in columns)
+    return _call(
+        "arrays_zip", (each._sql if name == each._item else f"{name} => {each._sql}" for name, each in aliases)
+    )
+
+
+def _options(options: Mapping[str, Any] | None) -> list[str]:
     return [_sql.literal({key: _sql.option_text(value) for key, value in options.items()})] if options else []
 
 
@@ -160,6 +181,11 @@ def _ordering(method: str) -> Callable[[ColumnOrName], Column]:
 
 asc_nulls_first, asc_nulls_last = _ordering("asc_nulls_first"), _ordering("asc_nulls_last")
 desc_nulls_first, desc_nulls_last = _ordering("desc_nulls_first"), _ordering("desc_nulls_last")
+from_json, from_csv, from_xml = _parsing("from_json"), _parsing("from_csv"), _parsing("from_xml")
+to_json, to_csv = _with_options("to_json"), _with_options("to_csv")
+schema_of_csv = _with_options("schema_of_csv", _column.value_sql)
+timestamp_add, timestamp_diff = _with_unit("timestampadd"), _with_unit("timestampdiff")
+extract = _of_columns("date_part")
 call_udf = call_function
 input_file_name = _of_columns("input_file_name")
 current_schema = current_database = _of_columns("current_schema")
@@ -238,6 +264,8 @@ translate = _with_parameters("translate", "srcCol =matching =replace")
 trunc = _with_parameters("trunc", "date =format")
 try_to_date = _with_parameters("try_to_date", "col =format")
 unix_timestamp = _with_parameters("unix_timestamp", "timestamp =format")
+variant_get = _with_parameters("variant_get", "v =path =targetType")
+try_variant_get = _with_parameters("try_variant_get", "v =path =targetType")
 nth_value = _with_parameters("nth_value", "col =offset =ignoreNulls")
 array_insert = _with_parameters("array_insert", "arr pos =value")
 array_prepend = _with_parameters("array_prepend", "col =value")

@@ -3,7 +3,9 @@
 import abc
 import functools
 import os
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lakeload import _sql
@@ -11,6 +13,7 @@ from lakeload.errors import AnalysisException
 from lakeload.spark._base import WithOptions, refuse_rest, take, take_flag
 from lakeload.spark._select import Select
 from lakeload.spark.dataframe import DataFrame
+from lakeload.spark.rdd import RDD
 from lakeload.spark.types import StructType
 
 if TYPE_CHECKING:
@@ -19,7 +22,11 @@ if TYPE_CHECKING:
 
 def _of_format(source: str) -> Callable[..., DataFrame]:
     def read(self: "_Reader", path: Any, schema: StructType | str | None = None, **options: object) -> DataFrame:
-        return self.load(path, source, schema, **options)
+        if not isinstance(path, RDD):
+            return self.load(path, source, schema, **options)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "lines").write_text("".join(f"{line}\n" for line in path), encoding="utf-8")
+            return self.load(folder, source, schema, **options).localCheckpoint()
 
     return read
 

@@ -3,7 +3,9 @@
 import atexit
 import collections
 import logging
+import shutil
 import sys
+import tempfile
 import threading
 import uuid
 from collections.abc import Callable
@@ -71,6 +73,8 @@ class DataStreamWriter(Writer):
     table = toTable
 
     def start(self, path: _sql.Path | None = None, **settings: Any) -> "StreamingQuery":
+        if (shown := settings.get("format", self._format).lower()) in ("console", "memory", "noop"):
+            self.foreachBatch(self._shown_batches(shown, settings))
         options = self._settle(**settings)
         stated = take(options, "path")
         if self._function is not None:
@@ -78,6 +82,31 @@ class DataStreamWriter(Writer):
         if not (path := path or stated):
             raise AnalysisException("PATH_NOT_FOUND", "start needs a path, or foreachBatch before it. Or use toTable.")
         return self._start(_sql.delta_path(path), options)
+
+    def _shown_batches(self, sink: str, settings: dict[str, Any]) -> BatchFunction:
+        """For the sinks that store nothing."""
+        count, truncate = int(take(self._options, "numRows") or 20), take(self._options, "truncate") != "false"
+        stated = {key.lower(): value for key, value in (self._options | settings).items()}
+        session, view = self._frame.sparkSession, stated.get("queryname")
+        rows: list[Any] = []
+        if "checkpointlocation" not in stated:
+            scratch = tempfile.mkdtemp()
+            atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+            self.option("checkpointLocation", scratch)
+        if sink == "memory":
+            if view is None:
+                raise AnalysisException("INVALID_OPTIONS", "The format memory needs a queryName, which names its view.")
+            session.createDataFrame(rows, self._frame.schema).createOrReplaceTempView(view)
+
+        def show(batch: "DataFrame", number: int) -> None:
+            if sink == "console":
+                print("-" * 43, f"Batch: {number}", "-" * 43, sep="\n")
+                batch.show(count, truncate)
+            elif sink == "memory":
+                rows[0 if stated.get("outputmode") == "complete" else len(rows) :] = batch.collect()
+                session.createDataFrame(rows, batch.schema).createOrReplaceTempView(str(view))
+
+        return show
 
     def _settle(
         self, format: str | None = None, outputMode: str | None = None, partitionBy: Any = None, **options: object

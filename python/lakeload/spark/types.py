@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from lakeload import _native, _sql
 from lakeload.errors import ParseException, unsupported
 from lakeload.row import Row as Row  # noqa: PLC0414
+from lakeload.variant import VariantVal as VariantVal  # noqa: PLC0414
 
 
 class DataType:
@@ -61,6 +62,9 @@ class StringType(DataType): ...
 
 
 class BinaryType(DataType): ...
+
+
+class VariantType(DataType): ...
 
 
 class DateType(DataType): ...
@@ -239,7 +243,7 @@ class StructType(DataType):
 _PLAIN = {
     kind().simpleString(): kind()
     for kind in (NullType, BooleanType, StringType, BinaryType, DateType, TimestampType, TimestampNTZType)
-    + (FloatType, DoubleType, ByteType, ShortType, IntegerType, LongType)
+    + (FloatType, DoubleType, ByteType, ShortType, IntegerType, LongType, VariantType)
 }
 
 

@@ -10,6 +10,7 @@
 #include <arrow/array/concatenate.h>
 #include "base/text.h"
 #include "commands/session/result_rows.h"
+#include "formats/json/variant.h"
 #include "formats/typed/stored_array.h"
 #include "plan/functions/functions.h"
 #include "plan/held_functions.h"
@@ -17,6 +18,7 @@
 #include "sql/parser.h"
 #include "types/store.h"
 #include "types/text/value_text.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -58,9 +60,32 @@ Result<DataType> TypeOf(const arrow::DataType& type, int depth) {
   return Fail("UNSUPPORTED_ARROWTYPE", "SQL has no type for Arrow's {}. Cast the column first.", type.ToString());
 }
 
+// Other libraries get a VARIANT as its JSON.
+DataType WithJsonTexts(const DataType& type) {
+  if (!type.IsNested()) return type.Is(TypeKind::kVariant) ? TypeKind::kString : type;
+  Schema children = type.children();
+  for (Field& child : children) child.type = WithJsonTexts(child.type);
+  return type.WithChildren(std::move(children));
+}
+
+Value WithJsonTexts(const Value& value, const DataType& type) {
+  if (value.is_null() || !HoldsVariant(type)) return value;
+  if (!type.IsNested()) return ValueToText(value, type);
+  Value::Items items;
+  for (const Value& item : value.items()) items.push_back(WithJsonTexts(item, ItemType(type, items.size())));
+  return Value(std::move(items));
+}
+
+Result<ArrayPtr> WithJsonTexts(const ArrayPtr& array, const DataType& type) {
+  if (!HoldsVariant(type)) return array;
+  int64_t failed_row = 0;
+  const auto convert = [&](const Value& value) { return WithJsonTexts(value, type); };
+  return MapValues(*array, WithJsonTexts(type), convert, failed_row);
+}
+
 // Arrow's type of the same meaning, where our layout is a plain number.
 std::shared_ptr<arrow::DataType> ExchangedType(const DataType& type) {
-  return type.Is(TypeKind::kDayTimeInterval) ? arrow::duration(arrow::TimeUnit::MICRO) : ToArrow(type);
+  return type.Is(TypeKind::kDayTimeInterval) ? arrow::duration(arrow::TimeUnit::MICRO) : ToArrow(WithJsonTexts(type));
 }
 
 arrow::Result<ArrayPtr> InOurLayout(ArrayPtr array, const DataType& type) {
@@ -83,7 +108,7 @@ Cell ToCell(const Value& value, const DataType& type) {
   if (value.is_null()) return {};
   if (type.Is(TypeKind::kBoolean)) return {value.boolean()};
   if (type.IsFloating()) return {value.real()};
-  if (type.Is(TypeKind::kDecimal)) return {ValueToText(value, type)};
+  if (type.Is(TypeKind::kDecimal) || type.Is(TypeKind::kVariant)) return {ValueToText(value, type)};
   if (type.Is(TypeKind::kString)) return {value.text()};
   if (type.Is(TypeKind::kBinary)) return {Cell::Bytes{value.text()}};
   if (!type.IsNested()) return {value.integer()};
@@ -126,6 +151,7 @@ Result<Value> ToValue(const Cell& cell, const DataType& type) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) {
     if (FindInvalidUtf8(*text)) return Fail("INVALID_UTF8_STRING", "The text is not UTF-8.");
     if (type.Is(TypeKind::kString)) return Value(*text);
+    if (type.Is(TypeKind::kVariant)) return Value(TRY(JsonToVariant(*text)));
     if (type.IsNumeric()) return StoreValue(*text, TypeKind::kString, type, {});
   }
   if (const auto* bytes = std::get_if<Cell::Bytes>(&cell.value); bytes != nullptr && type.Is(TypeKind::kBinary))
@@ -204,7 +230,8 @@ Status Rows::ToArrow(ArrowArrayStream* stream) const {
   for (const BatchPtr& batch : held_->batches) {
     std::vector<ArrayPtr> columns = batch->columns();
     for (size_t i = 0; i < columns.size(); ++i)
-      columns[i] = TRY(lakeload::FromArrow(columns[i]->View(fields[i]->type())));
+      columns[i] =
+          TRY(lakeload::FromArrow(TRY(WithJsonTexts(columns[i], held_->schema[i].type))->View(fields[i]->type())));
     batches.push_back(arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns)));
   }
   const auto reader = TRY(lakeload::FromArrow(arrow::RecordBatchReader::Make(std::move(batches), schema)));
@@ -213,6 +240,9 @@ Status Rows::ToArrow(ArrowArrayStream* stream) const {
 
 Result<UserFunction> UserFunction::Create(std::string_view name, std::string_view type, bool is_volatile, Body body) {
   HeldFunction function{ToLower(name), TRY(ParseDataType(type)), is_volatile};
+  if (HoldsVariant(function.result))
+    return Fail("UNSUPPORTED_FEATURE.VARIANT",
+                "A function cannot give a VARIANT. Give JSON, and call parse_json on it.");
   if (KindOfFunction(function.name))
     return Fail("ROUTINE_ALREADY_EXISTS", "{} is a function of SQL. Choose another name.", QuoteName(name));
   function.compute = [body = std::move(body), layout = ToArrow(function.result)](

@@ -23,7 +23,7 @@ struct NamedKind {
   TypeKind kind;
 };
 
-constexpr std::array<NamedKind, 15> kSimpleTypes = {{
+constexpr std::array<NamedKind, 16> kSimpleTypes = {{
     {"void", TypeKind::kNull},
     {"boolean", TypeKind::kBoolean},
     {"byte", TypeKind::kByte},
@@ -34,6 +34,7 @@ constexpr std::array<NamedKind, 15> kSimpleTypes = {{
     {"double", TypeKind::kDouble},
     {"string", TypeKind::kString},
     {"binary", TypeKind::kBinary},
+    {"variant", TypeKind::kVariant},
     {"date", TypeKind::kDate},
     {"timestamp_ntz", TypeKind::kTimestampNtz},
     {"timestamp", TypeKind::kTimestamp},

@@ -48,7 +48,8 @@ Status ValidatePartitionColumn(const Schema& schema, const std::string& name) {
     return Fail("DELTA_PARTITION_COLUMN_NOT_FOUND", "The partition column {} is not in the schema.{}", QuoteName(name),
                 Suggestion(name, FieldNames(schema)));
   }
-  if (const DataType& type = schema[*index].type; type.IsNested() || type.Is(TypeKind::kNull)) {
+  if (const DataType& type = schema[*index].type;
+      type.IsNested() || type.Is(TypeKind::kNull) || type.Is(TypeKind::kVariant)) {
     return Fail("DELTA_INVALID_PARTITION_COLUMN_TYPE", "The column {} has the type {}, so it cannot partition a table.",
                 QuoteName(name), type.ToSql());
   }

@@ -21,7 +21,7 @@ Value ToBound(const Json* bound, const DataType& type) {
   // Decimals pass through a double, here and in some writers.
   constexpr int kDigitsOfADouble = 15;
   if (bound == nullptr || !bound->is_primitive() || bound->is_null() || type.IsNested() || type.Is(TypeKind::kBinary) ||
-      type.precision() > kDigitsOfADouble) {
+      type.Is(TypeKind::kVariant) || type.precision() > kDigitsOfADouble) {
     return {};
   }
   if (!bound->is_string() && type.Is(TypeKind::kString)) return {};

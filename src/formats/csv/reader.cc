@@ -13,6 +13,8 @@
 #include "formats/names.h"
 #include "formats/readers.h"
 #include "types/text/text_column.h"
+#include "types/variant/builder.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -36,7 +38,9 @@ class CsvReader final : public FileReader {
     // Files tend to have one header.
     if (!is_matched_ || layout_.names != matched_names_ || layout_.has_header != matched_has_header_) {
       is_matched_ = false;
-      columns_ = TRY(CsvColumns::Match(layout_, request_, path()));
+      columns_ =
+          TRY(single_variant_ ? CsvColumns::Name(layout_, {}, path()) : CsvColumns::Match(layout_, request_, path()));
+      columns_.fields.resize(request_.columns.size());
       matched_names_ = layout_.names;
       matched_has_header_ = layout_.has_header;
       is_matched_ = true;
@@ -252,7 +256,7 @@ class CsvReader final : public FileReader {
   Result<std::shared_ptr<arrow::ArrayData>> ConvertColumn(Cells cells, size_t field, size_t slot) {
     const DataType& type = request_.columns[slot].type;
     misfits_.clear();
-    const bool takes_any_cell = type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary) || type.Is(TypeKind::kNull);
+    const bool takes_any_cell = type.HasBytes() || type.Is(TypeKind::kNull);
     // What a column has shown holds for its later blocks, the last of which may be too short to show it again.
     NumberStyle& style = rules_[slot].number_style;
     const bool has_fractions = type.IsFloating() || type.Is(TypeKind::kDecimal);
@@ -282,6 +286,10 @@ class CsvReader final : public FileReader {
     for (size_t i = 0; i < request_.columns.size(); ++i) {
       const ReadColumn& column = request_.columns[i];
       const std::optional<size_t> field = columns_.fields[i];
+      if (single_variant_ && EqualsIgnoreCase(column.name, *single_variant_)) {
+        arrays.push_back(TRY(RecordsAsVariants())->data());
+        continue;
+      }
       if (!field) {
         arrays.push_back(TRY(RepeatValue(column.type, column.if_missing, std::ssize(records)))->data());
         continue;
@@ -300,6 +308,31 @@ class CsvReader final : public FileReader {
       }
     }
     return arrow::RecordBatch::Make(schema_, std::ssize(records), std::move(arrays));
+  }
+
+  Result<ArrayPtr> RecordsAsVariants() {
+    const std::span<const CsvRecord> records = scanner_.records();
+    // The scanner has the cells of only one column at a time.
+    std::vector<std::vector<Value>> fields(width());
+    for (size_t field = 0; field < width(); ++field) {
+      for (const std::string_view cell : scanner_.Column(records, field))
+        fields[field].push_back(cell.data() == nullptr ? Value() : cell);
+    }
+    VariantBuilder builder;
+    std::vector<Value> variants;
+    for (size_t row = 0; row < records.size(); ++row) {
+      builder.Start();
+      builder.Open();
+      for (size_t field = 0; field < width(); ++field) {
+        const Value& cell = fields[field][row];
+        if (cell.is_null() && columns_.is_unnamed[field]) continue;
+        builder.NextField(columns_.names[field]);
+        cell.is_null() ? builder.AddNull() : builder.AddUntyped(cell.text());
+      }
+      builder.CloseObject();
+      variants.emplace_back(TRY(FinishVariant(builder)));
+    }
+    return ArrayFromValues(TypeKind::kVariant, variants);
   }
 
   void CheckLengths(Cells cells, size_t field, ReadFaults& faults) {
@@ -382,6 +415,7 @@ class CsvReader final : public FileReader {
   }
 
   const ReadRequest& request_;
+  const std::optional<std::string>& single_variant_ = request_.options.schema.single_variant;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<TextRules> rules_;
   // Of those rules, at the start of a file.

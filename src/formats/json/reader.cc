@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/json/cursor.h"
 #include "formats/json/records.h"
+#include "formats/json/variant.h"
 #include "formats/map_paths.h"
 
 namespace lakeload {
@@ -56,7 +57,10 @@ std::string WhyBroken(std::string_view text, Problem problem) {
 class RowWalker final : public JsonRecordHandler {
  public:
   explicit RowWalker(const ReadRequest& request)
-      : options_(request.options.json), cursor_(options_), tree_(request, syntax_) {}
+      : options_(request.options.json),
+        single_variant_(request.options.schema.single_variant),
+        cursor_(options_),
+        tree_(request, syntax_) {}
 
   Result<BatchPtr> ReadBlock(JsonRecords& records, ReadFaults& faults) {
     faults_ = &faults;
@@ -69,7 +73,7 @@ class RowWalker final : public JsonRecordHandler {
 
   Result<bool> TakeRecord(std::string_view text) override {
     const auto walk = [&] {
-      const bool is_whole = AddStruct(tree_.root()) && cursor_.AtEnd();
+      const bool is_whole = AddRecord() && cursor_.AtEnd();
       if (!is_whole) tree_.Truncate(texts_.size(), *faults_);
       return is_whole;
     };
@@ -92,6 +96,22 @@ class RowWalker final : public JsonRecordHandler {
     char* const copy = tree_.Allocate(text.size() + 1);
     *copy = before;
     return {copy + 1, text.copy(copy + 1, text.size())};
+  }
+
+  bool AddRecord() {
+    if (!single_variant_) return AddStruct(tree_.root());
+    tree_.root().Open();
+    const Token start{kJsonNested, "{"};
+    ColumnNode* const column = tree_.root().FindField(*single_variant_);
+    bool has_value = false;
+    return column != nullptr ? AddVariant(*column, start) : Skip(start, has_value);
+  }
+
+  [[gnu::noinline]] bool AddVariant(ColumnNode& node, const Token& token) {
+    const char* const start = cursor_.token_start();
+    if (!AddJson(cursor_, token, tree_.StartVariant())) return false;
+    tree_.FinishVariant(node, [&] { return cursor_.CompactFrom(start); }, *faults_);
+    return true;
   }
 
   LAKELOAD_FOR_EACH_CPU bool AddStruct(ColumnNode& node) {
@@ -147,6 +167,8 @@ class RowWalker final : public JsonRecordHandler {
   [[gnu::always_inline]] bool Add(ColumnNode& node) {
     Token token;
     if (!cursor_.Read(token)) return false;
+    if (node.type().Is(TypeKind::kVariant)) [[unlikely]]
+      return AddVariant(node, token);
     if (token.kind == kJsonNested) return AddNested(node, token.IsObject());
     if (token.kind == kJsonNull) {
       node.AddNull();
@@ -192,6 +214,7 @@ class RowWalker final : public JsonRecordHandler {
   }
 
   const JsonOptions& options_;
+  const std::optional<std::string>& single_variant_;
   JsonCursor cursor_;
   JsonSyntax syntax_;
   ColumnTree tree_;
@@ -240,7 +263,7 @@ class SurveyWalker final : public JsonRecordHandler {
     // Empty for an element.
     std::string_view name;
     Token value;
-    bool is_map = false;
+    TypeKind given = TypeKind::kNull;
   };
 
   bool SkipInside(bool is_object) {
@@ -263,11 +286,13 @@ class SurveyWalker final : public JsonRecordHandler {
     }
     Noted& noted = notes_.emplace_back(depth, name);
     if (!cursor_.Read(noted.value)) return false;
-    if (noted.value.kind != kJsonNested) return true;
     if (maps != nullptr) maps = name.empty() ? maps->Elements() : maps->Below(name);
+    noted.given = maps != nullptr ? maps->given() : TypeKind::kNull;
+    if (noted.given == TypeKind::kVariant) return noted.value.kind != kJsonNested || SkipInside(noted.value.IsObject());
+    if (!noted.value.IsObject()) noted.given = TypeKind::kNull;
+    if (noted.value.kind != kJsonNested) return true;
     if (!noted.value.IsObject()) return cursor_.EachElement([&] { return Note({}, depth + 1, maps); });
-    noted.is_map = maps != nullptr && maps->is_map();
-    return noted.is_map ? SkipInside(/*is_object=*/true) : NoteFields(depth + 1, maps);
+    return noted.given == TypeKind::kMap ? SkipInside(/*is_object=*/true) : NoteFields(depth + 1, maps);
   }
 
   void Apply() {
@@ -280,7 +305,7 @@ class SurveyWalker final : public JsonRecordHandler {
       const size_t before = parent.size();
       SchemaEvidence& own = *(path_[noted.depth] = noted.name.empty() ? &parent.Element() : &parent.Column(noted.name));
       fields_ += parent.size() - before;
-      noted.is_map ? own.Declare(MapPaths::SurveyedType()) : Show(noted.value, own);
+      noted.given != TypeKind::kNull ? own.Declare(MapPaths::SurveyedType(noted.given)) : Show(noted.value, own);
     }
   }
 

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "formats/parquet/file.h"
 #include "formats/parquet/stored_names.h"
+#include "formats/parquet/variant.h"
 #include "formats/read_fault.h"
 #include "formats/typed/calendar.h"
 #include "formats/typed/stored_array.h"
@@ -124,7 +125,9 @@ Result<arrow::ArrayDataVector> AdaptFields(const arrow::FieldVector& fields, con
 Result<DataPtr> Adapt(const DataPtr& stored, const DataType& wanted) {
   const std::shared_ptr<arrow::DataType> layout = ToArrow(wanted);
   const arrow::Type::type id = stored->type->id();
-  if (!wanted.IsNested() && stored->type->Equals(layout)) return stored;
+  const bool is_variant = wanted.Is(TypeKind::kVariant);
+  if (is_variant && HasVariantFields(*stored->type)) return JoinVariants(stored);
+  if (!wanted.IsNested() && !is_variant && stored->type->Equals(layout)) return stored;
   if (id == arrow::Type::NA) return NullsOf(wanted, stored->length);
   if (IsConvertible(*stored->type, wanted)) return Convert(stored, layout);
   if (wanted.Is(TypeKind::kArray) && (id == arrow::Type::LARGE_LIST || id == arrow::Type::FIXED_SIZE_LIST)) {

@@ -14,6 +14,7 @@
 
 #include "formats/parquet/chunks.h"
 #include "formats/parquet/file.h"
+#include "formats/parquet/variant.h"
 #include "formats/readers.h"
 #include "formats/typed/calendar.h"
 #include "formats/typed/typed_reader.h"
@@ -106,8 +107,35 @@ class ParquetSourceReader final : public TypedReader, public ChunkSource {
     return columns_ = arrow::ArrayData::Make(StructLayout(names), 0, {nullptr}, std::move(columns), 0);
   }
 
+  // Spark 4.0 marks a VARIANT only in its own copy of the schema, under `type`, `elementType` or `valueType`.
+  [[nodiscard]] bool IsVariant(const arrow::ArrayData& data, int leaf) const {
+    if (!HasVariantFields(*data.type) || !data.child_data[0]->child_data.empty()) return false;
+    const parquet::schema::Node& group = *Leaf(leaf).schema_node()->parent();
+    const auto pairs = footer().key_value_metadata();
+    const bool is_marked =
+        pairs && (pairs->Contains(kVariantMark) ||
+                  pairs->Get("org.apache.spark.sql.parquet.row.metadata").ValueOr("").contains(R"(ype":"variant")"));
+    return group.logical_type()->is_variant() ||
+           (is_marked && Leaf(leaf).schema_node()->is_required() && Leaf(leaf).logical_type()->is_none());
+  }
+
+  // Makes one leaf of each VARIANT's group. Takes the numbers of the array's leaves from `rest`, and gives those that
+  // stay.
+  Status FindVariants(DataPtr& data, std::span<const int>& rest, std::vector<int>& kept) const {
+    if (!rest.empty() && (data->child_data.empty() || IsVariant(*data, rest[0]))) {
+      kept.push_back(rest[0]);
+      rest = rest.subspan(LeavesOf(*data).size());
+      if (!data->child_data.empty()) data = TRY(JoinVariants(data));
+      return {};
+    }
+    for (DataPtr& child : data->child_data) TRY(FindVariants(child, rest, kept));
+    return {};
+  }
+
   // Adds what Arrow's types leave out.
-  Result<DataPtr> Interpret(const DataPtr& stored, const std::vector<int>& numbers, int64_t rows) {
+  Result<DataPtr> Interpret(DataPtr stored, std::span<const int> all_numbers, int64_t rows) {
+    std::vector<int> numbers;
+    TRY(FindVariants(stored, all_numbers, numbers));
     const std::vector<arrow::ArrayData*> leaves = LeavesOf(*stored);
     for (size_t i = 0; i < leaves.size(); ++i) {
       const parquet::LogicalType& logical = *Leaf(numbers.at(i)).logical_type();

@@ -14,9 +14,13 @@
 #include <algorithm>
 #include <deque>
 
+#include <arrow/array/array_binary.h>
+#include <arrow/array/builder_binary.h>
 #include "base/text.h"
 #include "formats/parquet/column_encoder.h"
 #include "formats/parquet/stored_names.h"
+#include "formats/parquet/variant.h"
+#include "types/variant/view.h"
 
 namespace lakeload {
 namespace {
@@ -60,6 +64,14 @@ NodePtr LeafNode(const Field& field, Repetition::type repetition) {
 NodePtr ToNode(const Field& field, Repetition::type repetition, std::vector<std::string> path,
                std::vector<ColumnStatistics>& leaves) {
   path.push_back(StoredName(field));
+  if (field.type.Is(TypeKind::kVariant)) {
+    leaves.insert(leaves.end(), 2, {.path = std::move(path), .type = field.type});
+    // Without Parquet's annotation, at which Spark 4.0 fails to open the file.
+    return GroupNode::Make(StoredName(field), repetition,
+                           {LeafNode({"metadata", TypeKind::kBinary}, Repetition::REQUIRED),
+                            LeafNode({"value", TypeKind::kBinary}, Repetition::REQUIRED)},
+                           nullptr, StoredId(field));
+  }
   if (field.type.children().empty()) {
     leaves.push_back({.path = std::move(path), .type = field.type});
     return LeafNode(field, repetition);
@@ -148,13 +160,21 @@ arrow::Compression::type ToCompression(ParquetCodec codec) {
 
 // Spark takes a file's calendar from the version of Spark that it names, and from nothing else. 3.1 is the first to
 // stand for the proleptic Gregorian one in all types. Without it, Spark's settings decide, and may shift early dates.
-std::shared_ptr<const arrow::KeyValueMetadata> GregorianMark() {
-  return arrow::key_value_metadata({"org.apache.spark.version"}, {"3.1.0"});
-}
+void MarkGregorian(arrow::KeyValueMetadata& marks) { marks.Append("org.apache.spark.version", "3.1.0"); }
 
 template <typename Body>
 auto Guarded(Body body) {
   return Catching("FAILED_WRITE_FILE", "Cannot write a Parquet file", body);
+}
+
+// Both halves are required in their group, so each has the levels of the whole.
+void AddVariantHalf(const LeafRows& rows, std::string_view (VariantView::*half)() const, ColumnEncoder& column) {
+  const arrow::BinaryArray variants(rows.array.Copy());
+  arrow::BinaryBuilder builder;
+  for (size_t i = 0; i < rows.values.count; ++i)
+    PARQUET_THROW_NOT_OK(builder.Append((VariantView(variants.GetView(rows.values[i])).*half)()));
+  PARQUET_ASSIGN_OR_THROW(const ArrayPtr halves, builder.Finish());
+  column.Add({*halves->data(), {.count = rows.values.count}, rows.definitions, rows.repetitions});
 }
 
 class PagedWriter final : public CopyingWriter {
@@ -187,6 +207,8 @@ class PagedWriter final : public CopyingWriter {
     row_group_bytes_ = options.row_group_bytes * std::clamp<int64_t>(static_cast<int64_t>(width) / 64, 1, 4);
     for (ColumnStatistics& leaf : leaves) {
       has_datetimes_ |= leaf.type.IsDatetime();
+      is_of_variant_.push_back(leaf.type.Is(TypeKind::kVariant));
+      if (is_of_variant_.back()) leaf.type = TypeKind::kBinary;
       columns_.emplace_back(*descriptor_.Column(static_cast<int>(columns_.size())), std::move(leaf), settings_);
     }
     PARQUET_THROW_NOT_OK(sink_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
@@ -221,12 +243,18 @@ class PagedWriter final : public CopyingWriter {
   Result<ParquetFileSummary> Finish() override {
     TRY(Guarded([&]() -> Status {
       TRY(EndRowGroup());
-      parquet::WriteFileMetaData(*metadata_->Finish(has_datetimes_ ? GregorianMark() : nullptr), sink_.get());
+      const auto marks = std::make_shared<arrow::KeyValueMetadata>();
+      if (has_datetimes_) MarkGregorian(*marks);
+      if (std::ranges::contains(is_of_variant_, true)) marks->Append(kVariantMark, "true");
+      parquet::WriteFileMetaData(*metadata_->Finish(marks->size() > 0 ? marks : nullptr), sink_.get());
       return sink_->CloseFile();
     }));
     ParquetFileSummary summary{.rows = file_rows_, .bytes = sink_->position()};
     for (int i = 0; i < descriptor_.num_columns(); ++i) {
-      if (descriptor_.Column(i)->max_repetition_level() == 0) summary.columns.push_back(columns_[i].Statistics());
+      const parquet::ColumnDescriptor& leaf = *descriptor_.Column(i);
+      // Either half of a VARIANT has its count of NULLs.
+      if (leaf.max_repetition_level() == 0 && (!is_of_variant_[i] || leaf.name() == "value"))
+        summary.columns.push_back(columns_[i].Statistics());
     }
     return summary;
   }
@@ -238,7 +266,11 @@ class PagedWriter final : public CopyingWriter {
       if (copied_[slots_[next]]) {
         ++next;
       } else {
-        Shred(*column, rows, [&](const LeafRows& leaf) { columns_[next++].Add(leaf); });
+        Shred(*column, rows, [&](const LeafRows& leaf) {
+          if (!is_of_variant_[next]) return columns_[next++].Add(leaf);
+          AddVariantHalf(leaf, &VariantView::metadata, columns_[next++]);
+          AddVariantHalf(leaf, &VariantView::value, columns_[next++]);
+        });
       }
     }
     group_rows_ += static_cast<int64_t>(rows.count);
@@ -292,6 +324,7 @@ class PagedWriter final : public CopyingWriter {
   std::vector<std::optional<ChunkLayout>> copied_;
   // For each leaf, its column.
   std::vector<size_t> slots_;
+  std::vector<bool> is_of_variant_;
   std::shared_ptr<Sink> sink_;
   arrow::Compression::type compression_;
   std::unique_ptr<arrow::util::Codec> codec_;

@@ -15,6 +15,7 @@
 #include "types/merge.h"
 #include "types/store.h"
 #include "types/text/text_column.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -82,6 +83,8 @@ class Conformer {
     if (id == Type::STRUCT && target.type.Is(TypeKind::kStruct)) return ConvertStruct(stored, target, faults);
     if ((id == Type::LIST && target.type.Is(TypeKind::kArray)) || (id == Type::MAP && target.type.Is(TypeKind::kMap)))
       return ConvertItems(stored, target, faults);
+    if (target.type.Is(TypeKind::kVariant) && stored->type != VariantLayout())
+      return ConvertToVariant(stored, target, faults);
     const bool is_nested = id == Type::STRUCT || id == Type::LIST || id == Type::MAP;
     const std::optional<DataType> leaf = LeafTypeOf(*stored);
     const bool is_clock = IsClockValue(*stored);
@@ -154,6 +157,14 @@ class Conformer {
                                ReadFaults& faults) const {
     Rejecting(stored, [](int64_t) { return true; }, [&](int64_t) -> auto& { return why; }, faults);
     return NullsOf(to, stored->length);
+  }
+
+  Result<DataPtr> ConvertToVariant(const DataPtr& stored, const Target& target, ReadFaults& faults) const {
+    const DataType shown = VoidAsString(TRY(InferredTypeOf(*stored)));
+    const ArrayPtr typed = arrow::MakeArray(TRY(Convert(stored, {target.name, shown, shown}, faults)));
+    int64_t failed_row = 0;
+    const auto encode = [&](const Value& value) { return ToVariant(value, shown); };
+    return TRY(MapValues(*typed, target.type, encode, failed_row))->data();
   }
 
   Result<DataPtr> ConvertStruct(const DataPtr& stored, const Target& target, ReadFaults& faults) const {

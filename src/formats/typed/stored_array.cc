@@ -118,6 +118,11 @@ const LayoutPtr& ParquetIntervalLayout() {
   return kLayout;
 }
 
+const LayoutPtr& VariantLayout() {
+  static const LayoutPtr kLayout = std::make_shared<arrow::BinaryType>();
+  return kLayout;
+}
+
 bool IsFineTime(const arrow::ArrayData& data) {
   return data.type == FineTimeLayout(true) || data.type == FineTimeLayout(false);
 }
@@ -164,7 +169,7 @@ std::optional<DataType> LeafTypeOf(const arrow::ArrayData& data) {
     case Type::FLOAT: return TypeKind::kFloat;
     case Type::DOUBLE: return TypeKind::kDouble;
     case Type::STRING: return TypeKind::kString;
-    case Type::BINARY: return TypeKind::kBinary;
+    case Type::BINARY: return data.type == VariantLayout() ? TypeKind::kVariant : TypeKind::kBinary;
     case Type::DATE32: return TypeKind::kDate;
     case Type::TIMESTAMP:
       return static_cast<const arrow::TimestampType&>(*data.type).timezone().empty() ? TypeKind::kTimestampNtz

@@ -29,6 +29,8 @@ struct FineTime {
 /// Layouts that Arrow lacks. They are told from other fixed-size binaries by their addresses.
 const LayoutPtr& FineTimeLayout(bool is_instant);
 const LayoutPtr& ParquetIntervalLayout();
+/// In the same way, VARIANT is told from BINARY.
+const LayoutPtr& VariantLayout();
 bool IsFineTime(const arrow::ArrayData& data);
 
 /// With the layouts of arrays.h throughout, but for Arrow's null type, FineTime and the types that Delta lacks.

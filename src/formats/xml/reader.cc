@@ -163,7 +163,7 @@ class XmlReader final : public FileReader {
         tree_.root().Open();
         faults.push_back(tree_.root().Locate({.why = Format("{} is not well-formed XML: {}.", Quoted(text), *error)}));
       } else {
-        AddStruct(0, tree_.root());
+        AddRecord();
       }
     }
     return tree_.Finish(faults);
@@ -206,7 +206,8 @@ class XmlReader final : public FileReader {
   // `maps` is null where none lies below.
   void Show(size_t index, SchemaEvidence& evidence, const MapPaths* maps, size_t& fields) const {
     if (index > 0 && IsNull(index)) return;
-    if (maps != nullptr && maps->is_map()) return evidence.Declare(MapPaths::SurveyedType());
+    if (maps != nullptr && maps->given() != TypeKind::kNull)
+      return evidence.Declare(MapPaths::SurveyedType(maps->given()));
     if (index > 0 && record_.IsSimple(index)) evidence.text.Add(record_[index].text, options_.text);
     std::vector<SchemaEvidence*> seen;
     record_.EachChild(index, [&](size_t child) {
@@ -219,6 +220,31 @@ class XmlReader final : public FileReader {
     });
     std::ranges::sort(seen);
     for (const auto [one, next] : seen | std::views::pairwise) one->repeats |= one == next;
+  }
+
+  void AddRecord() {
+    if (!options_.schema.single_variant) return AddStruct(0, tree_.root());
+    tree_.root().Open();
+    if (ColumnNode* column = tree_.root().FindField(*options_.schema.single_variant)) Add(0, *column);
+  }
+
+  // Elements that share a name become an array.
+  void Encode(size_t index, VariantBuilder& builder) const {
+    if (IsNull(index)) return builder.AddNull();
+    if (record_.IsSimple(index)) return builder.AddUntyped(record_[index].text);
+    std::map<std::string_view, std::vector<size_t>> members;
+    record_.EachChild(index, [&](size_t child) { members[record_[child].name].push_back(child); });
+    builder.Open();
+    for (const auto& [name, children] : members) {
+      builder.NextField(name);
+      if (children.size() > 1) builder.Open();
+      for (const size_t child : children) {
+        if (children.size() > 1) builder.NextElement();
+        Encode(child, builder);
+      }
+      if (children.size() > 1) builder.CloseArray();
+    }
+    builder.CloseObject();
   }
 
   void AddStruct(size_t index, ColumnNode& node) {
@@ -251,6 +277,9 @@ class XmlReader final : public FileReader {
     const bool is_simple = record_.IsSimple(index);
     if (IsNull(index)) {
       node.AddNull();
+    } else if (type.Is(TypeKind::kVariant)) {
+      Encode(index, tree_.StartVariant());
+      tree_.FinishVariant(node, [&] { return record_.ToJson(index); }, *faults_);
     } else if (type.IsNested() && is_simple && record_[index].text.empty()) {
       node.Open();
     } else if (type.Is(TypeKind::kStruct) && (!is_simple || node.HasField(options_.xml.value_tag))) {

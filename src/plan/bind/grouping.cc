@@ -80,6 +80,7 @@ Result<size_t> Grouper::AddKey(TypedExpr key, SourceSpan span) {
   if (key.Contains(TypedKind::kAggregate) || key.Contains(TypedKind::kWindow)) {
     return frame_.source.FailAt(span, "GROUP_BY_AGGREGATE", "GROUP BY cannot use an aggregate or a window function.");
   }
+  TRY(frame_.source.At(span, CheckComparable(key.type, "GROUP_EXPRESSION_TYPE_IS_NOT_ORDERABLE", "GROUP BY")));
   const auto known = std::ranges::find(keys_, key.signature, &Computed::signature);
   if (known != keys_.end()) return known - keys_.begin();
   // A plain column keeps its id, by which subqueries know it.

@@ -63,6 +63,9 @@ Result<BoundQuery> BindSetOperation(const Frame& frame, const SetOperation& oper
                                    input.columns[i].type.ToSql(), schema[i].type.ToSql());
       }
       schema[i].type = *common;
+      if (operation.all && operation.kind == SetOperation::Kind::kUnion) continue;
+      TRY(frame.source.At(query->span, CheckComparable(*common, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_VARIANT_TYPE",
+                                                       "A set operation")));
     }
   }
   PlanNode::Combine combine{.kind = operation.kind, .all = operation.all};

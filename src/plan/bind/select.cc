@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <ranges>
 #include "base/text.h"
 #include "plan/bind/frame.h"
 #include "plan/bind/grouping.h"
@@ -138,13 +139,19 @@ class SelectBinder {
       return frame_.source.FailAt(star.span, "STATEMENT_TOO_COMPLEX",
                                   "The query has over {} steps. Set several columns in one.", kMostPlanHeight);
     }
+    std::vector<BoundColumn> left_behind;
     for (const Expr& step : star.children) {
       if (step.name == "set") {
         TRY(SetColumns(step));
         continue;
       }
       for (const Expr& arg : step.children) {
-        if (step.name == "filter") TRY(Filter(arg));
+        if (step.name == "filter") TRY(FilterWith(left_behind, arg));
+        if (step.name != "filter") {
+          const auto& path = step.name == "drop" ? arg.path : arg.children[0].path;
+          std::ranges::copy_if(input_, std::back_inserter(left_behind),
+                               [&](const BoundColumn& column) { return IsNamed(column, path); });
+        }
         if (step.name == "drop")
           std::erase_if(input_, [&](const BoundColumn& column) { return !column.hidden && IsNamed(column, arg.path); });
         if (step.name == "rename") RenameColumn(arg.children[0].path, arg.name);
@@ -176,6 +183,18 @@ class SelectBinder {
       if (std::ranges::none_of(input_, is_replaced)) input_.push_back(column);
       std::ranges::replace_if(input_, is_replaced, column);
     }
+    return {};
+  }
+
+  // As in Spark, a condition can use the columns that earlier steps have dropped or renamed.
+  Status FilterWith(std::span<const BoundColumn> left_behind, const Expr& condition) {
+    const size_t count = input_.size();
+    for (const BoundColumn& column : left_behind | std::views::reverse) {
+      const auto has_name = [&](const BoundColumn& other) { return EqualsIgnoreCase(other.name, column.name); };
+      if (std::ranges::none_of(input_, has_name)) input_.push_back(column);
+    }
+    TRY(Filter(condition));
+    input_.resize(count);
     return {};
   }
 
@@ -367,6 +386,10 @@ class SelectBinder {
     TypedExprs exprs;
     std::vector<std::string> names;
     for (const SelectedExpr& item : items_) {
+      if (select_.distinct)
+        TRY(frame_.source.At(
+            item.span,
+            CheckComparable(item.expr.type, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_VARIANT_TYPE", "DISTINCT")));
       exprs.push_back(item.expr);
       names.push_back(item.name);
     }
@@ -381,6 +404,8 @@ class SelectBinder {
           return frame_.source.FailAt(key.span, kUnresolvedColumn,
                                       "After DISTINCT, ORDER BY can use only the selected columns.");
         }
+        TRY(frame_.source.At(key.span,
+                             CheckComparable(key.expr.type, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "ORDER BY")));
         keys.push_back(SortableBy(std::move(key.expr)));
       }
       const BoundQuery sortable =

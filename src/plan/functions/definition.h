@@ -28,7 +28,7 @@ inline constexpr RowRules kVolatile{.takes_nulls = true, .is_volatile = true};
 /// any number of times. Arguments are cast to a parameter that is a type. A parameter may also be:
 ///
 ///   any, array, map, struct, lambda
-///   ordered     of a type without a MAP in it
+///   ordered     of a type without a MAP or a VARIANT in it
 ///   numeric     any number; text becomes DOUBLE
 ///   integral    TINYINT to BIGINT
 ///   text        STRING or BINARY; others become STRING
@@ -84,7 +84,11 @@ Functions PredicateFunctions();
 Functions RecordFunctions();
 Functions SessionFunctions();
 Functions StringFunctions();
+Functions StructEditFunctions();
 Functions StructFunctions();
+Functions VariantAggregates();
+Functions VariantFunctions();
+Functions VariantGenerators();
 Functions WindowFunctions();
 
 // Parts of one family that another uses.

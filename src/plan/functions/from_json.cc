@@ -8,9 +8,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/json/variant.h"
 #include "plan/functions/json_tree.h"
 #include "plan/row_function.h"
 #include "types/cast.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -109,9 +111,9 @@ class JsonReader {
     misfits_ = 0;
     const size_t row = column.size();
     Token first;
-    const bool is_nested = in_.Read(first) && first.kind == kJsonNested;
+    const bool can_fit = in_.Read(first) && (first.kind == kJsonNested || column.type().Is(kVariant));
     const bool is_lone_element = first.IsObject() && column.type().Is(kArray);
-    if (is_nested && Add(is_lone_element ? column.children()[0] : column, first) == kFits) {
+    if (can_fit && Add(is_lone_element ? column.children()[0] : column, first) == kFits) {
       if (is_lone_element) column.Close();
       return misfits_ == 0;
     }
@@ -131,6 +133,7 @@ class JsonReader {
 
   Outcome Add(JsonColumn& column, const Token& token) {
     const DataType& type = column.type();
+    if (type.Is(kVariant)) return AddVariant(column, token);
     if (token.kind == kJsonNested && type.IsNested() && token.IsObject() != type.Is(kArray))
       return type.Is(kStruct) ? ReadStruct(column) : ReadList(column);
     if (token.kind == kJsonString ? AddPlainString(column, token.text) : AddPlainWord(column, token)) return kFits;
@@ -143,6 +146,13 @@ class JsonReader {
     column.PutNull();
     ++misfits_;
     return kMisfit;
+  }
+
+  Outcome AddVariant(JsonColumn& column, const Token& token) {
+    variant_.Start();
+    if (!AddJson(in_, token, variant_) || variant_.repeated_name()) return kMalformed;
+    column.values().Put(variant_.Finish());
+    return kFits;
   }
 
   Outcome ReadStruct(JsonColumn& column) {
@@ -209,6 +219,7 @@ class JsonReader {
   const FromJsonOptions& options_;
   JsonCursor in_ = JsonCursor::Lenient();
   JsonNode node_;
+  VariantBuilder variant_;
   int64_t misfits_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "plan/functions/definition.h"
 #include "sql/parser.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -29,8 +30,9 @@ Table BuildTable() {
   add(FunctionKind::kScalar, {ArithmeticFunctions(), ArrayFunctions(), DatetimeFunctions(), EncodingFunctions(),
                               JsonFunctions(), LambdaFunctions(), NumberFunctions(), PatternFunctions(),
                               PredicateFunctions(), StringFunctions(), StructFunctions()});
-  add(FunctionKind::kGenerator, {GeneratorFunctions()});
-  add(FunctionKind::kAggregate, {AggregateFunctions()});
+  add(FunctionKind::kScalar, {StructEditFunctions(), VariantFunctions()});
+  add(FunctionKind::kGenerator, {GeneratorFunctions(), VariantGenerators()});
+  add(FunctionKind::kAggregate, {AggregateFunctions(), VariantAggregates()});
   add(FunctionKind::kWindow, {WindowFunctions()});
   return table;
 }
@@ -91,7 +93,8 @@ Result<TypedExpr> Apply(const Call& call, std::string name, TypedExprs args) {
 bool AllConstant(const Call& call) { return std::ranges::all_of(call.args, &TypedExpr::IsConstant); }
 
 bool IsOrdered(const DataType& type) {
-  return !type.Is(TypeKind::kMap) && std::ranges::all_of(type.children(), IsOrdered, &Field::type);
+  return !type.Is(TypeKind::kMap) && !type.Is(TypeKind::kVariant) &&
+         std::ranges::all_of(type.children(), IsOrdered, &Field::type);
 }
 
 const DataType& ElementOf(const DataType& array) { return array.children()[0].type; }
@@ -130,7 +133,8 @@ Status Coerce(Call& call, size_t index, std::string_view parameter) {
   }
   if (is_lambda || parameter == "any" || parameter == "ordered") return {};
   const DataType wanted = TRY(WantedType(given, parameter));
-  const bool reads_text = given.Is(TypeKind::kString) && !wanted.IsNested() && !wanted.IsInterval();
+  const bool reads_text =
+      given.Is(TypeKind::kString) && !wanted.IsNested() && !wanted.IsInterval() && !wanted.Is(TypeKind::kVariant);
   if (wanted.Is(TypeKind::kNull) || (!reads_text && !CanAssign(given, wanted))) {
     const bool is_class = wanted.Is(TypeKind::kNull) || parameter == "numeric";
     return WrongType(call, index, is_class ? ToUpper(parameter) : wanted.ToSql());
@@ -174,6 +178,12 @@ Result<Value> ConstantArgument(const Call& call, size_t index) {
   if (std::optional<Value> value = TRY(FoldConstant(call.args[index]))) return *std::move(value);
   return Fail("DATATYPE_MISMATCH.NON_FOLDABLE_INPUT", "Argument {} of {} must be a constant.", index + 1,
               Spelled(call));
+}
+
+Status CheckComparable(const DataType& type, std::string_view error_class, std::string_view clause) {
+  if (!HoldsVariant(type)) return {};
+  return Fail(error_class, "{} cannot compare a VARIANT, as equal values may be stored differently. Cast it first.",
+              clause);
 }
 
 std::vector<std::string> FunctionNames() {

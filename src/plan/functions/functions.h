@@ -68,6 +68,9 @@ Result<FunctionKind> KindOfFunction(std::string_view name);
 /// Checks the arguments, coerces them, and gives the typed call. The errors carry no position.
 Result<TypedExpr> BindFunction(Call call);
 
+/// For a `clause` that sorts, groups or matches values.
+Status CheckComparable(const DataType& type, std::string_view error_class, std::string_view clause);
+
 /// What DuckDB must sort by to give Spark's order of `expr`. They differ on the NULLs within nested values.
 TypedExpr SortableBy(TypedExpr expr);
 

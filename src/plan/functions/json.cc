@@ -5,6 +5,7 @@
 #include "plan/binder.h"
 #include "plan/functions/definition.h"
 #include "plan/functions/from_json.h"
+#include "plan/functions/json_path.h"
 #include "plan/functions/json_tree.h"
 #include "types/cast.h"
 #include "types/text/datetime_pattern.h"
@@ -16,16 +17,6 @@ namespace {
 
 using enum TypeKind;
 using Json = JsonNode::Kind;
-
-struct PathStep {
-  enum class Kind : uint8_t { kName, kQuotedName, kIndex, kEach };
-  Kind kind = Kind::kName;
-  std::string name;
-  int index = 0;
-};
-
-// Nothing for a malformed path.
-using JsonPath = std::optional<std::vector<PathStep>>;
 
 Result<JsonPath> ParsePath(std::string_view text) {
   TextCursor in(text);
@@ -104,6 +95,12 @@ Result<Value> ExtractPath(In row) {
   return !node || (kIsColon && node->kind == Json::kNull) ? Value() : node->ToText(!kIsColon);
 }
 
+Result<TypedExpr> BindColon(Call& call) {
+  if (call.args[0].type.Is(kVariant)) return Apply(call, "variant_get", std::move(call.args));
+  TRY(Coerce(call, 0, "string"));
+  return Computed(call, kString, ExtractPath<true>);
+}
+
 Status SetOption(FromJsonOptions& options, const std::string& name, const std::string& value) {
   if (name == "mode" && (EqualsIgnoreCase(value, "FAILFAST") || EqualsIgnoreCase(value, "PERMISSIVE"))) {
     options.fails = EqualsIgnoreCase(value, "FAILFAST");
@@ -139,8 +136,9 @@ bool HasTextKeys(const DataType& type) {
 
 Result<TypedExpr> BindFromJson(Call& call) {
   const DataType type = TRY(SchemaArgument(call, 1));
-  if (!type.IsNested())
-    return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "The schema of from_json must be a STRUCT, ARRAY or MAP.");
+  if (!type.IsNested() && !type.Is(kVariant))
+    return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA",
+                "The schema of from_json must be a STRUCT, ARRAY, MAP or VARIANT.");
   if (!HasTextKeys(type))
     return Fail("DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "The keys of a MAP in JSON must be STRING.");
   FromJsonOptions options;
@@ -174,9 +172,9 @@ void AppendJson(const Value& value, const DataType& type, const FromJsonOptions&
 }
 
 Result<TypedExpr> BindToJson(Call& call) {
-  if (!call.args[0].type.IsNested())
-    return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "to_json takes a STRUCT, ARRAY or MAP, and this is {}.",
-                call.args[0].type.ToSql());
+  if (!call.args[0].type.IsNested() && !call.args[0].type.Is(kVariant))
+    return Fail("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA",
+                "to_json takes a STRUCT, ARRAY, MAP or VARIANT, and this is {}.", call.args[0].type.ToSql());
   FromJsonOptions options;
   TRY(SetOption(options, "dateformat", "yyyy-MM-dd"));
   TRY(SetOption(options, "timestampformat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"));
@@ -275,7 +273,7 @@ Result<TypedExpr> BindGetJsonObject(Call& call) {
 
 constexpr auto kFunctions = std::to_array<Function>({
     {"get_json_object", "string string", BindGetJsonObject},
-    {":", "string string -> string", Each<ExtractPath<true>>()},
+    {":", "any string", BindColon},
     {"from_json", "string constant map<string,string>?", BindFromJson},
     {"to_json", "any map<string,string>?", BindToJson},
     {"schema_of_json", "constant -> string", Each<SchemaOfJson>()},
@@ -286,6 +284,8 @@ constexpr auto kFunctions = std::to_array<Function>({
 }  // namespace
 
 Functions JsonFunctions() { return kFunctions; }
+
+Result<JsonPath> ParseJsonPath(std::string_view text) { return ParsePath(text); }
 
 Result<TypedExpr> BindJsonTuple(Call& call) {
   Schema columns;

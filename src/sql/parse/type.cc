@@ -23,6 +23,7 @@ constexpr auto kSimpleTypes = std::to_array<std::pair<std::string_view, TypeKind
     {"DOUBLE", TypeKind::kDouble},
     {"STRING", TypeKind::kString},
     {"BINARY", TypeKind::kBinary},
+    {"VARIANT", TypeKind::kVariant},
     {"DATE", TypeKind::kDate},
     {"TIMESTAMP", TypeKind::kTimestamp},
     {"TIMESTAMP_LTZ", TypeKind::kTimestamp},
@@ -163,7 +164,6 @@ Result<DataType> ParseType(TokenCursor& in) {
   if (in.AcceptUnlisted("MAP")) return ParseNestedType(in, TypeKind::kMap);
   if (in.AcceptUnlisted("STRUCT")) return ParseNestedType(in, TypeKind::kStruct);
   if (in.AcceptUnlisted("INTERVAL")) return ParseIntervalType(in);
-  TRY(in.Refuse({"VARIANT"}));
   if (!AtSizedString(in)) return UnknownType(in);
   TRY(ParseSizedString(in));
   return TypeKind::kString;

@@ -315,7 +315,11 @@ Result<ArrayDataPtr> ConvertCells(Cells cells, const DataType& type, const TextR
     return TRY(RepeatValue(type, {}, std::ssize(cells)))->data();
   }
   if (type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary)) return CopyText(cells, type);
-  return FixedWidthConverter(cells, type, rules, misfits).Convert();
+  if (!type.Is(TypeKind::kVariant)) return FixedWidthConverter(cells, type, rules, misfits).Convert();
+  std::vector<Value> variants;
+  for (const std::string_view cell : cells)
+    variants.push_back(cell.data() == nullptr ? Value() : ParseText(cell, type, rules).value_or(Value()));
+  return TRY(ArrayFromValues(type, variants))->data();
 }
 
 }  // namespace lakeload

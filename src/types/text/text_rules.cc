@@ -7,6 +7,7 @@
 #include "types/cast.h"
 #include "types/text/inference.h"
 #include "types/text/written_number.h"
+#include "types/variant/convert.h"
 
 namespace lakeload {
 namespace {
@@ -89,6 +90,7 @@ Parsed<Value> ParseDatetime(std::string_view text, const DataType& type, const T
 
 Parsed<Value> ParseText(std::string_view text, const DataType& type, const TextRules& rules) {
   if (type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary)) return text;
+  if (type.Is(TypeKind::kVariant)) return rules.IsCast() ? CastText(text, type, rules.zone) : UntypedToVariant(text);
   const std::string_view trimmed = Trim(text);
   if (trimmed.empty()) return Value();
   if (rules.IsCast()) {

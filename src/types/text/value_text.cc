@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "types/text/datetime_text.h"
 #include "types/text/number_text.h"
+#include "types/variant/view.h"
 
 namespace lakeload {
 namespace {
@@ -65,6 +66,11 @@ std::string ValueToText(const Value& value, const DataType& type, const TimeZone
     case TypeKind::kDouble: return RealToText(value.real(), type.Is(TypeKind::kFloat));
     case TypeKind::kString:
     case TypeKind::kBinary: return value.text();
+    case TypeKind::kVariant: {
+      std::string json;
+      AppendValueJson(value, type, zone, json);
+      return json;
+    }
     case TypeKind::kDate: return DateToText(value.integer());
     case TypeKind::kTimestampNtz: return TimestampToText(value.integer());
     case TypeKind::kTimestamp: return TimestampToText(zone.ToLocal(value.integer()));
@@ -79,6 +85,8 @@ void AppendValueJson(const Value& value, const DataType& type, const TimeZone& z
     out += "null";
   } else if (type.IsNested()) {
     AppendNestedJson(value, type, zone, out);
+  } else if (type.Is(TypeKind::kVariant)) {
+    VariantView(value.text()).AppendJson(zone, out);
   } else if (type.Is(TypeKind::kBinary)) {
     AppendJsonString(arrow::util::base64_encode(value.text()), out);
   } else if (type.IsFloating() ? std::isfinite(value.real()) : type.IsNumeric() || type.Is(TypeKind::kBoolean)) {

@@ -102,7 +102,7 @@ TEST(SchemaJsonTest, KeepsTypesNullabilityAndMetadata) {
   EXPECT_EQ(schema[0].type.ToSql(), "MAP<STRING, ARRAY<DECIMAL(38,0)>>");
   EXPECT_EQ(CommentOf(schema[0]), "é");
   EXPECT_EQ(SchemaToJson(schema), json);
-  EXPECT_TRUE(Contains(ErrorOf(SchemaFromJson(ReplaceAll(json, "\"string\"", "\"variant\""))), "'variant'"));
+  EXPECT_TRUE(Contains(ErrorOf(SchemaFromJson(ReplaceAll(json, "\"string\"", "\"geometry\""))), "'geometry'"));
   EXPECT_TRUE(Contains(ErrorOf(SchemaFromJson(json.substr(0, 40))), "DELTA_INVALID_SCHEMA"));
 }
 

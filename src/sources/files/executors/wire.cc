@@ -74,7 +74,7 @@ void WireWriter::operator()(const Value& value, const DataType& type) {
   if (type.IsNested()) {
     Number(value.items().size());
     for (size_t i = 0; i < value.items().size(); ++i) (*this)(value.items()[i], ItemType(type, i));
-  } else if (type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary)) {
+  } else if (type.HasBytes()) {
     (*this)(value.text());
   } else if (type.Is(TypeKind::kDecimal)) {
     Each(static_cast<int64_t>(value.decimal() >> 64), static_cast<uint64_t>(value.decimal()));
@@ -94,7 +94,7 @@ void WireReader::operator()(Value& value, const DataType& type) {
     if (!items.empty() && type.children().empty()) return Break();
     for (size_t i = 0; i < items.size(); ++i) (*this)(items[i], ItemType(type, i));
     value = Value(std::move(items));
-  } else if (type.Is(TypeKind::kString) || type.Is(TypeKind::kBinary)) {
+  } else if (type.HasBytes()) {
     value = Read<std::string>();
   } else if (type.Is(TypeKind::kDecimal)) {
     const auto [high, low] = Read<std::pair<int64_t, uint64_t>>();

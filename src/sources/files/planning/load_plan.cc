@@ -329,7 +329,8 @@ class Planner {
       MarkInferred(target, source->remarks);
     if (source != nullptr && IsHinted(*source) && !source->type.IsNested()) item.is_untouched = false;
     // A nested value can be read only once, and only from a format that has such values.
-    const bool is_nested = target.type.IsNested() || item.value.type.IsNested();
+    const bool is_nested = target.type.IsNested() || item.value.type.IsNested() ||
+                           (target.type.Is(TypeKind::kVariant) && !IsFlat(shape_.options.format));
     const bool nested_is_readable =
         item.is_untouched && uses_[item.value.column] == 1 && !IsFlat(shape_.options.format);
     // A stream's schema has settled how its columns are read, unless the table asks for another type.

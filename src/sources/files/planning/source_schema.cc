@@ -113,6 +113,18 @@ void AddKnownNames(std::span<const std::string> names, HeaderHints& hints) {
   hints.names.erase(std::ranges::unique(hints.names).begin(), hints.names.end());
 }
 
+// With singleVariantColumn, there is nothing to infer.
+Status GiveVariantColumn(ReadOptions& options) {
+  SchemaOptions& schema = options.schema;
+  if (!schema.single_variant) return {};
+  if (!schema.given) schema.given = "`" + ReplaceAll(*schema.single_variant, "`", "``") + "` VARIANT";
+  const Schema given = TRY(ParseDdlSchema(*schema.given));
+  const std::optional<size_t> column = FindField(given, *schema.single_variant);
+  if (column && given[*column].type.Is(TypeKind::kVariant)) return {};
+  return Fail("INVALID_SINGLE_VARIANT_COLUMN", "The schema must have singleVariantColumn, {}, as a VARIANT.",
+              QuoteName(*schema.single_variant));
+}
+
 Status AddSpecialColumns(const ReadRequest& request, SourceSchema& schema) {
   const FaultOptions& faults = request.options.faults;
   const std::string corrupt = faults.corrupt_column.value_or("_corrupt_record");
@@ -143,6 +155,7 @@ Result<ReadOptions> BindReadOptions(const PlanContext& context, const SqlSource&
     bound.faults.bad_records_path = JoinPath(
         TRY(source.At(option.value.span, context.resolver.ResolvePath(option.value.text, Use::kWrite))).path, now);
   }
+  TRY(source.At(span, GiveVariantColumn(bound)));
   if (bound.schema.rescues == true && !bound.faults.rescued_column) bound.faults.rescued_column = kRescuedData;
   TRY(source.At(span, CheckReadOptions(bound)));
   return bound;
@@ -157,9 +170,10 @@ std::vector<std::string> ExcludedFolders(const PlanContext& context, const ReadO
 Result<ReadRequest> SurveyRequest(const ReadOptions& options, const TimeZone& zone, std::vector<std::string> names) {
   ReadRequest request{.options = options, .zone = zone};
   CsvOptions& csv = request.options.csv;
-  csv.assumes_header &= !csv.header && !options.schema.given;
+  const bool has_names = options.schema.given && !options.schema.single_variant;
+  csv.assumes_header &= !csv.header && !has_names;
   if (csv.assumes_header) csv.header = true;
-  if (options.schema.given) {
+  if (has_names) {
     for (const Field& field : TRY(ParseDdlSchema(*options.schema.given))) {
       names.push_back(field.name);
       const bool is_special = field.name == options.faults.rescued_column ||
@@ -188,7 +202,8 @@ void ExpectColumns(std::vector<std::string> columns, HeaderHints& hints) {
 }
 
 void NoteMaps(const DataType& type, std::vector<std::string> path, HeaderHints& hints) {
-  if (type.Is(TypeKind::kMap)) return hints.maps.push_back(std::move(path));
+  if (type.Is(TypeKind::kMap) || type.Is(TypeKind::kVariant))
+    return hints.maps.push_back({std::move(path), type.kind()});
   path.emplace_back();
   for (const Field& child : type.children()) {
     path.back() = child.name;
