@@ -365,6 +365,9 @@ void DefineSession(nb::module_& module) {
            [](Session& session, std::string_view script) {
              return Interruptibly(session, [&] { return session.Describe(script); });
            })
+      .def("secret", [](Session& session, std::string_view scope,
+                        std::string_view key) { return ToText(OrRaise(session.Secret(scope, key))); })
+      .def("redacted", &Session::Redacted)
       .def("resolve_path",
            [](const Session& session, std::string_view path) { return OrRaise(session.ResolvePath(path)); })
       .def("run_stream", RunStream, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())

@@ -93,6 +93,11 @@ class Session {
   /// Checks a query without running it. Nothing if the script is anything but one query.
   Result<std::optional<QueryDescription>> Describe(std::string_view script);
 
+  /// The value that SQL's `secret(scope, key)` has.
+  Result<std::string> Secret(std::string_view scope, std::string_view key);
+  /// Without the secrets that this session and its forks have read, as their results and errors are. Thread-safe.
+  [[nodiscard]] std::string Redacted(std::string text) const;
+
   /// Where a path lies in the storage, which differs for `/Volumes/...`. It need not exist.
   [[nodiscard]] Result<std::string> ResolvePath(std::string_view path) const;
 

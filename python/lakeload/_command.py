@@ -29,6 +29,7 @@ def _run(given: dict[str, list[str]]) -> int:
         return int(bool(findings))
     variables, parameters = (dict(pair.split("=", 1) for pair in given[kind]) for kind in ("variable", "parameter"))
     connection = Connection(_native.Session.open(warehouse, lambda text: _show(text, sys.stderr), None, principal))
+    redact_output(connection)
     if command == "run":
         _notebook.run_as_job(SparkSession(connection), path, variables, parameters)
         return 0
@@ -48,7 +49,6 @@ def main(words: list[str]) -> None:
         name, _, value = word.partition("=")
         given[name].append(value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    redact_output()
     try:
         sys.exit(_run(given))
     except (Error, KeyboardInterrupt) as error:

@@ -53,8 +53,10 @@ std::vector<std::string> PrivilegesOn(ObjectKind kind) {
       break;
     case ObjectKind::kCredential: list = files + ",CREATE EXTERNAL LOCATION"; break;
     case ObjectKind::kConnection: list = "USE CONNECTION"; break;
+    case ObjectKind::kSecretScope: list = "READ SECRET,WRITE SECRET"; break;
     case ObjectKind::kMetastore:
-      return {"CREATE CATALOG", "CREATE CONNECTION", "CREATE EXTERNAL LOCATION", "CREATE STORAGE CREDENTIAL"};
+      return {"CREATE CATALOG", "CREATE CONNECTION", "CREATE EXTERNAL LOCATION", "CREATE SECRET SCOPE",
+              "CREATE STORAGE CREDENTIAL"};
   }
   if (kind <= ObjectKind::kVolume) list += ",APPLY TAG";
   list += ",ALL PRIVILEGES,MANAGE";

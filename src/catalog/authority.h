@@ -8,8 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
 #include "catalog/catalog.h"
 #include "catalog/gate.h"
+#include "catalog/redactor.h"
 #include "catalog/resolver.h"
 #include "cloud/cloud_storage.h"
 
@@ -78,6 +80,9 @@ class Authority {
   /// Stores that what the statement has read so far feeds the tables that it writes.
   Status RecordLineage(int64_t now_micros);
   Result<std::vector<Feed>> Lineage();
+
+  /// Forks of the session share it.
+  std::shared_ptr<Redactor> redactor = std::make_shared<Redactor>();
 
  private:
   struct Rights {

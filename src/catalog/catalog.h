@@ -58,7 +58,8 @@ struct CatalogObject {
   /// Makes a table a view, which has no folder.
   std::optional<ViewDefinition> view;
   std::string owner = "admin";
-  /// The name of a location's credential, if it has one. Of a credential or connection, the id of its secret.
+  /// The name of a location's credential, if it has one. Of a credential, connection or secret scope, the id of its
+  /// secret.
   std::string credential;
   /// Of a location's file events.
   std::string queue;

@@ -23,6 +23,8 @@ Result<std::unique_ptr<SqliteFile>> OpenSecrets(const std::string& warehouse) {
   TRY(database->Run(
       "CREATE TABLE IF NOT EXISTS connections_v1 (id TEXT PRIMARY KEY, type TEXT, is_trusted INTEGER, options TEXT) "
       "STRICT"));
+  TRY(database->Run(
+      "CREATE TABLE IF NOT EXISTS scopes_v1 (id TEXT, key TEXT, value TEXT, PRIMARY KEY (id, key)) STRICT"));
   return database;
 }
 
@@ -72,10 +74,31 @@ Result<Connection> ReadConnection(const std::string& warehouse, const CatalogObj
   return connection;
 }
 
+Status ChangeScopeValues(const std::string& warehouse, const std::string& id,
+                         const std::map<std::string, std::optional<std::string>>& changes) {
+  const std::unique_ptr<SqliteFile> database = TRY(OpenSecrets(warehouse));
+  return database->Transact([&]() -> Status {
+    for (const auto& [key, value] : changes) {
+      TRY(value ? database->Run("INSERT OR REPLACE INTO scopes_v1 VALUES (?, ?, ?)",
+                                {id, key, PercentEncode(*value, "._")})
+                : database->Run("DELETE FROM scopes_v1 WHERE id = ? AND key = ?", {id, key}));
+    }
+    return {};
+  });
+}
+
+Result<std::map<std::string, std::string>> ReadScopeValues(const std::string& warehouse, const std::string& id) {
+  std::map<std::string, std::string> values;
+  for (const Row& row : TRY(TRY(OpenSecrets(warehouse))->Run("SELECT key, value FROM scopes_v1 WHERE id = ?", {id})))
+    values.emplace(row[0].text(), PercentDecode(row[1].text()));
+  return values;
+}
+
 Status DeleteSecret(const std::string& warehouse, const std::string& id) {
   const std::unique_ptr<SqliteFile> database = TRY(OpenSecrets(warehouse));
   TRY(database->Run("DELETE FROM keys_v1 WHERE id = ?", {id}));
   TRY(database->Run("DELETE FROM connections_v1 WHERE id = ?", {id}));
+  TRY(database->Run("DELETE FROM scopes_v1 WHERE id = ?", {id}));
   return {};
 }
 

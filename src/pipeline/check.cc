@@ -12,17 +12,12 @@ namespace {
 
 // Functions of Spark and Databricks that Lakeload may lack. Any other unknown name may be a user's own function.
 constexpr std::string_view kKnownElsewhere =
-    "aes_decrypt aes_encrypt ai_analyze_sentiment ai_classify ai_extract ai_forecast ai_gen ai_mask ai_parse_document "
-    "ai_query ai_summarize ai_translate bitmap_count collate count_min_sketch current_database current_metastore "
-    "from_avro "
-    "from_csv from_protobuf from_xml histogram_numeric hll_sketch_agg hll_sketch_estimate http_request "
-    "input_file_block_length input_file_block_start is_member java_method make_interval "
-    "make_valid_utf8 "
-    "monotonically_increasing_id randstr read_kinesis read_pubsub read_pulsar read_statestore reflect "
-    "regr_intercept regr_r2 regr_slope schema_of_csv schema_of_xml secret "
-    "sentences session_user session_window shuffle spark_partition_id to_avro to_char to_csv to_number to_varchar "
-    "to_xml try_aes_decrypt try_secret try_to_number uniform "
-    "vector_search window_time xpath xpath_string";
+    "ai_analyze_sentiment ai_classify ai_extract ai_forecast ai_gen ai_mask ai_parse_document ai_query ai_summarize "
+    "ai_translate bitmap_count collate count_min_sketch current_metastore from_protobuf histogram_numeric "
+    "hll_sketch_agg hll_sketch_estimate http_request input_file_block_length input_file_block_start java_method "
+    "make_valid_utf8 randstr read_kinesis read_pubsub read_pulsar read_statestore reflect regr_intercept regr_r2 "
+    "regr_slope schema_of_xml sentences session_window shuffle to_avro to_xml uniform vector_search window_time xpath "
+    "xpath_string";
 
 void AddMissingFunctions(std::string_view text, SourcePosition start, std::vector<Finding>& findings) {
   static const std::vector<std::string_view> kNames = Split(kKnownElsewhere, ' ');

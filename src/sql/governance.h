@@ -53,13 +53,20 @@ struct GovernanceStatement {
     std::vector<SqlOption> options;
     std::string comment;
   };
+  /// CREATE or ALTER of a secret scope.
+  struct SetSecrets {
+    bool alters = false;
+    std::vector<SqlOption> set;
+    std::vector<StringLiteral> unset;
+    std::string comment;
+  };
   struct CreateLocation {
     StringLiteral url;
     std::optional<Identifier> credential;
     std::string queue;
     std::string comment;
   };
-  /// SHOW or, with a name, DESCRIBE of locations, credentials or connections.
+  /// SHOW or, with a name, DESCRIBE of locations, credentials, connections or secret scopes.
   struct Show {};
   /// Sets or unsets tags, or the properties of a catalog, schema or view.
   struct ChangeAttributes {
@@ -74,7 +81,7 @@ struct GovernanceStatement {
   QualifiedName name;
   /// IF EXISTS or IF NOT EXISTS.
   bool is_tolerant = false;
-  std::variant<Grant, ShowGrants, SetOwner, ChangePrincipal, ShowPrincipals, SetCredential, SetConnection,
+  std::variant<Grant, ShowGrants, SetOwner, ChangePrincipal, ShowPrincipals, SetCredential, SetConnection, SetSecrets,
                CreateLocation, Show, ChangeAttributes>
       form;
 };

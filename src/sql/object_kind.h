@@ -5,6 +5,16 @@
 namespace lakeload {
 
 /// A view counts as a table, as the two share their names.
-enum class ObjectKind : uint8_t { kCatalog, kSchema, kTable, kVolume, kLocation, kCredential, kConnection, kMetastore };
+enum class ObjectKind : uint8_t {
+  kCatalog,
+  kSchema,
+  kTable,
+  kVolume,
+  kLocation,
+  kCredential,
+  kConnection,
+  kSecretScope,
+  kMetastore
+};
 
 }  // namespace lakeload

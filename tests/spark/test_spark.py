@@ -84,4 +84,5 @@ def test_each_function_is_listed_and_compared(lakeload):
     assert listed == functions
     # Spark lacks these, or needs a package for them, so the scripts in tests/sql have them.
     others = {"iff", "getdate", "try_to_date", "getargument", "is_member", "is_account_group_member", "from_avro"}
+    others |= {"secret", "try_secret"}
     assert functions - others <= set(re.findall(r"(\w+)\(", " ".join(ANSWERS)))

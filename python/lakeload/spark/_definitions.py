@@ -9,7 +9,6 @@ from typing import ClassVar
 
 from lakeload import _native, _sql
 from lakeload.errors import Error
-from lakeload.spark._secrets import redacted
 from lakeload.spark.dataframe import DataFrame
 from lakeload.spark.session import SparkSession
 
@@ -72,7 +71,7 @@ class Definitions:
                 with located(file):
                     return next_statement(last_sql and self.spark.sql(f"SELECT {last_sql}").collect()[0][0])
             except Error as error:
-                return error.error_class, redacted(error.message)
+                return error.error_class, error.message
 
         self._pipeline.define_snapshots(file, _sql.dotted_name(target), flow, feed)
 

@@ -1,61 +1,46 @@
 """`dbutils.secrets`, and keeping the values that it has given out of what a run prints."""
 
 import io
-import os
-import re
 import sys
 from typing import NamedTuple, TextIO, cast
 
-from lakeload.errors import PySparkValueError
+from lakeload import _sql
+from lakeload.connection import Connection
 from lakeload.spark._base import PartOfPySpark
-
-_PREFIX = "LAKELOAD_SECRET_"
-_given: set[str] = set()
+from lakeload.spark.session import SparkSession
 
 
 class SecretMetadata(NamedTuple):
     key: str
 
 
-def _variable(scope: str, key: str) -> str:
-    return _PREFIX + re.sub(r"\W", "_", f"{scope}__{key}").upper()
+class SecretScope(NamedTuple):
+    name: str
 
 
 class Secrets(PartOfPySpark):
-    """A secret's value is the environment's LAKELOAD_SECRET_SCOPE__KEY."""
-
     def get(self, scope: str, key: str) -> str:
-        value = os.environ.get(_variable(scope, key))
-        if value is None:
-            raise PySparkValueError(
-                "SECRET_NOT_FOUND", f"There is no secret {key} in {scope}. Set {_variable(scope, key)}."
-            )
-        # As it is, line by line, and as Python and SQL spell it.
-        _given.update(filter(None, [value, *value.splitlines(), repr(value)[1:-1], value.replace("'", "\\'")]))
-        return value
+        with SparkSession.builder.getOrCreate()._connection._turn() as session:
+            return session.secret(scope, key)
 
     def getBytes(self, scope: str, key: str) -> bytes:
-        return os.fsencode(self.get(scope, key))
+        return self.get(scope, key).encode()
+
+    def listScopes(self) -> list[SecretScope]:
+        return [SecretScope(row.name) for row in SparkSession.builder.getOrCreate().sql("SHOW SECRET SCOPES").collect()]
 
     def list(self, scope: str) -> list[SecretMetadata]:
-        start = _variable(scope, "")
-        return [
-            SecretMetadata(name.removeprefix(start).lower()) for name in sorted(os.environ) if name.startswith(start)
-        ]
-
-
-def redacted(text: str) -> str:
-    for value in sorted(_given, key=len, reverse=True):
-        text = text.replace(value, "[REDACTED]")
-    return text
+        keys = SparkSession.builder.getOrCreate().sql(f"SHOW SECRETS IN {_sql.name(scope)}")
+        return [SecretMetadata(row.key) for row in keys.collect()]
 
 
 class _Redacting(io.TextIOBase):
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, connection: Connection) -> None:
         self._stream = stream
+        self._redacted = connection._session.redacted
 
     def write(self, text: str) -> int:
-        self._stream.write(redacted(text))
+        self._stream.write(self._redacted(text.encode(errors="replace").decode()))
         return len(text)
 
     def flush(self) -> None:
@@ -65,5 +50,5 @@ class _Redacting(io.TextIOBase):
         return self._stream.fileno()
 
 
-def redact_output() -> None:
-    sys.stdout, sys.stderr = cast("TextIO", _Redacting(sys.stdout)), cast("TextIO", _Redacting(sys.stderr))
+def redact_output(connection: Connection) -> None:
+    sys.stdout, sys.stderr = (cast("TextIO", _Redacting(stream, connection)) for stream in (sys.stdout, sys.stderr))

@@ -171,10 +171,6 @@ def broadcast(df: Frame) -> Frame:
     return df
 
 
-def monotonically_increasing_id() -> Column:
-    return Column("(bigint(row_number() OVER (ORDER BY NULL)) - 1)").alias("monotonically_increasing_id()")
-
-
 def _ordering(method: str) -> Callable[[ColumnOrName], Column]:
     return lambda col: getattr(_column.as_column(col), method)()  # type: ignore[no-any-return]
 

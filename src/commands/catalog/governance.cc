@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "catalog/authority.h"
 #include "catalog/principals.h"
+#include "catalog/secret_scopes.h"
 #include "catalog/secrets.h"
 #include "commands/catalog/connections.h"
 #include "commands/catalog/storage_access.h"
@@ -121,6 +122,20 @@ class Governor {
     return CommandResult();
   }
 
+  Result<CommandResult> operator()(const Governance::SetSecrets& secrets) {
+    if (!secrets.alters) {
+      TRY(authority_.Require(who_, ObjectKind::kMetastore, {}, "CREATE SECRET SCOPE"));
+      return CreateWithSecret(secrets.comment, [](const std::string&) { return Status(); });
+    }
+    const CatalogObject scope = TRY(Object());
+    TRY(authority_.Require(who_, scope.kind, scope.name, "WRITE SECRET"));
+    std::map<std::string, std::optional<std::string>> changes;
+    for (const auto& [key, value] : secrets.set) changes[ToLower(key.text)] = value.text;
+    for (const StringLiteral& key : secrets.unset) changes[ToLower(key.text)];
+    TRY(ChangeScopeValues(catalog_.warehouse(), scope.credential, changes));
+    return CommandResult();
+  }
+
   Result<CommandResult> operator()(const Governance::CreateLocation& location) {
     TRY(authority_.Require(who_, ObjectKind::kMetastore, {}, "CREATE EXTERNAL LOCATION"));
     CatalogObject object = TRY(New(location.comment));
@@ -142,6 +157,12 @@ class Governor {
   }
 
   Result<CommandResult> operator()(const Governance::Show& /*show*/) {
+    if (statement_.kind == ObjectKind::kSecretScope && !statement_.name.parts.empty()) {
+      CommandResult keys{TextColumns({"key"})};
+      for (const std::string& key : TRY(ListScopedSecrets(resolver_, NameKey(statement_.name.parts))))
+        keys.rows.push_back({key});
+      return keys;
+    }
     const std::vector<CatalogObject> objects =
         statement_.name.parts.empty() ? TRY(resolver_.List(statement_.kind, {})) : std::vector{TRY(Object())};
     if (statement_.kind == ObjectKind::kConnection) return DescribeConnections(catalog_, objects);

@@ -115,8 +115,7 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
          !statement.if_exists) {
     TRY(context.source.At(span, catalog.Get(statement.kind, name)));
   }
-  if (object && (statement.kind == ObjectKind::kCredential || statement.kind == ObjectKind::kConnection))
-    TRY(DeleteSecret(catalog.warehouse(), object->credential));
+  if (object && statement.kind >= ObjectKind::kCredential) TRY(DeleteSecret(catalog.warehouse(), object->credential));
   EmptyTrash(context);
   return CommandResult();
 }

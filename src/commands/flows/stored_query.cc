@@ -33,6 +33,12 @@ Status CheckNoSecret(std::string_view source_text) {
               "Leave it out, or put it in a connection.");
 }
 
+// What is stored is then the secret's name, and its value is read again at each refresh.
+bool ReadsScopedSecret(const Expr& expr) {
+  return (expr.kind == ExprKind::kCall && expr.name == "secret") ||
+         std::ranges::any_of(expr.children, ReadsScopedSecret);
+}
+
 // Collects the edits to one query's text.
 class PathPinner {
  public:
@@ -43,7 +49,7 @@ class PathPinner {
     const Expr& call = CallOf(input.relation);
     // An unknown function with options may be a source whose name is misspelled.
     if (input.kind != nullptr || std::ranges::contains(call.children, ExprKind::kNamedArgument, &Expr::kind))
-      TRY(CheckNoSecret(source_.TextOf(call.span)));
+      TRY(CheckNoSecret(TextWithoutScopedSecrets(call)));
     return input.kind != nullptr ? VisitSourceCall(input, call) : VisitLedgerCall(call);
   }
 
@@ -58,6 +64,15 @@ class PathPinner {
     uint32_t end = 0;
     std::string text;
   };
+
+  [[nodiscard]] std::string TextWithoutScopedSecrets(const Expr& call) const {
+    std::string text(source_.TextOf(call.span));
+    for (const Expr& argument : call.children | std::views::reverse) {
+      if (argument.kind == ExprKind::kNamedArgument && ReadsScopedSecret(argument))
+        text.erase(argument.span.begin - call.span.begin, argument.span.end - argument.span.begin);
+    }
+    return text;
+  }
 
   void Replace(SourceSpan span, std::string text) { edits_.emplace(span.begin, Edit{span.end, std::move(text)}); }
 
@@ -98,6 +113,7 @@ class PathPinner {
   }
 
   Status VisitOption(const std::string& name, const Expr& argument) {
+    if (ReadsScopedSecret(argument)) return {};
     const std::string value = TRY(ValueOf(argument));
     TRY(CheckNoSecret(Format("{} => '{}'", name, value)));
     const std::string key = ReplaceAll(ToLower(name), "cloudfiles.", "");

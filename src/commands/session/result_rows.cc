@@ -68,9 +68,19 @@ class CallbackFile final : public OutputFile {
   std::function<Status(std::string_view)> write_;
 };
 
+Value Redacted(const Value& value, const DataType& type, const Redactor& redactor) {
+  if (value.is_null()) return value;
+  if (type.Is(TypeKind::kString)) return redactor.Redacted(value.text());
+  if (!type.IsNested()) return value;
+  Value::Items items;
+  for (const Value& item : value.items()) items.push_back(Redacted(item, ItemType(type, items.size()), redactor));
+  return Value(std::move(items));
+}
+
 class ResultRows final : public ResultSet {
  public:
-  ResultRows(CommandResult result, const TimeZone& zone) : result_(std::move(result)), zone_(zone) {}
+  ResultRows(CommandResult result, const TimeZone& zone, const Redactor& redactor)
+      : result_(std::move(result)), zone_(zone), redactor_(redactor) {}
 
   [[nodiscard]] const std::vector<ResultColumn>& columns() const override { return columns_; }
 
@@ -84,7 +94,8 @@ class ResultRows final : public ResultSet {
       result_.rows = TRY(ReadRows(*StreamOf({std::move(batch)})));
       rows_read_ = 0;
     }
-    ++rows_read_;
+    Row& next = result_.rows[rows_read_++];
+    if (!redactor_.empty()) next = Redacted(Value(std::move(next)), row_type_, redactor_).items();
     return true;
   }
 
@@ -128,6 +139,7 @@ class ResultRows final : public ResultSet {
 
   CommandResult result_;
   const TimeZone& zone_;
+  const Redactor& redactor_;
   DataType row_type_ = DataType::Struct(result_.schema);
   std::vector<ResultColumn> columns_ = ResultColumnsOf(result_.schema);
   size_t rows_read_ = 0;
@@ -151,8 +163,8 @@ Status WriteParquet(ResultSet& rows, const std::function<Status(std::string_view
   return own->WriteParquet(std::make_unique<CallbackFile>(write));
 }
 
-std::unique_ptr<ResultSet> ToResultSet(CommandResult result, const TimeZone& zone) {
-  return std::make_unique<ResultRows>(std::move(result), zone);
+std::unique_ptr<ResultSet> ToResultSet(CommandResult result, const TimeZone& zone, const Redactor& redactor) {
+  return std::make_unique<ResultRows>(std::move(result), zone, redactor);
 }
 
 }  // namespace lakeload

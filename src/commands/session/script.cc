@@ -17,6 +17,7 @@ std::string LiteralOf(const Value& value, const DataType& type) {
   if (type.Is(TypeKind::kString)) return QuoteString(value.text());
   if (type.Is(TypeKind::kBinary)) return Format("X'{}'", ToHex(value.text()));
   if (type.Is(TypeKind::kTimestamp)) return Format("timestamp_micros({}L)", value.integer());
+  if (type.Is(TypeKind::kVariant)) return Format("parse_json({})", QuoteString(ValueToText(value, type)));
   if (type.IsInterval()) return ValueToText(value, type);
   if (!type.IsNested()) return Format("CAST({} AS {})", QuoteString(ValueToText(value, type)), type.ToSql());
   std::vector<std::string> items;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "catalog/principals.h"
+#include "catalog/secret_scopes.h"
 #include "commands/commands.h"
 #include "commands/flows/copy_into.h"
 #include "commands/flows/streams.h"
@@ -24,7 +25,10 @@ Result<std::unique_ptr<SessionState>> SessionState::Open(SessionOptions options)
   std::unique_ptr<Catalog> catalog = TRY(Catalog::Open(env, options.warehouse));
   auto state = std::make_unique<SessionState>(std::move(storage), std::move(catalog), std::move(principal),
                                               std::move(options.executors));
-  state->monitor.on_notice = std::move(options.on_notice);
+  if (options.on_notice) {
+    state->monitor.on_notice = [show = std::move(options.on_notice), redactor = state->authority.redactor](
+                                   const std::string& text) { show(redactor->Redacted(text)); };
+  }
   return state;
 }
 
@@ -33,6 +37,7 @@ Status SessionState::Guarded(const std::function<Status()>& body) {
   Status status = Catching("INTERNAL_ERROR", "The statement failed", body);
   // A statement inside foreachBatch must not use up the cancellation that is meant for its stream.
   if (--depth == 0) monitor.cancelled = false;
+  if (!status) status.error().message = authority.redactor->Redacted(std::move(status.error().message));
   return status;
 }
 
@@ -62,7 +67,7 @@ Status SessionState::RunCommand(const SqlSource& source, const Command& command,
   if (result && result->feeds_tables && depth == 1) resolver.RecordLineage(env.clock.NowMicros(), monitor);
   monitor.bytes_total = 0;
   monitor.bytes_done = 0;
-  const std::unique_ptr<ResultSet> rows = ToResultSet(TRY(std::move(result)), zone);
+  const std::unique_ptr<ResultSet> rows = ToResultSet(TRY(std::move(result)), zone, *authority.redactor);
   if (on_result && !rows->columns().empty()) return on_result(*rows);
   // A query fails even if no one reads its rows.
   while (TRY(rows->Next())) {
@@ -92,7 +97,8 @@ Status Session::Load(const FolderLoad& load, const ResultHandler& on_result) {
   const auto run = [&](const CommandContext& context) -> Result<CommandResult> {
     if (!load.watches) return RunFolderLoad(context, load);
     TRY(WatchFolder(context, load, [&](CommandResult batch) {
-      return on_result ? on_result(*ToResultSet(std::move(batch), context.zone)) : Status();
+      return on_result ? on_result(*ToResultSet(std::move(batch), context.zone, *state_->authority.redactor))
+                       : Status();
     }));
     return CommandResult();
   };
@@ -130,11 +136,24 @@ Result<std::string> Session::ResolvePath(std::string_view path) const {
   return TRY(state_->resolver.ResolvePath(path, Use::kDescribe)).path;
 }
 
+Result<std::string> Session::Secret(std::string_view scope, std::string_view key) {
+  std::optional<std::string> value;
+  TRY(state_->AsStatement([&](const CommandContext& context) -> Status {
+    value = TRY(FindScopedSecret(context.resolver, scope, key));
+    return {};
+  }));
+  if (!value) return SecretNotFound(scope, key);
+  return *std::move(value);
+}
+
+std::string Session::Redacted(std::string text) const { return state_->authority.redactor->Redacted(std::move(text)); }
+
 Result<Session> Session::Fork() const {
   Session fork =
       TRY(Open({state_->catalog->warehouse(), state_->monitor.on_notice, state_->principal, state_->executors}));
   SessionState& copy = *fork.state_;
   copy.resolver.Follow(state_->resolver);
+  copy.authority.redactor = state_->authority.redactor;
   copy.zone = state_->zone;
   copy.settings = state_->settings;
   copy.objects = state_->objects;

@@ -1,5 +1,6 @@
 #include "commands/tables/attempt.h"
 
+#include "catalog/authority.h"
 #include "delta/features.h"
 #include "delta/properties.h"
 #include "query/table_target.h"
@@ -32,9 +33,10 @@ Status CommitAttempt(const CommandContext& context, const Snapshot& table, const
   return {};
 }
 
-std::string Predicate(const SqlSource& source, const std::optional<Expr>& condition) {
-  if (!condition || !source.MayShow(condition->span)) return "[]";
-  return TextsToJson({std::string(source.TextOf(condition->span))});
+std::string Predicate(const CommandContext& context, const std::optional<Expr>& condition) {
+  if (!condition || !context.source.MayShow(condition->span)) return "[]";
+  return TextsToJson(
+      {context.resolver.authority().redactor->Redacted(std::string(context.source.TextOf(condition->span)))});
 }
 
 CommandResult Counts(const std::vector<std::pair<std::string, int64_t>>& counts) {

@@ -22,7 +22,7 @@ Status CommitAttempt(const CommandContext& context, const Snapshot& table, const
                      const std::function<Result<Snapshot>(const Snapshot&)>& evolve = {});
 
 /// A condition as the history holds it.
-std::string Predicate(const SqlSource& source, const std::optional<Expr>& condition);
+std::string Predicate(const CommandContext& context, const std::optional<Expr>& condition);
 
 /// One row of BIGINTs.
 CommandResult Counts(const std::vector<std::pair<std::string, int64_t>>& counts);

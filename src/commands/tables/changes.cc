@@ -117,7 +117,7 @@ Result<CommandResult> RunWithWhere(const CommandContext& context, const ChangeSt
                                    const char* operation) {
   const RowChange change{.target = statement.target,
                          .operation = operation,
-                         .parameters = {{"predicate", Predicate(context.source, statement.where)}},
+                         .parameters = {{"predicate", Predicate(context, statement.where)}},
                          .plan = [&](const ChangedTable& table) { return PlanChange(table, statement); }};
   const Rewritten done = TRY(Changer(context, change).Run());
   return Counts({{"num_affected_rows", done.deleted + done.updated}});
@@ -128,7 +128,7 @@ Result<CommandResult> RunWithWhere(const CommandContext& context, const ChangeSt
 Result<CommandResult> Run(const CommandContext& context, const InsertStatement& statement) {
   const bool replaces = statement.overwrite || statement.replace_where;
   RowChange change{{statement.table}, "WRITE", {{"mode", replaces ? "Overwrite" : "Append"}}, replaces};
-  if (statement.replace_where) change.parameters["predicate"] = Predicate(context.source, statement.replace_where);
+  if (statement.replace_where) change.parameters["predicate"] = Predicate(context, statement.replace_where);
   if (statement.evolves_schema || context.settings.evolves_schemas)
     change.written_columns = [&](const Schema& table) { return WrittenColumns(context, statement, table); };
   change.plan = [&](const ChangedTable& table) -> Result<ChangePlan> {
@@ -156,7 +156,7 @@ Result<CommandResult> Run(const CommandContext& context, const MergeStatement& s
   RowChange change{
       .target = statement.target,
       .operation = "MERGE",
-      .parameters = {{"predicate", Predicate(context.source, statement.on)}},
+      .parameters = {{"predicate", Predicate(context, statement.on)}},
       .may_remove = std::ranges::any_of(statement.clauses,
                                         [](const MergeClause& clause) { return clause.action != RowAction::kInsert; }),
       .plan = [&](const ChangedTable& table) { return PlanChange(table, adapted); }};

@@ -141,7 +141,7 @@ class Optimizer {
     for (const QualifiedName& name : statement_.zorder_by) columns.push_back(Join(name.parts, "."));
     Changes changes{
         .operation = "OPTIMIZE",
-        .parameters = {{"predicate", Predicate(context_.source, statement_.where)}, {"zOrderBy", TextsToJson(columns)}},
+        .parameters = {{"predicate", Predicate(context_, statement_.where)}, {"zOrderBy", TextsToJson(columns)}},
         .metrics = {{"numAddedFiles", std::to_string(added_.size())},
                     {"numRemovedFiles", std::to_string(removed_.size())},
                     {"numAddedBytes", std::to_string(TotalBytes(added_))},

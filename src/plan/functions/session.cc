@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "catalog/authority.h"
 #include "catalog/principals.h"
+#include "catalog/secret_scopes.h"
 #include "plan/functions/definition.h"
 #include "plan/session_objects.h"
 
@@ -45,6 +46,16 @@ Result<TypedExpr> BindMembership(Call& call) {
   return Computed(call, kBoolean, is_member, kTakesNulls);
 }
 
+Result<TypedExpr> BindSecret(Call& call) {
+  const Value& scope = call.args[0].value;
+  const Value& key = call.args[1].value;
+  if (scope.is_null() || key.is_null()) return WrongType(call, scope.is_null() ? 0 : 1, "a name");
+  call.context->shared->is_repeatable = false;
+  const std::optional<std::string> value = TRY(FindScopedSecret(call.context->resolver, scope.text(), key.text()));
+  if (!value && call.name == "secret") return SecretNotFound(scope.text(), key.text());
+  return Constant(value ? Value(*value) : Value(), kString);
+}
+
 Result<TypedExpr> BindGetArgument(Call& call) {
   const PlanContext& context = *TRY(ContextOf(call));
   const std::string name = call.args[0].value.is_null() ? "" : call.args[0].value.text();
@@ -66,6 +77,7 @@ Result<TypedExpr> BindIncreasingId(Call& call) {
 constexpr auto kFunctions = std::to_array<Function>({
     {"current_user user session_user", "", BindUser},
     {"is_member is_account_group_member", "string", BindMembership},
+    {"secret try_secret", "constant constant", BindSecret},
     {"getargument", "constant string?", BindGetArgument},
     {"monotonically_increasing_id", "", BindIncreasingId},
     {"spark_partition_id", "-> int", [](In) { return 0; }},

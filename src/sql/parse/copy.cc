@@ -106,13 +106,13 @@ Result<std::optional<StorageAccess>> ParseStorageAccess(TokenCursor& in) {
   StorageAccess access;
   const bool has_credential = in.Accept("CREDENTIAL");
   if (has_credential && in.PeekIs(0, {"("})) {
-    access.credential = TRY(ParseSqlOptions(in));
+    access.credential = TRY(ParseSecretOptions(in));
   } else if (has_credential) {
     access.credential_name = TRY(in.Name());
   }
   if (has_credential) in.AcceptUnlisted(",");
   if (in.Accept("ENCRYPTION")) {
-    access.encryption = TRY(ParseSqlOptions(in));
+    access.encryption = TRY(ParseSecretOptions(in));
   } else if (!has_credential) {
     return in.Unexpected();
   }

@@ -21,6 +21,7 @@ constexpr auto kSecurables = std::to_array<std::pair<std::string_view, ObjectKin
     {"EXTERNAL LOCATION", ObjectKind::kLocation},
     {"STORAGE CREDENTIAL", ObjectKind::kCredential},
     {"CONNECTION", ObjectKind::kConnection},
+    {"SECRET SCOPE", ObjectKind::kSecretScope},
     {"METASTORE", ObjectKind::kMetastore},
 });
 
@@ -107,7 +108,7 @@ Result<Statement> ParseCredential(TokenCursor& in, bool alters) {
                        .form = Governance::SetCredential{}};
   statement.name = TRY(in.DottedName());
   TRY(in.Expect("WITH"));
-  auto& credential = statement.form.emplace<Governance::SetCredential>(alters, TRY(ParseSqlOptions(in)));
+  auto& credential = statement.form.emplace<Governance::SetCredential>(alters, TRY(ParseSecretOptions(in)));
   if (!alters) credential.comment = TRY(ParseComment(in));
   return statement;
 }
@@ -123,8 +124,25 @@ Result<Statement> ParseConnection(TokenCursor& in, bool alters) {
     connection.type = TRY(in.Name());
   }
   TRY(in.Expect("OPTIONS"));
-  connection.options = TRY(ParseSqlOptions(in));
+  connection.options = TRY(ParseSecretOptions(in));
   if (!alters) connection.comment = TRY(ParseComment(in));
+  return statement;
+}
+
+Result<Statement> ParseSecretScope(TokenCursor& in, bool alters) {
+  Governance statement{.kind = ObjectKind::kSecretScope,
+                       .is_tolerant = !alters && in.Accept("IF NOT EXISTS"),
+                       .form = Governance::SetSecrets{alters}};
+  statement.name = TRY(in.DottedName());
+  auto& secrets = std::get<Governance::SetSecrets>(statement.form);
+  if (!alters) {
+    secrets.comment = TRY(ParseComment(in));
+  } else if (in.Accept("UNSET SECRETS")) {
+    secrets.unset = TRY(in.ListInParentheses(ParseOptionKey));
+  } else {
+    TRY(in.Expect("SET SECRETS"));
+    secrets.set = TRY(ParseSecretOptions(in));
+  }
   return statement;
 }
 
@@ -226,6 +244,10 @@ std::optional<Result<Statement>> AcceptGovernance(TokenCursor& in) {
   if (accept("ALTER STORAGE CREDENTIAL")) return ParseCredential(in, true);
   if (accept("CREATE CONNECTION")) return ParseConnection(in, false);
   if (accept("ALTER CONNECTION")) return ParseConnection(in, true);
+  if (accept("CREATE SECRET SCOPE")) return ParseSecretScope(in, false);
+  if (accept("ALTER SECRET SCOPE")) return ParseSecretScope(in, true);
+  if (accept("SHOW SECRET SCOPES")) return Governance{.kind = ObjectKind::kSecretScope, .form = Governance::Show()};
+  if (accept("SHOW SECRETS IN")) return ParseDescription(in, ObjectKind::kSecretScope);
   if (accept("SHOW CONNECTIONS")) return Governance{.kind = ObjectKind::kConnection, .form = Governance::Show()};
   if (in.AtName(2) && (accept("DESCRIBE CONNECTION") || accept("DESC CONNECTION")))
     return ParseDescription(in, ObjectKind::kConnection);

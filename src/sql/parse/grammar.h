@@ -18,6 +18,8 @@ Result<Statement> ParseStatement(TokenCursor& in);
 Result<SqlOption> ParseSqlOption(TokenCursor& in);
 /// `(k = v, ...)`.
 Result<std::vector<SqlOption>> ParseSqlOptions(TokenCursor& in);
+/// The same, where no value is stored for others to see, so that it may be `secret('scope', 'key')`.
+Result<std::vector<SqlOption>> ParseSecretOptions(TokenCursor& in);
 /// The same, without reserved keys.
 Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in);
 /// A string, or a name with dots.

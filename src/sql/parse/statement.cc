@@ -50,6 +50,8 @@ Result<Statement> ParseDrop(TokenCursor& in) {
     drop.kind = ObjectKind::kCredential;
   } else if (in.Accept("CONNECTION")) {
     drop.kind = ObjectKind::kConnection;
+  } else if (in.Accept("SECRET SCOPE")) {
+    drop.kind = ObjectKind::kSecretScope;
   } else if (in.Accept("VIEW")) {
     drop.is_view = true;
   } else {
@@ -269,6 +271,26 @@ Result<Statement> ParseVacuum(TokenCursor& in) {
   return vacuum;
 }
 
+Result<std::vector<SqlOption>> ParseOptionList(TokenCursor& in, Result<SqlOption> (*parse)(TokenCursor&)) {
+  if (in.PeekIs(1, {")"}) && in.Accept("( )")) return std::vector<SqlOption>();
+  std::vector<SqlOption> options = TRY(in.ListInParentheses(parse));
+  std::unordered_set<std::string> keys;
+  for (const SqlOption& option : options) {
+    if (!keys.insert(ToLower(option.key.text)).second) {
+      return in.source().FailAt(option.key.span, "DUPLICATE_KEY", "This key is given twice.");
+    }
+  }
+  return options;
+}
+
+Result<SqlOption> ParseSecretOption(TokenCursor& in) {
+  StringLiteral key = TRY(ParseOptionKey(in));
+  in.Accept("=");
+  if (!in.PeekIs(0, {"SECRET"})) return SqlOption{std::move(key), TRY(ParseOptionValue(in))};
+  const Expr call = TRY(ParseExpr(in));
+  return SqlOption{std::move(key), {TRY(in.Evaluate(call)), call.span}};
+}
+
 }  // namespace
 
 Result<SqlOption> ParseSqlOption(TokenCursor& in) {
@@ -363,16 +385,7 @@ Result<std::vector<SqlOption>> ParseTableProperties(TokenCursor& in) {
   return properties;
 }
 
-Result<std::vector<SqlOption>> ParseSqlOptions(TokenCursor& in) {
-  if (in.PeekIs(1, {")"}) && in.Accept("( )")) return std::vector<SqlOption>();
-  std::vector<SqlOption> options = TRY(in.ListInParentheses(ParseSqlOption));
-  std::unordered_set<std::string> keys;
-  for (const SqlOption& option : options) {
-    if (!keys.insert(ToLower(option.key.text)).second) {
-      return in.source().FailAt(option.key.span, "DUPLICATE_KEY", "This key is given twice.");
-    }
-  }
-  return options;
-}
+Result<std::vector<SqlOption>> ParseSqlOptions(TokenCursor& in) { return ParseOptionList(in, ParseSqlOption); }
+Result<std::vector<SqlOption>> ParseSecretOptions(TokenCursor& in) { return ParseOptionList(in, ParseSecretOption); }
 
 }  // namespace lakeload

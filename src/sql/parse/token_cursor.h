@@ -56,6 +56,11 @@ class TokenCursor {
   /// Refuses, by name, Databricks syntax that comes next.
   Status Refuse(std::initializer_list<std::string_view> phrases);
 
+  /// The value of a constant STRING. Empty where the statement is only checked, and not run.
+  [[nodiscard]] Result<std::string> Evaluate(const Expr& expr) const {
+    return *evaluate_ ? (*evaluate_)(*source_, expr) : "";
+  }
+
   Result<Identifier> Name();
   /// `AS name`, or a name that is no keyword of the clauses that may follow.
   Result<std::optional<Identifier>> Alias();
