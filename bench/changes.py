@@ -21,7 +21,8 @@ from streams import medians
 
 CHANGES = 100_000
 # Of a key and a sequence. The values do not compress well, and differ from one sequence to the next.
-VALUES = """'name ' || pmod(xxhash64(id, seq), 1000000) AS name, substr(md5(id || '.' || seq), 1, 12) || '@example.org' AS email,
+VALUES = """'name ' || pmod(xxhash64(id, seq), 1000000) AS name,
+    substr(md5(id || '.' || seq), 1, 12) || '@example.org' AS email,
     element_at(array('free', 'team', 'pro'), int(pmod(xxhash64(id, seq, 1), 3)) + 1) AS plan,
     CAST(pmod(xxhash64(id, seq, 2), 10000000) / 100 AS DECIMAL(12, 2)) AS balance,
     timestamp_seconds(1700000000 + pmod(xxhash64(id, seq, 3), 90000000)) AS seen_at"""
@@ -48,7 +49,8 @@ class Target:
         self.changes = self.saved / "changes.parquet"
         self.peak = 0.0
         db = connect(self.warehouse)
-        db.sql(f"""CREATE TABLE events AS SELECT *, {VALUES} FROM (SELECT id, 1L AS seq, 'upsert' AS op FROM range({rows}));
+        db.sql(f"""CREATE TABLE events AS SELECT *, {VALUES}
+            FROM (SELECT id, 1L AS seq, 'upsert' AS op FROM range({rows}));
             CREATE STREAMING TABLE t LOCATION '{self.location}' {head}; AUTO CDC INTO t FROM STREAM(events) KEYS (id)
             APPLY AS DELETE WHEN op = 'delete' SEQUENCE BY seq COLUMNS * EXCEPT (op) {tail}""")
         step = (spread or rows) // CHANGES
@@ -101,7 +103,8 @@ def merges(scratch: Path, rows: int, runs: int, *, with_spark: bool) -> list[lis
     lines = [speed("SCD 1 {} over delta-rs's `MERGE`", ours, theirs, 3)]
     vectors = Target(scratch, rows, head=VECTORS)
     vectors.totals = plain.totals
-    lines.append(speed("SCD 1 with deletion vectors {} over the same", *medians(runs, vectors.lakeload), theirs, 10))
+    [ours] = medians(runs, vectors.lakeload)
+    lines.append(speed("SCD 1 with deletion vectors {} over the same", ours, theirs, 10))
     history = Target(scratch, rows, tail=HISTORY)
     [ours] = medians(runs, history.lakeload)
     if with_spark:
@@ -135,7 +138,8 @@ def idle_pipeline(scratch: Path, runs: int) -> list[str]:
         for day in range(100):
             (folder / f"{day}.json").write_text(f'{{"id": {day % 7}, "seq": {day}}}\n')
         script += f"""CREATE STREAMING TABLE bronze{i} AS SELECT * FROM STREAM read_files('{folder}', format => 'json');
-            CREATE STREAMING TABLE clean{i} (CONSTRAINT has_id EXPECT (id IS NOT NULL)) AS SELECT * FROM STREAM(bronze{i});
+            CREATE STREAMING TABLE clean{i} (CONSTRAINT has_id EXPECT (id IS NOT NULL))
+                AS SELECT * FROM STREAM(bronze{i});
             CREATE STREAMING TABLE silver{i};
             AUTO CDC INTO silver{i} FROM STREAM(clean{i}) KEYS (id) SEQUENCE BY seq {HISTORY};
             CREATE MATERIALIZED VIEW gold{i} AS SELECT id, count(*) AS versions FROM silver{i} GROUP BY id;"""

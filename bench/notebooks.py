@@ -41,7 +41,7 @@ def variant(name: str, scratch: Path, runs: int) -> list[str]:
             return timed(lambda: connection.execute(f"COPY ({rows}) TO '{scratch}/duck.parquet' {options}"))
 
     seconds, *peers = medians(runs, ours, lambda: theirs(""), lambda: theirs("(SHREDDING {v: 'NULL'})"))
-    if duckdb.sql(f"SELECT count(*) FROM '{warehouse}.t/*.parquet'").fetchall() != [(case.rows,)]:
+    if duckdb.execute(f"SELECT count(*) FROM '{warehouse}.t/*.parquet'").fetchall() != [(case.rows,)]:
         raise SystemExit("The table lacks rows.")
     return [f"`{name}` into VARIANT", f"{seconds:.2f} s, {min(peers) / seconds:.1f} times DuckDB's speed", "2"]
 

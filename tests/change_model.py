@@ -17,7 +17,9 @@ def random_events(random, count, keys=8, truncates=False):
     slots = random.sample(list(itertools.product(range(keys), range(count))), count)
     operations = ["upsert"] * 16 + ["delete"] * 4 + ["truncate"] * truncates
     return [
-        Event(key, random.choice(["free", "pro", None]), random.choice(["a", "b", None]), random.choice(operations), seq)
+        Event(
+            key, random.choice(["free", "pro", None]), random.choice(["a", "b", None]), random.choice(operations), seq
+        )
         for key, seq in slots
     ]
 

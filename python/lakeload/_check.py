@@ -10,7 +10,8 @@ from lakeload import _native
 from lakeload.errors import Error
 from lakeload.spark import _aliases, _notebook, dbutils
 from lakeload.spark.column import Column
-from lakeload.spark.dataframe import DataFrame, GroupedData
+from lakeload.spark.dataframe import DataFrame
+from lakeload.spark.group import GroupedData
 from lakeload.spark.session import SparkSession
 from lakeload.spark.streaming import DataStreamWriter
 from lakeload.spark.writer import DataFrameWriter

@@ -15,7 +15,7 @@ namespace {
 
 std::string VariableOf(std::string_view scope, std::string_view key) {
   std::string name = ToUpper(Format("LAKELOAD_SECRET_{}__{}", scope, key));
-  std::ranges::replace_if(name, [](char c) { return !IsAsciiWordCharacter(c); }, '_');
+  std::ranges::replace_if(name, [](char c) { return !IsAsciiLetter(c) && !IsDigit(c); }, '_');
   return name;
 }
 

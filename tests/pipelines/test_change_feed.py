@@ -49,12 +49,16 @@ def random_statement(random, versions):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("properties", [FEED, f"{FEED}, {VECTORS}", f"{FEED}, {VECTORS}, delta.columnMapping.mode = 'id'"])
+@pytest.mark.parametrize(
+    "properties", [FEED, f"{FEED}, {VECTORS}", f"{FEED}, {VECTORS}, delta.columnMapping.mode = 'id'"]
+)
 def test_each_versions_changes_lead_from_the_rows_before_it_to_those_after(db, lakeload, properties, seed):
     random = Random(f"{properties} {seed}")
     layout = "PARTITIONED BY (part)" if seed % 2 else ""
     db.sql(f"CREATE TABLE t (id INT, n INT, part STRING) {layout} TBLPROPERTIES ({properties})")
-    db.sql("CREATE STREAMING TABLE feed AS SELECT * FROM STREAM(t) WITH (readChangeFeed = true, maxFilesPerTrigger = 2)")
+    db.sql(
+        "CREATE STREAMING TABLE feed AS SELECT * FROM STREAM(t) WITH (readChangeFeed = true, maxFilesPerTrigger = 2)"
+    )
     held, versions = Counter(), [0]
     for _ in range(25):
         db.sql(random_statement(random, versions))
@@ -87,13 +91,16 @@ def test_the_feed_of_delta_rs_is_read(db, lakeload):
 
 
 def test_a_vector_spares_the_file_until_most_of_it_is_gone_or_optimize_runs(db, lakeload):
-    db.sql(f"CREATE TABLE t TBLPROPERTIES ({VECTORS}) AS SELECT id, id::DECIMAL(2) * 1.00000000000000001 AS n FROM range(100)")
+    db.sql(
+        f"CREATE TABLE t TBLPROPERTIES ({VECTORS}) "
+        "AS SELECT id, id::DECIMAL(2) * 1.00000000000000001 AS n FROM range(100)"
+    )
     folder = lakeload.location("t")
     [first] = folder.glob("*.parquet")
     db.sql("DELETE FROM t WHERE id < 10; DELETE FROM t WHERE id >= 90")
     db.sql("SET spark.databricks.delta.retentionDurationCheck.enabled = false; VACUUM t RETAIN 0 HOURS")
     assert (list(folder.glob("*.parquet")), len(list(folder.glob("deletion_vector*")))) == ([first], 1)
-    assert '99.00000000000000099' in (folder / f"_delta_log/{2:020}.json").read_text()
+    assert "99.00000000000000099" in (folder / f"_delta_log/{2:020}.json").read_text()
     assert rows(db, "SELECT count(*), min(id), max(id) FROM t") == {(80, 10, 89): 1}
     db.sql("OPTIMIZE t; DELETE FROM t WHERE id > 20; VACUUM t RETAIN 0 HOURS")
     assert (first.exists(), list(folder.glob("deletion_vector*")), len(rows(db))) == (False, [], 11)
@@ -129,7 +136,9 @@ def test_a_range_that_cannot_be_read_is_refused(db, arguments, error):
 
 
 def test_pyspark_reads_the_feed_by_versions_and_times(spark):
-    spark.sql(f"CREATE TABLE t (id INT) TBLPROPERTIES ({FEED}); INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1")
+    spark.sql(
+        f"CREATE TABLE t (id INT) TBLPROPERTIES ({FEED}); INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1"
+    )
     read = spark.read.option("readChangeFeed", True)
     assert read.option("startingVersion", 2).table("t").select("id", "_change_type").collect() == [(1, "delete")]
     ranged = spark.read.options(readChangeFeed=True, startingTimestamp="2020-01-01", endingVersion=1)

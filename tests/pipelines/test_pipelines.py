@@ -161,7 +161,8 @@ def test_a_table_whose_change_feed_is_read_records_it(lakeload):
         "p.sql",
         BRONZE
         + """CREATE STREAMING TABLE latest; AUTO CDC INTO latest FROM STREAM(bronze) KEYS (id) SEQUENCE BY -n;
-        CREATE STREAMING TABLE audit AS SELECT n, _change_type AS kind FROM STREAM(latest) WITH (readChangeFeed = true)""",
+        CREATE STREAMING TABLE audit AS SELECT n, _change_type AS kind
+        FROM STREAM(latest) WITH (readChangeFeed = true)""",
     )
     lakeload.pipeline("p.sql")
     add(lakeload, -1)

@@ -9,7 +9,8 @@ SECRET = "secret('my-scope', 'key')"
 def test_a_value_is_usable_but_never_shown(lakeload):
     lakeload.sql(f"{SET_UP}; ALTER SECRET SCOPE `my-scope` UNSET SECRETS ('old')")
     assert lakeload.rows("SHOW SECRETS IN `my-scope`") == [("key",)]
-    query = f"SELECT 'a ' || {SECRET} AS text, array({SECRET}) AS nested, length({SECRET}) AS n, try_secret('my-scope', 'old') AS old"
+    query = f"SELECT 'a ' || {SECRET} AS text, array({SECRET}) AS nested, length({SECRET}) AS n"
+    query += ", try_secret('my-scope', 'old') AS old"
     assert lakeload.rows(query) == [("a [REDACTED]", ["[REDACTED]"], 8, None)]
     assert "hunter" not in lakeload.error(f"SELECT int({SECRET})")
     assert "hunter" not in lakeload.error("ALTER SECRET SCOPE `my-scope` SET SECRETS ('key' = 'hunter2' 'x' 3)")
@@ -39,7 +40,8 @@ def test_options_and_definitions_take_a_secret_by_its_name(lakeload):
     lakeload.write("in/a.csv", "n|m\n1|2\n")
     lakeload.sql("""CREATE SECRET SCOPE s; ALTER SECRET SCOPE s SET SECRETS (sep = '|', host = 'db.example');
         CREATE CONNECTION c TYPE postgresql OPTIONS (host secret('s', 'host'), user 'u', password secret('s', 'sep'));
-        CREATE STREAMING TABLE t AS SELECT n FROM STREAM read_files('in', format => 'csv', sep => secret('s', 'sep'))""")
+        CREATE STREAMING TABLE t AS
+        SELECT n FROM STREAM read_files('in', format => 'csv', sep => secret('s', 'sep'))""")
     assert "host=db.example" in lakeload.sql("DESCRIBE CONNECTION c")[0]["options"]
     lakeload.write("in/b.csv", "n|m\n3|4\n")
     lakeload.sql("REFRESH STREAMING TABLE t")

@@ -11,7 +11,8 @@ from lakeload.spark import column as _column
 from lakeload.spark._base import spread as _spread
 from lakeload.spark.column import Column, ColumnOrName
 from lakeload.spark.types import ArrayType, DataType, StringType, StructType  # noqa: F401
-from lakeload.spark.udf import pandas_udf, udf  # noqa: F401
+from lakeload.spark.udf import pandas_udf as pandas_udf  # noqa: PLC0414
+from lakeload.spark.udf import udf as udf  # noqa: PLC0414
 
 _lambda_numbers = _itertools.count()
 
@@ -172,7 +173,7 @@ def broadcast(df: Frame) -> Frame:
 
 
 def _ordering(method: str) -> Callable[[ColumnOrName], Column]:
-    return lambda col: getattr(_column.as_column(col), method)()  # type: ignore[no-any-return]
+    return lambda col: getattr(_column.as_column(col), method)()
 
 
 asc_nulls_first, asc_nulls_last = _ordering("asc_nulls_first"), _ordering("asc_nulls_last")
