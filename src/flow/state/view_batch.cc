@@ -142,7 +142,9 @@ Result<std::optional<BatchOutput>> ViewBatch::Write(const FlowContext& context, 
     const std::vector<AddFile> groups =
         TRY(state.Write(partial.Add(earlier, is_incremental ? gained : node->inputs[0])));
     state.Keep(kView, groups);
-    query.plan = WithReplaced(query.plan, *node, partial.Finish(TRY(state.Scan(partial.schema(), groups))));
+    // The scans point into it.
+    const PlanPtr whole = query.plan;
+    query.plan = WithReplaced(whole, *node, partial.Finish(TRY(state.Scan(partial.schema(), groups))));
     context.planning.shared->last_column = state.planning().shared->last_column;
     for (const PlanNode* scan : scans)
       now["scans"].push_back(

@@ -48,7 +48,7 @@ Result<BoundQuery> BindView(const Frame& frame, const QualifiedName& name, const
                                view.columns.size(), query->columns.size());
   }
   for (size_t i = 0; i < view.columns.size(); ++i) query->columns[i].name = view.columns[i];
-  Qualify(*query, view.name);
+  Qualify(*query, view.name.size() == 1 ? name.parts : view.name);
   return query;
 }
 

@@ -6,6 +6,7 @@
 #include "delta/data_files.h"
 #include "delta/log/log_segment.h"
 #include "delta/log/time_travel.h"
+#include "delta/schema/later_columns.h"
 #include "delta/schema/schema_json.h"
 #include "plan/feed_source.h"
 #include "plan/table_source.h"
@@ -55,12 +56,6 @@ class TableBatch {
   }
 
  private:
-  // That version's types, with the columns that have come since, which the query may name.
-  [[nodiscard]] Snapshot WithLaterColumns(const Snapshot& earlier) const {
-    return earlier.WithSchema(
-        WithNewFields(DataType::Struct(earlier.schema()), DataType::Struct(source_.schema())).children());
-  }
-
   // Goes on from the file number `done`, as far as the limits allow. False if some are left.
   bool Take(std::span<const FeedFile> files, int64_t& done) {
     for (; done < std::ssize(files); ++done) {
@@ -78,7 +73,7 @@ class TableBatch {
 
   Status TakeFirstRows() {
     const Snapshot first = TRY(OpenAtVersion(source_, at_.version));
-    reading_ = WithLaterColumns(first);
+    reading_ = TRY(WithLaterColumns(first, source_));
     const HistoryEntry entry =
         TRY(ReadHistoryEntry(source_, at_.version)).value_or(HistoryEntry{at_.version, first.modified_micros()});
     if (options_.reads_change_feed) TRY(CheckFeedReadable(first, at_.version, first.metadata(), {}));
@@ -140,7 +135,7 @@ class TableBatch {
       const Snapshot before = TRY(source_.AtVersion(entry.version - 1));
       const DataType new_row = DataType::Struct(TRY(SchemaFromJson(actions.metadata->schema_json)));
       if (is_change || HasOtherTypes(DataType::Struct(before.schema()), new_row)) {
-        reading_ = WithLaterColumns(before);
+        reading_ = TRY(WithLaterColumns(before, source_));
         return false;
       }
     }
@@ -160,7 +155,7 @@ class TableBatch {
     if (options_.skips_changes || !is_revision) return true;
     // A revision is a batch of its own.
     if (!taken_.empty()) return false;
-    revision_ = {.source = WithLaterColumns(TRY(OpenAtVersion(source_, entry.version))),
+    revision_ = {.source = TRY(WithLaterColumns(TRY(OpenAtVersion(source_, entry.version)), source_)),
                  .source_name = shown_,
                  .removed = TRY(RemovedFiles(source_, entry.version, actions)),
                  .added = std::ranges::to<std::vector>(adds.subspan(appended)),

@@ -243,6 +243,7 @@ Result<Statement> ParseRestore(TokenCursor& in) {
 
 Result<Statement> ParseOptimize(TokenCursor& in) {
   OptimizeStatement optimize{TRY(ParseTableOrPath(in))};
+  optimize.is_full = in.Accept("FULL");
   optimize.where = TRY(ParseWhere(in));
   if (in.Accept("ZORDER BY")) {
     optimize.zorder_by =
