@@ -46,11 +46,12 @@ Status Parse(std::string_view text, SourcePosition start) {
   SqlBindings parameters;
   absl::string_view rest = text;
   for (std::string name; RE2::FindAndConsume(&rest, kParameter, &name);) parameters[name] = "x";
+  const auto any_name = [](const SqlSource&, const Expr&) -> Result<std::string> { return "x"; };
   Status first;
   for (const char* value : {"x", "1", ""}) {
     std::string filled(text);
     const bool has_variables = RE2::GlobalReplace(&filled, kVariable, value) > 0;
-    const Result<std::optional<ParsedStatement>> parsed = ScriptParser(filled, {}, parameters, start).Next();
+    const Result<std::optional<ParsedStatement>> parsed = ScriptParser(filled, {}, parameters, start, any_name).Next();
     if (parsed) return {};
     if (first) first = Failure(parsed.error());
     if (!has_variables) break;

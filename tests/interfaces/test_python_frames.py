@@ -304,3 +304,16 @@ def test_what_is_lacking_is_named(spark, people):
     ]:
         with pytest.raises(Error, match=name):
             use()
+
+
+def test_python_and_sql_share_their_keys(spark, caplog):
+    spark.sql("SET report.day = 1")
+    spark.conf.set("report.day", 2)
+    assert spark.sql("SELECT ${report.day}").first()[0] == 2
+    spark.sql("SET report.day = 3; SET spark.sql.autoBroadcastJoinThreshold = -1")
+    assert (spark.conf.get("report.day"), spark.sql("SELECT ${report.day}").first()[0]) == ("3", 3)
+    spark.conf.set("db.password", "it's")
+    assert spark.conf.get("db.password") == "it's"
+    spark.conf.set("fs.azure.account.key.a.dfs.core.windows.net", "hunter2")
+    assert "no effect" in caplog.text
+    assert "hunter2" not in caplog.text + str(spark.conf.getAll)

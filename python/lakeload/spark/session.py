@@ -24,12 +24,7 @@ from lakeload.spark.udf import UDFRegistration
 from lakeload.spark.writer import MISSING_TABLE
 
 _WAREHOUSE = "spark.sql.warehouse.dir"
-# These set up a cluster, or tune it. They are kept like the user's own keys, and have no effect.
-_INERT = re.compile(
-    r"spark\.(app|master|driver|executor|jars|ui|log|memory|default|serializer|dynamicAllocation|sql\.(extensions"
-    r"|catalog|catalogImplementation|warehouse|adaptive|autoBroadcastJoinThreshold|execution\.arrow"
-    r"|files\.maxPartitionBytes|streaming\.schemaInference))\b"
-)
+_REDACTED = "*********(redacted)"
 
 Default = TypeVar("Default")
 
@@ -39,17 +34,15 @@ class RuntimeConfig(PartOfPySpark):
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        # The variables of a run or a pipeline.
         self._own: dict[str, str] = {}
-
-    @staticmethod
-    def _is_engines(key: str) -> bool:
-        return key.startswith(("spark.", "fs.")) and not _INERT.match(key)
+        # What `set` was given, as the engine does not show a value that may be a secret.
+        self._given: dict[str, str] = {}
 
     def set(self, key: str, value: object) -> None:
-        if self._is_engines(key):
-            self._connection.sql("SET :key = :value", {"key": key, "value": _sql.option_text(value)})
-        else:
-            self._own[key] = _sql.option_text(value)
+        self._connection.sql("SET :key = :value", {"key": key, "value": _sql.option_text(value)})
+        self._given[key] = _sql.option_text(value)
+        self._own.pop(key, None)
 
     @overload
     def get(self, key: str, /) -> str: ...
@@ -63,11 +56,11 @@ class RuntimeConfig(PartOfPySpark):
 
     @property
     def getAll(self) -> dict[str, str]:
-        return {row.key: row.value for row in self._connection.sql("SET")} | self._own
+        shown = {row.key: row.value for row in self._connection.sql("SET")}
+        return self._own | shown | {key: text for key, text in self._given.items() if shown.get(key) == _REDACTED}
 
     def unset(self, key: str) -> None:
-        if self._is_engines(key):
-            self._connection.sql("RESET :key", {"key": key})
+        self._connection.sql("RESET :key", {"key": key})
         self._own.pop(key, None)
 
     @contextlib.contextmanager
@@ -161,7 +154,7 @@ class Builder(PartOfPySpark):
         with SparkSession._creating:
             session = SparkSession._active
             warehouse = str(self._settings.get(_WAREHOUSE, ""))
-            if session is None or (warehouse and warehouse != session.conf._own.get(_WAREHOUSE)):
+            if session is None or (warehouse and warehouse != session.conf._given.get(_WAREHOUSE)):
                 session = SparkSession(connect(warehouse))
             for key, value in self._settings.items():
                 session.conf.set(key, value)
@@ -199,7 +192,7 @@ class SparkSession(PartOfPySpark):
 
     @property
     def sparkContext(self) -> SparkContext:
-        return SparkContext(self.conf._own.get("spark.app.name", "Lakeload"))
+        return SparkContext(self.conf._given.get("spark.app.name", "Lakeload"))
 
     @property
     def udf(self) -> UDFRegistration:
@@ -291,6 +284,7 @@ class SparkSession(PartOfPySpark):
     def _fork(self) -> "SparkSession":
         fork = SparkSession(self._connection.fork())
         fork._views, fork.conf._own, fork.streams = dict(self._views), dict(self.conf._own), self.streams
+        fork.conf._given = dict(self.conf._given)
         fork._is_streams = True
         return fork
 

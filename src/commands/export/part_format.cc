@@ -146,7 +146,8 @@ Status PartFormat::SetText(const PlanContext& context, const std::string& name, 
     Call names = record;
     for (size_t i = 0; i < schema_.size(); ++i) {
       names.args[i] = Constant(schema_[i].name, kString);
-      if (schema_[i].type.IsNested()) record.args[i] = TRY(Spelled(context, "to_json", record.args[i], times));
+      if (schema_[i].type.IsNested() || schema_[i].type.Is(TypeKind::kVariant))
+        record.args[i] = TRY(Spelled(context, "to_json", record.args[i], times));
     }
     const TypedExpr header = TRY(Spelled(context, "to_csv", TRY(BindFunction(std::move(names))), options));
     if (has_header) header_ = TRY(Evaluate(context, header)).text() + line_end_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include <re2/re2.h>
 #include "base/text.h"
 #include "commands/commands.h"
 #include "formats/options.h"
@@ -77,6 +78,17 @@ Result<std::span<const Setting>> SettingsNamed(const std::optional<std::string>&
               Suggestion(*key, keys));
 }
 
+// These set up a cluster or tune it, and cannot change a result. They are kept like the user's own keys.
+bool IsHint(const std::string& key) {
+  static const RE2 kHints(
+      R"((?i)spark\.(app|master|driver|executor|jars|ui|log|memory|default|serializer|dynamicAllocation|sql\.(extensions)"
+      R"(|catalog|catalogImplementation|warehouse|adaptive|autoBroadcastJoinThreshold|broadcastTimeout|cbo|codegen)"
+      R"(|execution\.arrow|files\.maxPartitionBytes|streaming\.schemaInference)|databricks\.(adaptive|optimizer|photon)"
+      R"(|service|io\.cache|cloudFiles\.schemaInference\.sampleSize|delta\.(liquid|vacuum\.(logging|parallelDelete))"
+      R"(|properties\.defaults\.autoOptimize)))\b.*)");
+  return RE2::FullMatch(key, kHints) && !std::ranges::contains(kSettings, key, &Setting::key);
+}
+
 // A key that is meant to change what Spark or Databricks does must not pass for one of the user's own.
 bool IsOwnKey(const std::string& key) {
   const std::string lower = ToLower(key);
@@ -105,7 +117,14 @@ Result<std::vector<Row>> SetOwnKey(SessionObjects& objects, const std::string& k
 Result<CommandResult> Run(const CommandContext& context, const SetStatement& statement) {
   CommandResult result{{{"key", TypeKind::kString}, {"value", TypeKind::kString}}};
   SessionObjects* const objects = context.planning.objects;
-  if (objects != nullptr && statement.key && IsOwnKey(*statement.key)) {
+  // Unlike an endpoint, these cannot change where the data goes.
+  if (statement.value && statement.key &&
+      (statement.key->starts_with("fs.azure.account.") || statement.key->starts_with("fs.azure.sas."))) {
+    context.monitor.Notice(
+        "Hadoop's keys for Azure have no effect. Give the keys in the environment, or in a STORAGE CREDENTIAL.");
+    return CommandResult();
+  }
+  if (objects != nullptr && statement.key && (IsOwnKey(*statement.key) || IsHint(*statement.key))) {
     result.rows = TRY(SetOwnKey(*objects, *statement.key, statement));
     // A new value is not echoed, as it may be a credential under any name.
     return statement.resets || statement.value ? CommandResult() : std::move(result);

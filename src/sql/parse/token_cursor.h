@@ -58,7 +58,7 @@ class TokenCursor {
 
   /// The value of a constant STRING. Empty where the statement is only checked, and not run.
   [[nodiscard]] Result<std::string> Evaluate(const Expr& expr) const {
-    return *evaluate_ ? (*evaluate_)(*source_, expr) : "";
+    return evaluate_ ? evaluate_(*source_, expr) : "";
   }
 
   Result<Identifier> Name();
