@@ -34,10 +34,11 @@ class _Checker:
         self._names: dict[str, Any] = {"dbutils": dbutils, "spark": SparkSession}
 
     def check(self, cell: _native.NotebookCell) -> Findings:
-        if cell.language == "python":
+        if cell.language in ("python", *_notebook.SKIPPED):
+            code = cell.text if cell.language == "python" else _notebook.python_after_magic(cell, cell.text)
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    tree = ast.parse(_notebook.without_line_magics(cell.text))
+                    tree = ast.parse(_notebook.without_line_magics(code))
             except SyntaxError as error:
                 yield error.lineno or 1, f"This is not Python: {error.msg}."
                 return
@@ -45,7 +46,7 @@ class _Checker:
                 yield from ((getattr(node, "lineno", 1), message) for message in self._faults(node))
         elif cell.language == "fs" and cell.text.split()[:1] not in [[name] for name in _notebook.FILE_COMMANDS]:
             yield 1, "Lakeload lacks this command of %fs."
-        elif cell.language not in ("sql", "fs", "sh", "run", *_notebook.SKIPPED):
+        elif cell.language not in ("sql", "fs", "sh", "run", "writefile"):
             yield 1, f"Lakeload lacks %{cell.language}."
 
     def _faults(self, node: ast.AST) -> Iterator[str]:

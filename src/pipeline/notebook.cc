@@ -34,7 +34,7 @@ Notebook ParseSource(std::string language, std::string_view content) {
   bool has_code = false;
   const auto end_cell = [&](size_t next_line) {
     hidden = WithLanguage(std::move(hidden));
-    notebook.cells.push_back(has_code ? std::move(cell) : std::move(hidden));
+    notebook.cells.push_back(has_code ? WithLanguage(std::move(cell)) : std::move(hidden));
     cell = hidden = {language, "", next_line};
     has_code = false;
   };

@@ -153,14 +153,14 @@ def test_check_lists_what_is_lacking_by_file_and_line_and_runs_nothing(lakeload)
     exported(
         lakeload,
         "p/a.sql",
-        "CREATE TABLE ${t} AS SELECT :p AS a LIMIT ${n}",
+        "CREATE TABLE ${t} AS SELECT :p AS a LIMIT ${n}; CREATE TABLE ${a}_b.c (${more}) TBLPROPERTIES (${each})",
         "SELECT 1,\n  ai_query('m', 'x');\nCALL p()",
     )
     exported(
         lakeload,
         "p/deep/b.py",
         "import pyspark.sql.functions as F\nfrom pyspark.ml import Pipeline\nimport pandas\nopen('ran', 'w')",
-        "F.upper(F.session_window('a'))\ndf.rdd\ndbutils.fs.mount(dbutils.fs.ls('a'), spark.conf)",
+        "F.upper(F.session_window('a'))\ndf.pandas_api\ndbutils.fs.updateMount(dbutils.fs.ls('a'), spark.conf)",
         "spark.read.format('jdbc')\nspark.sql(f'SELECT {a} FROM t {b}')\nspark.sql('SELEC 1')",
         "%r\nx <- 1",
     )
@@ -168,8 +168,8 @@ def test_check_lists_what_is_lacking_by_file_and_line_and_runs_nothing(lakeload)
     expected = ["a.sql:7: Lakeload lacks the function ai_query", "a.sql:8: ", "deep/b.py:3: Lakeload lacks pyspark.ml"]
     expected += [
         "deep/b.py:9: Lakeload lacks F.session_window",
-        "deep/b.py:10: Lakeload lacks rdd",
-        "deep/b.py:11: Lakeload lacks dbutils.fs.mount",
+        "deep/b.py:10: Lakeload lacks pandas_api",
+        "deep/b.py:11: Lakeload lacks dbutils.fs.updateMount",
     ]
     expected += ["deep/b.py:15: Lakeload lacks the format jdbc", "deep/b.py:17: ", "deep/b.py:21: Lakeload lacks %r"]
     assert [line[: len(start)] for line, start in zip(shown, expected, strict=True)] == expected
@@ -190,3 +190,11 @@ def test_a_scripts_own_mount_and_shell_lines(lakeload):
     assert "--mount /mnt/raw=" in lakeload.printed("run", "job.py", status=1)
     assert "['/mnt/raw'] 7" in lakeload.printed("run", "job.py", "--mount", "/mnt/raw=raw")
     assert (lakeload.folder / "said").read_text() == "hello\n"
+
+
+def test_the_code_after_a_magic_line_runs(lakeload):
+    cells = ["%pip install a \\\n  b\n%matplotlib inline\nn = 41", "%%writefile helper.py\nONE = 1"]
+    exported(lakeload, "n.py", *cells, "from helper import ONE\nprint(n + ONE)")
+    assert "42" in lakeload.printed("run", "n.py").split()
+    lakeload.write("pasted.sql", "%sql\nALTER SCHEMA default DISABLE PREDICTIVE OPTIMIZATION; SELECT 6 * 7")
+    assert "42" in lakeload.printed("run", "pasted.sql").split()

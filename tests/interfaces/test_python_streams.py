@@ -149,7 +149,7 @@ def test_a_stream_that_cannot_work_fails_at_its_start(spark):
     for use, words in [
         (lambda: files(spark).writeStream.toTable("t"), "checkpointLocation"),
         (lambda: writer(files(spark, maxFilesPerTriger=1)).toTable("t"), "maxFilesPerTrigger"),
-        (lambda: writer(files(spark)).format("console").start("x"), "console"),
+        (lambda: writer(files(spark)).format("kinesis").start("x"), "kinesis"),
         (lambda: writer(files(spark)).trigger(processingTime="soon"), "interval"),
         (lambda: files(spark).withWatermark("at", "soon"), "interval"),
     ]:

@@ -39,7 +39,8 @@ def test_reading_and_writing_are_granted(lakeload, monkeypatch):
 def test_options_and_definitions_take_a_secret_by_its_name(lakeload):
     lakeload.write("in/a.csv", "n|m\n1|2\n")
     lakeload.sql("""CREATE SECRET SCOPE s; ALTER SECRET SCOPE s SET SECRETS (sep = '|', host = 'db.example');
-        CREATE CONNECTION c TYPE postgresql OPTIONS (host secret('s', 'host'), user 'u', password secret('s', 'sep'));
+        CREATE CONNECTION c TYPE postgresql OPTIONS (host secret('s', 'host'), database 'd',
+            user 'u', password secret('s', 'sep'));
         CREATE STREAMING TABLE t AS
         SELECT n FROM STREAM read_files('in', format => 'csv', sep => secret('s', 'sep'))""")
     assert "host=db.example" in lakeload.sql("DESCRIBE CONNECTION c")[0]["options"]

@@ -20,7 +20,7 @@ STATEMENTS = [
     "CREATE MATERIALIZED VIEW n TBLPROPERTIES ({}) AS SELECT 1 AS a",
 ]
 SETTINGS = [
-    "SET fs.azure.account.key.acct.dfs.core.windows.net=SEKRET",
+    "SET fs.s3a.secret.key=SEKRET",
     "SET spark.hadoop.fs.s3a.access.key = SEKRET",
     "SELECT 1; -- next\nset `spark.anything` = 'SEKRET'",
     "SET my.key SEKRET",
@@ -34,7 +34,8 @@ def test_a_refused_statement_leaves_no_trace(lakeload, server):
         reply = server.execute(statement)
         assert reply["status"]["state"] == "FAILED", statement
         assert "SEKRET" not in json.dumps(reply), statement
-    assert "SEKRET" not in json.dumps(server.execute("SET anything = 'SEKRET'"))
+    for accepted in ("SET anything = 'SEKRET'", "SET fs.azure.account.key.acct.dfs.core.windows.net=SEKRET"):
+        assert "SEKRET" not in json.dumps(server.execute(accepted))
     assert [path for path in lakeload.warehouse.rglob("*") if path.is_file() and b"SEKRET" in path.read_bytes()] == []
 
 

@@ -43,14 +43,20 @@ def without_line_magics(code: str) -> str:
     def as_python(line: re.Match[str]) -> str:
         indent, mark, command = line.groups()
         if command.split()[0].removesuffix("3") in SKIPPED:
-            return f"{indent}pass"
+            return f"{indent}pass" + "\n" * command.count("\n")
         return f"{indent}__import__('subprocess').run({command!r}, shell=True)" if mark == "!" else line[0]
 
     # Such a line may also be part of a string or an expression.
     with contextlib.suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
         ast.parse(code)
         return code
-    return re.sub(r"(?m)^([ \t]*)([!%])(\w.*)", as_python, code)
+    return re.sub(r"(?m)^([ \t]*)([!%])(\w(?:.*\\\n)*.*)", as_python, code)
+
+
+def python_after_magic(cell: _native.NotebookCell, text: str) -> str:
+    """Of a cell that starts with a line such as `%pip`. Only `%environment` takes all of its cell."""
+    start = len(text) - len(cell.text)
+    return "" if cell.language == "environment" else without_line_magics(f"{text[:start]}%{cell.language}{cell.text}")
 
 
 class Notebook:
@@ -63,7 +69,7 @@ class Notebook:
         """Gives the value of `dbutils.notebook.exit`."""
         cells = _native.read_notebook(self._path, True)
         for cell in cells:
-            if cell.language not in ("python", "sql", "fs", "sh", "widget", *SKIPPED):
+            if cell.language not in ("python", "sql", "fs", "sh", "widget", "writefile", *SKIPPED):
                 raise unsupported(f"%{cell.language}, which {cell.path} has at line {cell.line}", "Nothing has run.")
         outer, dbutils.notebook._path = dbutils.notebook._path, self._path
         try:
@@ -82,6 +88,11 @@ class Notebook:
         match cell.language:
             case "python":
                 exec(compile(without_line_magics(text), cell.path, "exec"), self._globals)
+            case "writefile":
+                header, _, content = cell.text.partition("\n")
+                *flags, name = shlex.split(header)
+                with Path(name).open("a" if flags else "w", encoding="utf-8") as file:
+                    file.write(content.strip("\n") + "\n")
             case "sql":
                 self._run_sql(text)
             case "fs":
@@ -96,6 +107,7 @@ class Notebook:
                 dbutils.widgets._given.update([cell.text.split("=", 1)])  # type: ignore[list-item]
             case _:
                 log.warning("In %s, %%%s at line %d has no effect.", cell.path, cell.language, cell.line)
+                exec(compile(python_after_magic(cell, text), cell.path, "exec"), self._globals)
 
     def _run_sql(self, script: str) -> None:
         widgets = dbutils.widgets.getAll()

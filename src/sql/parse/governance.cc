@@ -215,6 +215,10 @@ Result<std::optional<GovernanceStatement>> AcceptAttributeChange(TokenCursor& in
     in.Take();
     in.Accept("IF EXISTS");
     change.unset = TRY(in.ListInParentheses(ParseOptionKey));
+  } else if (in.PeekIs(0, {"ENABLE", "DISABLE", "INHERIT"}) && in.PeekIs(1, {"PREDICTIVE"})) {
+    // Nothing is optimized unasked, so there is nothing to change.
+    in.Take();
+    TRY(in.Expect("PREDICTIVE OPTIMIZATION"));
   } else {
     return std::nullopt;
   }
