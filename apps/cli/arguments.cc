@@ -214,6 +214,11 @@ std::expected<Arguments, int> ParseArguments(int argc, char** argv) {
           ->check(RefuseEmpty)
           ->option_text("PRINCIPAL");
   AddMountOption(app);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is only one thread yet.
+  const auto set_schema = [](const std::string& name) { setenv("LAKELOAD_SCHEMA", name.c_str(), /*replace=*/1); };
+  app.add_option_function<std::string>("--schema", set_schema,
+                                       "Start in this schema. Default: $LAKELOAD_SCHEMA, else main.default")
+      ->option_text("CATALOG.SCHEMA");
   app.require_subcommand(1);
 
   CLI::App& sql = *app.add_subcommand("sql", "Run SQL from the argument, a file, standard input or a prompt");

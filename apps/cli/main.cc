@@ -118,7 +118,7 @@ class SqlRunner {
 };
 
 bool IsNotebook(std::string_view file, std::string_view content) {
-  return file.ends_with(".py") || file.ends_with(".ipynb") ||
+  return file.ends_with(".py") || file.ends_with(".ipynb") || content.starts_with("%sql") ||
          content.substr(0, 40).contains("-- Databricks notebook source") || content.contains("\n-- COMMAND ----------");
 }
 

@@ -134,7 +134,8 @@ Result<Resolver> EnterView(const Resolver& resolver, const ViewDefinition& view)
 
 Failure SecondStreamFailure(const SqlSource& source, const Relation& relation) {
   return source.FailAt(relation.span, "UNSUPPORTED_FEATURE.STREAMING_QUERY",
-                       "A stream has one STREAM relation. Run a stream for each source.");
+                       "A stream has one STREAM relation, except that a streaming table can have a UNION ALL of "
+                       "streams that read no files. Give each source a flow or a stream of its own.");
 }
 
 }  // namespace lakeload

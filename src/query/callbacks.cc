@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 namespace lakeload {
 namespace {
@@ -97,7 +98,8 @@ struct ScanCallbacks {
       auto& shared = *static_cast<Shared*>(Duck().function_get_init_data(info));
       auto& thread = *static_cast<PerThread*>(Duck().function_get_local_init_data(info));
       TRY(callbacks.monitor_.CheckCancelled());
-      if (!TRY(FindRows(shared, thread))) return {};
+      const Result<bool> has_rows = FindRows(shared, thread);
+      if (has_rows != true) return callbacks.Noted(has_rows.transform([](bool) {}));
       const int64_t rows =
           std::min(thread.batch->num_rows() - thread.next_row, static_cast<int64_t>(Duck().vector_size()));
       int next = 0;
@@ -149,7 +151,8 @@ Result<std::string> Callbacks::CallerOf(const DataType& type, bool is_volatile) 
   Duck().scalar_function_set_function(
       function.get(), [](duckdb_function_info info, duckdb_data_chunk input, duckdb_vector output) {
         auto& callbacks = *static_cast<Callbacks*>(Duck().scalar_function_get_extra_info(info));
-        Report(info, Duck().scalar_function_set_error, [&] { return callbacks.CallNative(input, output); });
+        Report(info, Duck().scalar_function_set_error,
+               [&] { return callbacks.Noted(callbacks.CallNative(input, output)); });
       });
   if (Duck().register_scalar_function(connection_, function.get()) != DuckDBSuccess) {
     return Fail("UNSUPPORTED_FEATURE", "The query engine cannot compute a value of the type {}.", type.ToSql());
@@ -181,6 +184,18 @@ Callbacks::Lease Callbacks::Lend(Lent lent) {
             lent_.erase(*number);
             delete number;
           }};
+}
+
+Status Callbacks::Noted(Status status) {
+  if (status) return status;
+  const std::scoped_lock lock(mutex_);
+  if (!failure_) failure_ = status.error();
+  return status;
+}
+
+std::optional<Error> Callbacks::TakeFailure() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(failure_, std::nullopt);
 }
 
 Callbacks::Lent Callbacks::Find(int64_t number) {

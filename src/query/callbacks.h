@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include <optional>
 #include "base/monitor.h"
 #include "plan/plan.h"
 #include "query/duckdb_types.h"
@@ -32,6 +33,9 @@ class Callbacks {
   /// The name of `function(number, arguments...)` for natives with this result.
   Result<std::string> CallerOf(const DataType& type, bool is_volatile);
 
+  /// The first since the last call. DuckDB stops the other threads after it, and may then report only that.
+  std::optional<Error> TakeFailure();
+
   [[nodiscard]] VectorBridge& bridge() { return bridge_; }
 
  private:
@@ -46,12 +50,14 @@ class Callbacks {
 
   Lease Lend(Lent lent);
   Lent Find(int64_t number);
+  Status Noted(Status status);
   Status CallNative(duckdb_data_chunk input, duckdb_vector output);
 
   duckdb_connection connection_;
   const Monitor& monitor_;
   VectorBridge bridge_;
   std::mutex mutex_;
+  std::optional<Error> failure_;
   int64_t last_number_ = 0;
   std::map<int64_t, Lent> lent_;
   std::map<std::pair<std::string, bool>, std::string> callers_;

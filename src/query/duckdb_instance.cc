@@ -104,6 +104,7 @@ Result<std::unique_ptr<PreparedQuery>> PreparedQuery::Prepare(DuckDbInstance& da
 
 Status PreparedQuery::Start(MemoryBudget::Share memory) {
   memory_ = std::move(memory);
+  callbacks_.TakeFailure();
   result_ = decltype(result_)();
   if (Duck().execute_prepared_streaming(statement_.get(), result_.out()) == DuckDBSuccess) return {};
   return FailureOf(Duck().result_error(result_.out()));
@@ -120,7 +121,10 @@ Result<BatchPtr> PreparedQuery::Next() {
 
 Failure PreparedQuery::FailureOf(const char* message) const {
   TRY(monitor_.CheckCancelled());
-  return FromDuckDbMessage(message != nullptr ? message : "");
+  const std::string_view text = message != nullptr ? message : "";
+  if (std::optional<Error> own = callbacks_.TakeFailure(); own && text.ends_with("Interrupted!"))
+    return Failure(*std::move(own));
+  return FromDuckDbMessage(text);
 }
 
 }  // namespace lakeload

@@ -148,6 +148,12 @@ def test_sums_need_no_label(lakeload):
     assert by_command(lakeload, {}, "csv").returncode == 0
 
 
+def test_sparse_last_rows_are_no_sums(lakeload):
+    write(lakeload, "id,key,name,n\n" + "1,k1,Ann,2\n" * 4 + ",1345,,\n,A01,,\n")
+    assert by_command(lakeload, {}, "csv").returncode == 0
+    assert len(loaded_rows(lakeload)) == 6
+
+
 def test_a_firm_may_be_called_total(lakeload):
     write(lakeload, "firm,litres\nTotal,5\nShell,7\nTotal Energies,8\n")
     assert by_command(lakeload, {}, "csv").returncode == 0

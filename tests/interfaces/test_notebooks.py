@@ -198,3 +198,11 @@ def test_the_code_after_a_magic_line_runs(lakeload):
     assert "42" in lakeload.printed("run", "n.py").split()
     lakeload.write("pasted.sql", "%sql\nALTER SCHEMA default DISABLE PREDICTIVE OPTIMIZATION; SELECT 6 * 7")
     assert "42" in lakeload.printed("run", "pasted.sql").split()
+
+
+def test_a_run_starts_in_the_given_schema(lakeload):
+    lakeload.sql("CREATE CATALOG workspace")
+    lakeload.write("n.py", "spark.range(2).write.saveAsTable('t')")
+    lakeload.printed("run", "n.py", "--schema", "workspace.default")
+    assert lakeload.rows("SELECT * FROM workspace.default.t") == [(0,), (1,)]
+    assert "SCHEMA_NOT_FOUND" in lakeload.printed("run", "n.py", "--schema", "workspace.nothing", status=1)

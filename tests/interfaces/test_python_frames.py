@@ -296,7 +296,7 @@ def test_what_is_lacking_is_named(spark, people):
         (lambda: F.session_window, "functions.session_window"),
         (lambda: pipelines.create_sink, "create_sink"),
         (lambda: people.rdd.reduceByKey, "RDD.reduceByKey"),
-        (lambda: people.id.outer(), "method outer"),
+        (people.id.outer, "method outer"),
         (lambda: spark.sparkContext.textFile, "SparkContext.textFile"),
         (lambda: people.write.format("avro").save("x"), "avro"),
         (lambda: spark.conf.set("spark.sql.caseSensitive", True), "caseSensitive"),

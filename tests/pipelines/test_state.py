@@ -205,3 +205,31 @@ def test_pyspark_streams_keep_state_by_their_output_mode(spark, lakeload):
     assert results == ([(1, 13), (2, 2)], [(2,)])
     with pytest.raises(Error, match="complete"):
         run(source.groupBy("id").count(), "never", "append")
+
+
+def test_a_union_of_streams_loads_each_row_once(db):
+    db.sql("CREATE TABLE other (key BIGINT, m DECIMAL(3, 1)); CREATE TABLE names AS SELECT 1 AS id, 'one' AS name")
+    both = "SELECT id, n FROM STREAM(source) UNION ALL SELECT * FROM STREAM(other)"
+    query = "SELECT id, n * 2 AS twice, name FROM ({}) LEFT JOIN names USING (id) WHERE n > 0"
+    create = f"CREATE OR REFRESH STREAMING TABLE t AS {query}"
+    for number, union in enumerate([both, both, f"{both} UNION ALL SELECT -id, n FROM STREAM(source)"]):
+        db.sql(f"INSERT INTO source VALUES ({number}, {number + 1}, NULL); INSERT INTO other VALUES (1, 0.5), (2, -1)")
+        expected = db.sql(query.format(union.replace("STREAM(source)", "source").replace("STREAM(other)", "other")))
+        for statement in (create.format(union), "REFRESH STREAMING TABLE t"):
+            db.sql(statement)
+            assert Counter(map(tuple, db.sql("SELECT * FROM t"))) == Counter(map(tuple, expected))
+    db.sql("REFRESH STREAMING TABLE t FULL")
+    assert Counter(map(tuple, db.sql("SELECT * FROM t"))) == Counter(map(tuple, expected))
+    for refused in (
+        f"SELECT DISTINCT * FROM ({both})",
+        f"SELECT count(*) AS n FROM ({both})",
+        f"SELECT id, row_number() OVER (ORDER BY n) AS place FROM ({both})",
+        both.replace("UNION ALL", "UNION"),
+        f"{both} UNION ALL SELECT 1, 2",
+    ):
+        with pytest.raises(Error, match="STREAMING_QUERY"):
+            db.sql(f"CREATE STREAMING TABLE u AS {refused}")
+    # The parts have changed places, so their positions are those of other tables.
+    with pytest.raises(Error):
+        db.sql(create.format("SELECT key AS id, m AS n FROM STREAM(other) UNION ALL SELECT id, n FROM STREAM(source)"))
+    assert Counter(map(tuple, db.sql("SELECT * FROM t"))) == Counter(map(tuple, expected))

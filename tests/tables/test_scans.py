@@ -96,3 +96,10 @@ def test_a_large_row_wise_query_is_written_by_several_threads_with_the_same_rows
     ]
     assert "DIVIDE_BY_ZERO" in lakeload.error(f"INSERT INTO t {query.replace('m > 0', 'm >= 0')}", env=threads)
     assert lakeload.sql("SELECT count(*) AS n FROM t") == [{"n": 400_000}]
+
+
+def test_a_readers_error_outlives_the_stop_of_the_other_threads(spark, tmp_path):
+    (tmp_path / "a.csv").write_text("n\n" + "1\n" * 20_000 + "x\n")
+    for _ in range(30):
+        with pytest.raises(Exception, match="line 20002"):
+            spark.read.csv("a.csv", "n INT", header=True).write.mode("overwrite").saveAsTable("t")

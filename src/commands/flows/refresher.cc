@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/flows/stream_unions.h"
 #include "delta/features.h"
 #include "delta/presence.h"
 #include "delta/properties.h"
@@ -66,6 +67,19 @@ Result<ViewBatch::Basis> BasisOf(const PlanContext& planning, const StoredFlow& 
     for (const std::string& mark : marks.value_or(SourceMarks())) basis.other_inputs += mark + '\n';
   }
   return basis;
+}
+
+Status RunPart(const PlanContext& planning, Engine& engine, const Snapshot& table, const FlowDefinition& own,
+               Flow flow) {
+  if (own.is_once && !flow.starts_over && TRY(CountBatches(TRY(table.Refresh()), flow.id)) > 0) return {};
+  if (own.changes && own.changes->is_snapshot) return RunSnapshots(planning, engine, table, std::move(flow));
+  if (own.is_once) {
+    const auto streams = [](const Input& input) { return input.relation.streams; };
+    if (std::ranges::none_of(TRY(FindInputs(planning, flow.source, *flow.query)), streams))
+      return RunOnce(planning, engine, table, std::move(flow));
+    flow.trigger.kind = Trigger::Kind::kOnce;
+  }
+  return RunStream(planning, engine, table, std::move(flow));
 }
 
 }  // namespace
@@ -256,7 +270,6 @@ Status Refresher::RunFlow(const Snapshot& table, const Definition& definition, c
                           Flow flow) const {
   const FlowDefinition& own = stored.flow;
   flow.source = stored.source;
-  flow.query = own.query;
   flow.changes = own.changes;
   flow.name = ToLower(own.name.text);
   flow.id = FlowIdOf(flow.id, flow.name);
@@ -266,15 +279,21 @@ Status Refresher::RunFlow(const Snapshot& table, const Definition& definition, c
   }
   const Resolver resolver = definition.ResolverOf(context_, stored, Owner());
   const PlanContext planning = definition.Planning(context_, resolver);
-  if (own.is_once && !flow.starts_over && TRY(CountBatches(TRY(table.Refresh()), flow.id)) > 0) return {};
-  if (own.changes && own.changes->is_snapshot) return RunSnapshots(planning, context_.engine, table, std::move(flow));
-  if (own.is_once) {
-    const auto streams = [](const Input& input) { return input.relation.streams; };
-    if (std::ranges::none_of(TRY(FindInputs(planning, stored.source, *own.query)), streams))
-      return RunOnce(planning, context_.engine, table, std::move(flow));
-    flow.trigger.kind = Trigger::Kind::kOnce;
+  const std::vector<QueryPtr> parts =
+      own.query ? TRY(SplitStreamUnion(planning, stored.source, own.query)) : std::vector{own.query};
+  flow.shares_table |= parts.size() > 1;
+  for (size_t number = 0; number < parts.size(); ++number) {
+    Flow part = flow;
+    part.query = parts[number];
+    // The first goes on from the flow's own position, so that a source can be added at the end.
+    if (number > 0) {
+      part.id += Format("+{}", number);
+      part.checkpoint = JoinPath(part.checkpoint, Format("part-{}", number));
+      part.starts_over.reset();
+    }
+    TRY(RunPart(planning, context_.engine, number > 0 ? TRY(table.Refresh()) : table, own, std::move(part)));
   }
-  return RunStream(planning, context_.engine, table, std::move(flow));
+  return {};
 }
 
 }  // namespace lakeload

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <cstdlib>
 #include "base/text.h"
 #include "catalog/principals.h"
 #include "catalog/secret_scopes.h"
@@ -25,6 +26,9 @@ Result<std::unique_ptr<SessionState>> SessionState::Open(SessionOptions options)
   std::unique_ptr<Catalog> catalog = TRY(Catalog::Open(env, options.warehouse));
   auto state = std::make_unique<SessionState>(std::move(storage), std::move(catalog), std::move(principal),
                                               std::move(options.executors));
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never changes the environment.
+  if (const char* schema = std::getenv("LAKELOAD_SCHEMA"); schema != nullptr && *schema != '\0')
+    TRY(state->resolver.MakeCurrent(ObjectKind::kSchema, TRY(ParseTableName(schema))));
   if (options.on_notice) {
     state->monitor.on_notice = [show = std::move(options.on_notice), redactor = state->authority.redactor](
                                    const std::string& text) { show(redactor->Redacted(text)); };

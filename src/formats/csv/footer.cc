@@ -41,11 +41,18 @@ RowKind KindOf(CsvScanner& scanner, const CsvRecord& record, size_t columns) {
   return filled == 1 && texts == 1 && (columns > 2 || record.fields < columns) ? RowKind::kNote : RowKind::kData;
 }
 
+size_t FirstFilled(CsvScanner& scanner, const CsvRecord& record) {
+  size_t field = 0;
+  while (field < record.fields && !scanner.IsFilled(record, field)) ++field;
+  return field;
+}
+
 struct LastRow {
   int64_t offset = 0;
   RowKind kind = RowKind::kData;
   bool follows_gap = false;
   bool is_whole = false;
+  size_t first_filled = 0;
 };
 
 // The last `count` rows that hold anything, of those from the scanner's place on.
@@ -59,7 +66,8 @@ Result<std::deque<LastRow>> ReadLastRows(CsvScanner& scanner, size_t columns, si
       const CsvRecord& record = records[i];
       if (records.size() - i <= count) {
         rows.push_back({scanner.OffsetOf(record), tells_kinds ? KindOf(scanner, record, columns) : RowKind::kData,
-                        end && scanner.HasGap(*end, record), record.fields == columns && record.misquoted_field == 0});
+                        end && scanner.HasGap(*end, record), record.fields == columns && record.misquoted_field == 0,
+                        FirstFilled(scanner, record)});
       }
       end = scanner.EndOf(record);
     }
@@ -109,7 +117,12 @@ Result<CsvFooter> FindCsvFooter(CsvScanner& scanner, const CsvLayout& layout, co
   const bool bare_numbers_are_sums = std::ranges::count(rows, RowKind::kBareNumbers, &LastRow::kind) == 1 &&
                                      std::ranges::count(rows, RowKind::kData, &LastRow::kind) > 2;
   for (auto row = rows.rbegin(); row != rows.rend() && row->kind != RowKind::kData; ++row) {
-    if (row->kind == RowKind::kBareNumbers && !bare_numbers_are_sums) break;
+    // Sums do not share their column with a lone text.
+    const auto is_text_there = [&](const LastRow& other) {
+      return other.kind == RowKind::kNote && other.first_filled == row->first_filled;
+    };
+    if (row->kind == RowKind::kBareNumbers && (!bare_numbers_are_sums || std::ranges::any_of(rows, is_text_there)))
+      break;
     if (row->kind != RowKind::kNote || (row->follows_gap && !gaps_are_usual))
       footer = {row->offset, row - rows.rbegin() + 1};
   }

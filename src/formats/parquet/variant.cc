@@ -35,7 +35,9 @@ class ShreddedValues {
         self.parts_.push_back(TRY(Of(field)));
     } else if (self.typed_->type_id() == Type::LIST) {
       self.parts_.push_back(TRY(Of(static_cast<const arrow::ListArray&>(*self.typed_).values())));
-    } else if (!(self.raw_type_ = TypeThatSqlLacks(*self.typed_->type()))) {
+    } else if (const auto raw_type = TypeThatSqlLacks(*self.typed_->type())) {
+      self.raw_type_ = raw_type;
+    } else {
       self.typed_ = arrow::MakeArray(TRY(Simplify(self.typed_->data())));
       self.type_ = LeafTypeOf(*self.typed_->data()).value_or(DataType());
       if (self.type_.Is(TypeKind::kNull)) return Malformed();
