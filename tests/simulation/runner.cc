@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "catalog/authority.h"
+#include "catalog/principals.h"
 #include "commands/commands.h"
 #include "commands/flows/copy_into.h"
 #include "oracle.h"
@@ -12,7 +14,9 @@ namespace lakeload::simulation {
 
 Result<CommandResult> Runner::Execute(const SqlSource& source, const Command& command) {
   const Env env{machine_, machine_};
-  Resolver resolver(catalog_);
+  CloudStorage storage(machine_, machine_);
+  Authority authority(catalog_, storage, std::string(kAdministrator));
+  Resolver resolver(catalog_, &authority);
   TimeZone zone;
   Settings settings{.checks_retention = false};
   Monitor monitor;

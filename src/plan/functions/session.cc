@@ -50,8 +50,9 @@ Result<TypedExpr> BindSecret(Call& call) {
   const Value& scope = call.args[0].value;
   const Value& key = call.args[1].value;
   if (scope.is_null() || key.is_null()) return WrongType(call, scope.is_null() ? 0 : 1, "a name");
-  call.context->shared->is_repeatable = false;
-  const std::optional<std::string> value = TRY(FindScopedSecret(call.context->resolver, scope.text(), key.text()));
+  const PlanContext& context = *TRY(ContextOf(call));
+  context.shared->is_repeatable = false;
+  const std::optional<std::string> value = TRY(FindScopedSecret(context.resolver, scope.text(), key.text()));
   if (!value && call.name == "secret") return SecretNotFound(scope.text(), key.text());
   return Constant(value ? Value(*value) : Value(), kString);
 }
