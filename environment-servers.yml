@@ -5,3 +5,5 @@ channels:
 dependencies:
   - minio-server=2025.01.20
   - postgresql=18
+  - mysql-server=9.6
+  - openssh=10

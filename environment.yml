@@ -43,6 +43,9 @@ dependencies:
   - cpp-httplib=0.43.2
   - librdkafka=2.14
   - libadbc-driver-manager=1.10
+  - libpq=18
+  - mariadb-connector-c=3.4
+  - libssh2=1.11
   - nanobind=2.12
   - gtest=1.17
   - rapidcheck=2023.4.13

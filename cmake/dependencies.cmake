@@ -28,8 +28,8 @@ find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_library(EDIT_LIBRARY edit REQUIRED)
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-foreach(name isal zstd bz2 lzma snappy orc rdkafka)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
+foreach(name isal zstd bz2 lzma snappy orc rdkafka pq mariadb ssh2)
+  find_library(${name}_LIBRARY ${name} PATH_SUFFIXES ${name} REQUIRED)
 endforeach()
 
 # conda-forge's RE2 crashes a process that also has PyPI's pyarrow, so the build links a copy. tools/elf.py says why.

@@ -10,6 +10,11 @@ find_library(duckdb_LIBRARY duckdb REQUIRED)
 set(PLUGINS ${PLUGIN_DIR}/ll_duckdb.so)
 file(CREATE_LINK ${duckdb_LIBRARY} ${PLUGINS} SYMBOLIC)
 
+# MySQL's default way to sign in.
+cmake_path(REPLACE_FILENAME mariadb_LIBRARY plugin/caching_sha2_password.so OUTPUT_VARIABLE mysql_sign_in)
+file(CREATE_LINK ${mysql_sign_in} ${PLUGIN_DIR}/ll_caching_sha2_password.so SYMBOLIC)
+list(APPEND PLUGINS ${PLUGIN_DIR}/ll_caching_sha2_password.so)
+
 # These come from their makers' wheels, as conda-forge's builds are years older.
 foreach(driver adbc_driver_postgresql adbc_driver_sqlite)
   set(plugin ${PLUGIN_DIR}/ll_${driver}.so)

@@ -54,6 +54,7 @@ std::vector<std::string> PrivilegesOn(ObjectKind kind) {
     case ObjectKind::kCredential: list = files + ",CREATE EXTERNAL LOCATION"; break;
     case ObjectKind::kConnection: list = "USE CONNECTION"; break;
     case ObjectKind::kSecretScope: list = "READ SECRET,WRITE SECRET"; break;
+    case ObjectKind::kIngestionPipeline: list = "REFRESH"; break;
     case ObjectKind::kMetastore:
       return {"CREATE CATALOG", "CREATE CONNECTION", "CREATE EXTERNAL LOCATION", "CREATE SECRET SCOPE",
               "CREATE STORAGE CREDENTIAL"};

@@ -44,6 +44,7 @@ constexpr auto kKinds = std::to_array<KindFacts>({{"catalog", "NO_SUCH_CATALOG_E
                                                   {"storage credential", "STORAGE_CREDENTIAL_DOES_NOT_EXIST"},
                                                   {"connection", "CONNECTION_NOT_FOUND"},
                                                   {"secret scope", "SECRET_SCOPE_NOT_FOUND"},
+                                                  {"ingestion pipeline", "INGESTION_PIPELINE_NOT_FOUND"},
                                                   {"metastore"}});
 
 const KindFacts& FactsOf(ObjectKind kind) { return kKinds.at(std::to_underlying(kind)); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -7,7 +8,7 @@
 
 namespace lakeload {
 
-enum class Cloud : uint8_t { kAws, kAzure, kGoogle };
+enum class Cloud : uint8_t { kAws, kAzure, kGoogle, kSftp };
 
 /// Keys for a location. All are secrets. Without any, the vendor's usual chain of credentials applies.
 struct CloudAccess {
@@ -19,10 +20,14 @@ struct CloudAccess {
   std::string gcp_key;
   /// For S3's SSE-C, in base64.
   std::string customer_key;
+  /// The options of an SFTP connection, with their keys in lower case.
+  std::map<std::string, std::string> sftp;
 
   auto operator<=>(const CloudAccess&) const = default;
 
-  [[nodiscard]] bool HasKeys() const { return !aws_access_key.empty() || !azure_sas_token.empty() || !gcp_key.empty(); }
+  [[nodiscard]] bool HasKeys() const {
+    return !aws_access_key.empty() || !azure_sas_token.empty() || !gcp_key.empty() || !sftp.empty();
+  }
   /// Fails unless there are keys, and only for this cloud: without them, the process's own would apply.
   [[nodiscard]] Status CheckFits(Cloud cloud) const;
   /// Text from a vendor's library, without any of these secrets or a URL's query.

@@ -34,6 +34,10 @@ Result<CommandResult> Run(const CommandContext& context, const CreateFlowStateme
 Result<CommandResult> Run(const CommandContext& context, const RefreshStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const AlterScheduleStatement& statement);
 
+// ingestion/statements.cc
+Result<CommandResult> Run(const CommandContext& context, const CreateIngestionStatement& statement);
+Result<CommandResult> Run(const CommandContext& context, const RefreshIngestionStatement& statement);
+
 // views.cc
 Result<CommandResult> Run(const CommandContext& context, const CreateViewStatement& statement);
 Result<CommandResult> Run(const CommandContext& context, const RenameStatement& statement);

@@ -139,6 +139,8 @@ struct BatchOutput {
   /// Of changes: a delete comes before an upsert of the same sequence, as when a table's version has written a row
   /// anew.
   bool deletes_first = false;
+  /// Of changes: each follows all that the table has had, so none need be kept to put later ones in order.
+  bool is_in_order = false;
   /// As in FlowCounts.
   bool is_incremental = false;
   /// The rows take the place of all the table's.

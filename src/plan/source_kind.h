@@ -14,6 +14,8 @@ namespace lakeload {
 class FlowSource;
 struct FlowContext;
 struct Input;
+struct SourceTable;
+struct TableSelection;
 
 /// A TYPE of CREATE CONNECTION. Each list has spaces between its keys.
 struct ConnectionType {
@@ -25,6 +27,10 @@ struct ConnectionType {
   std::string_view shown;
   /// If set, checks that the principal may create such a connection, and may complete it.
   Status (*prepare)(const Resolver&, Connection&) = nullptr;
+  /// If set, an ingestion pipeline can read from such a connection, and this gives the tables that one of its objects
+  /// stands for. See sources/connector.h.
+  Result<std::vector<SourceTable>> (*find_tables)(const PlanContext&, const Connection&,
+                                                  const TableSelection&) = nullptr;
 };
 
 /// Texts that stand for what a source holds, such as one for each file or partition. New rows bring a new mark.

@@ -56,14 +56,15 @@ Status DuckDbInstance::Set(std::string_view setting, std::string_view value) con
   return {};
 }
 
-Result<MemoryBudget::Share> DuckDbInstance::TakeMemory(const Monitor& monitor, bool all) {
+Result<MemoryBudget::Share> DuckDbInstance::TakeMemory(const Monitor& monitor, int64_t wanted, bool all) {
   // With less, DuckDB's threads have no room for the buffers that they spill from.
   constexpr int64_t kLeastBytes = 256 << 20;
   constexpr int64_t kBytesPerThread = 64 << 20;
   const std::scoped_lock lock(memory_mutex_);
   if (MemoryBudget::Share running = memory_.lock()) return running;
-  const int64_t least = all ? most_bytes_ : std::min(kLeastBytes, most_bytes_);
-  MemoryBudget::Share share = TRY(TRY(MemoryBudget::OfProcess())->Take(least, most_bytes_, monitor));
+  const int64_t most = all ? most_bytes_ : std::min(wanted, most_bytes_);
+  const int64_t least = all ? most : std::min(kLeastBytes, most);
+  MemoryBudget::Share share = TRY(TRY(MemoryBudget::OfProcess())->Take(least, most, monitor));
   TRY(Set("memory_limit", Format("{}B", *share)));
   TRY(Set("threads", std::to_string(std::clamp<size_t>(*share / kBytesPerThread, 1, WorkerCount()))));
   memory_ = share;

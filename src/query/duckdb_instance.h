@@ -19,8 +19,8 @@ class DuckDbInstance {
   [[nodiscard]] Callbacks& callbacks() const { return *callbacks_; }
 
   /// Takes a share of the process's memory, past which DuckDB spills. Queries that run at once use the same share.
-  /// With `all`, it waits for all that one query may have.
-  Result<MemoryBudget::Share> TakeMemory(const Monitor& monitor, bool all);
+  /// It is no more than `wanted`, but with `all`, it waits for all that one query may have.
+  Result<MemoryBudget::Share> TakeMemory(const Monitor& monitor, int64_t wanted, bool all);
   /// `LAKELOAD_QUERY_MEMORY`, or the whole budget.
   [[nodiscard]] int64_t most_bytes() const { return most_bytes_; }
 

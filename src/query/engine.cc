@@ -117,6 +117,7 @@ struct Engine::State {
   Monitor& monitor;
   std::mutex mutex;
   std::unique_ptr<DuckDbInstance> database;
+  int64_t wanted_bytes = INT64_MAX;
 
   Result<DuckDbInstance*> Instance() {
     const std::scoped_lock lock(mutex);
@@ -129,11 +130,17 @@ Engine::Engine(std::string spill_folder, Monitor& monitor, ExecutorPool* executo
     : state_(std::make_unique<State>(std::move(spill_folder), monitor)), executor_pool_(executor_pool) {}
 Engine::~Engine() = default;
 
+std::unique_ptr<Engine> Engine::WithMemoryLimit(int64_t most_bytes) const {
+  auto limited = std::make_unique<Engine>(state_->spill_folder, state_->monitor, executor_pool_);
+  limited->state_->wanted_bytes = most_bytes;
+  return limited;
+}
+
 Result<StreamPtr> Engine::Run(const BoundQuery& query) {
   DuckDbInstance& database = *TRY(state_->Instance());
   bool had_all = false;
   const auto start = [&](bool takes_all) -> Result<StreamPtr> {
-    MemoryBudget::Share memory = TRY(database.TakeMemory(state_->monitor, takes_all));
+    MemoryBudget::Share memory = TRY(database.TakeMemory(state_->monitor, state_->wanted_bytes, takes_all));
     had_all = *memory == database.most_bytes();
     std::unique_ptr<PreparedQuery> prepared = TRY(PreparedQuery::Prepare(database, query, state_->monitor));
     TRY(prepared->Start(std::move(memory)));

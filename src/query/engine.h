@@ -31,6 +31,9 @@ class Engine {
   /// Where loads send their tasks. Null if they run on this process's threads.
   [[nodiscard]] ExecutorPool* executor_pool() const { return executor_pool_; }
 
+  /// Another engine like this, whose queries spill once they have this much memory.
+  [[nodiscard]] std::unique_ptr<Engine> WithMemoryLimit(int64_t most_bytes) const;
+
   /// The batches have the query's columns.
   Result<StreamPtr> Run(const BoundQuery& query);
   /// For batches that have the `inputs` as their columns. The expressions hold no subquery.

@@ -12,6 +12,7 @@
 #include "sql/expr.h"
 #include "sql/flows.h"
 #include "sql/governance.h"
+#include "sql/ingestion.h"
 #include "sql/object_kind.h"
 #include "sql/query.h"
 #include "sql/scripting.h"
@@ -212,6 +213,7 @@ using Statement =
                  UndropStatement, ShowDroppedStatement, CreateFlowStatement, DeclareStatement, SetVariableStatement,
                  DropVariableStatement, ExecuteImmediateStatement, WidgetStatement, CreateFunctionStatement,
                  DropFunctionStatement, DescribeFunctionStatement, ShowFunctionsStatement, DescribeQueryStatement,
-                 ExplainQueryStatement, NoEffectStatement, ExportStatement, QueryStatement>;
+                 ExplainQueryStatement, NoEffectStatement, ExportStatement, CreateIngestionStatement,
+                 RefreshIngestionStatement, QueryStatement>;
 
 }  // namespace lakeload

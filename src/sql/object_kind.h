@@ -14,6 +14,7 @@ enum class ObjectKind : uint8_t {
   kCredential,
   kConnection,
   kSecretScope,
+  kIngestionPipeline,
   kMetastore
 };
 

@@ -22,6 +22,7 @@ constexpr auto kSecurables = std::to_array<std::pair<std::string_view, ObjectKin
     {"STORAGE CREDENTIAL", ObjectKind::kCredential},
     {"CONNECTION", ObjectKind::kConnection},
     {"SECRET SCOPE", ObjectKind::kSecretScope},
+    {"INGESTION PIPELINE", ObjectKind::kIngestionPipeline},
     {"METASTORE", ObjectKind::kMetastore},
 });
 

@@ -60,6 +60,12 @@ Result<Statement> ParseRefresh(TokenCursor& in);
 /// After CONSTRAINT.
 Status ParseExpectation(TokenCursor& in, std::vector<Expectation>& expectations);
 
+/// SCHEDULE or TRIGGER ON UPDATE, if one comes next.
+Result<std::optional<Schedule>> ParseSchedule(TokenCursor& in);
+
+// ingestion.cc. Takes nothing if the statement is of another kind.
+std::optional<Result<Statement>> AcceptIngestion(TokenCursor& in);
+
 // flow.cc
 Result<Statement> ParseCreateFlow(TokenCursor& in);
 /// From INSERT, AUTO CDC or APPLY CHANGES on. Without a name, the flow has its target's.

@@ -50,24 +50,6 @@ Result<Schedule> ParseUpdateTrigger(TokenCursor& in) {
                             "This must be a minute or more, in days or smaller units.");
 }
 
-// Takes nothing if no schedule comes next.
-Result<std::optional<Schedule>> ParseSchedule(TokenCursor& in) {
-  const uint32_t mark = in.Mark();
-  Schedule schedule;
-  if (in.Accept("TRIGGER ON UPDATE")) {
-    schedule = TRY(ParseUpdateTrigger(in));
-  } else if (in.Accept("SCHEDULE")) {
-    in.AcceptUnlisted("REFRESH");
-    const bool is_period = in.Accept("EVERY");
-    if (!is_period) TRY(in.Expect("CRON"));
-    schedule = TRY(is_period ? ParsePeriod(in) : ParseCronSchedule(in));
-  } else {
-    return std::nullopt;
-  }
-  schedule.sql = in.BoundTextFrom(mark);
-  return schedule;
-}
-
 class DefinitionParser {
  public:
   DefinitionParser(TokenCursor& in, CreateRefreshedStatement& create) : in_(in), create_(create) {}
@@ -140,6 +122,23 @@ class DefinitionParser {
 };
 
 }  // namespace
+
+Result<std::optional<Schedule>> ParseSchedule(TokenCursor& in) {
+  const uint32_t mark = in.Mark();
+  Schedule schedule;
+  if (in.Accept("TRIGGER ON UPDATE")) {
+    schedule = TRY(ParseUpdateTrigger(in));
+  } else if (in.Accept("SCHEDULE")) {
+    in.AcceptUnlisted("REFRESH");
+    const bool is_period = in.Accept("EVERY");
+    if (!is_period) TRY(in.Expect("CRON"));
+    schedule = TRY(is_period ? ParsePeriod(in) : ParseCronSchedule(in));
+  } else {
+    return std::nullopt;
+  }
+  schedule.sql = in.BoundTextFrom(mark);
+  return schedule;
+}
 
 Status ParseExpectation(TokenCursor& in, std::vector<Expectation>& expectations) {
   Expectation expectation{TRY(in.Name())};

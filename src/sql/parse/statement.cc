@@ -52,6 +52,8 @@ Result<Statement> ParseDrop(TokenCursor& in) {
     drop.kind = ObjectKind::kConnection;
   } else if (in.Accept("SECRET SCOPE")) {
     drop.kind = ObjectKind::kSecretScope;
+  } else if (in.Accept("INGESTION PIPELINE")) {
+    drop.kind = ObjectKind::kIngestionPipeline;
   } else if (in.Accept("VIEW")) {
     drop.is_view = true;
   } else {
@@ -303,7 +305,7 @@ Result<SqlOption> ParseSqlOption(TokenCursor& in) {
 Result<Statement> ParseStatement(TokenCursor& in) {
   if (in.PeekIs(0, {"WITH"})) return ParseWith(in);
   if (in.PeekIs(0, {"SELECT", "VALUES", "TABLE", "("})) return QueryStatement{TRY(ParseQuery(in))};
-  for (const auto accept : {AcceptScripting, AcceptFunctionStatement, AcceptCacheStatement}) {
+  for (const auto accept : {AcceptScripting, AcceptFunctionStatement, AcceptCacheStatement, AcceptIngestion}) {
     if (std::optional<Result<Statement>> statement = accept(in)) return *std::move(statement);
   }
   if (std::optional<Result<Statement>> governance = AcceptGovernance(in)) return *std::move(governance);
