@@ -29,7 +29,7 @@ class Postgres:
 
     def start(self):
         settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", "fsync": "off"}
-        settings["timezone"] = "Asia/Tokyo"
+        settings |= {"timezone": "Asia/Tokyo", "wal_level": "logical"}
         command = [*AS_USER, CACHE / "servers/bin/postgres", "-D", "data"]
         with (self.folder / "log").open("a") as log:
             command += [f"--{key}={value}" for key, value in settings.items()]
