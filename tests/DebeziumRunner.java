@@ -10,6 +10,7 @@ import java.util.Properties;
 /** Runs Debezium with the properties in the first file until its input ends. The second file gets a line for each event. */
 public class DebeziumRunner {
   public static void main(String[] args) throws Exception {
+    boolean withKeys = Boolean.getBoolean("withKeys");
     Properties properties = new Properties();
     try (Reader reader = Files.newBufferedReader(Path.of(args[0]))) {
       properties.load(reader);
@@ -24,7 +25,9 @@ public class DebeziumRunner {
             })
             .notifying((events, committer) -> {
               try {
-                for (ChangeEvent<String, String> event : events) out.write(event.value() + "\n");
+                for (ChangeEvent<String, String> event : events) {
+                  out.write((withKeys ? event.key() + "\t" : "") + event.value() + "\n");
+                }
                 out.flush();
               } catch (java.io.IOException error) {
                 throw new java.io.UncheckedIOException(error);

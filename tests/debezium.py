@@ -18,12 +18,13 @@ class Debezium:
     """While it is entered, `events` gets each event as a line of JSON, and each tombstone as `null`.
 
     `settings` are Debezium's properties. Another one on the same folder, with the same `slot`, goes on from there.
+    With `with_keys`, each line starts with the key and a tab.
     """
 
-    def __init__(self, server, database, folder, settings=(), *, slot=None, java_options=()):
+    def __init__(self, server, database, folder, settings=(), *, slot=None, java_options=(), with_keys=False):
         self.server, self.database, self.folder, self.slot = server, database, folder, slot or new_name()
         self.events = folder / f"{new_name()}.json"
-        self.java_options = java_options
+        self.java_options = [*java_options, f"-DwithKeys={with_keys}"]
         self.settings = {
             "name": self.slot,
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",

@@ -1,4 +1,4 @@
-"""Object stores on loopback, with static test keys. `./dev test` installs them."""
+"""Object stores and Kinesis on loopback, with static test keys. `./dev test` installs them."""
 
 import base64
 import contextlib
@@ -206,6 +206,16 @@ def moto(folder):
     port = free_port()
     with running([CACHE / "servers-pip/bin/moto_server", "-H", "127.0.0.1", "-p", str(port)], port, folder):
         yield S3(f"http://127.0.0.1:{port}")
+
+
+@contextlib.contextmanager
+def kinesalite(folder):
+    port = free_port()
+    # Its own command line listens on all addresses.
+    settings = {f"{action}StreamMs": 0 for action in ("create", "delete", "update")} | {"shardLimit": 10_000}
+    script = f"require('kinesalite')({json.dumps(settings)}).listen({port}, '127.0.0.1')"
+    with running([CACHE / "build/bin/node", "-e", script], port, folder, NODE_PATH=f"{CACHE}/servers-npm/node_modules"):
+        yield f"http://127.0.0.1:{port}"
 
 
 @contextlib.contextmanager

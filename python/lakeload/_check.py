@@ -22,7 +22,7 @@ Findings: TypeAlias = Iterator[tuple[int, str]]
 _METHODS = """applyInArrow applyInPandasWithState bucketBy cogroup crosstab freqItems jdbc mapInArrow mapPartitions
     pandas_api reduceByKey sampleBy transformWithStateInPandas withMetadata writeTo""".split()  # noqa: SIM905
 _CLASSES = (DataFrame, GroupedData, Column, DataFrameWriter, DataStreamWriter)
-_FORMATS = """bigquery deltasharing eventhubs iceberg jdbc kinesis mongodb pubsub pulsar rate redshift
+_FORMATS = """bigquery deltasharing eventhubs iceberg jdbc mongodb pubsub pulsar rate redshift
     snowflake sqlserver""".split()  # noqa: SIM905
 
 

@@ -6,6 +6,7 @@
 #include "catalog/principals.h"
 #include "catalog/secrets.h"
 #include "catalog/sqlite_file.h"
+#include "cloud/sftp_settings.h"
 #include "storage/glob.h"
 #include "storage/path.h"
 
@@ -32,6 +33,23 @@ std::string FixedPart(std::string path, std::string_view top) {
   while (path.size() > top.size() && Glob::HasWildcards(std::string_view(path).substr(top.size())))
     path = ParentPath(path);
   return path;
+}
+
+// The connection that reaches this server as this user: the first that `who` may use, or else one to be refused.
+Result<Connection> SftpConnectionFor(Authority& authority, Catalog& catalog, const std::string& who,
+                                     const std::string& server) {
+  std::optional<Connection> found;
+  for (const CatalogObject& object : TRY(catalog.List(ObjectKind::kConnection, {}))) {
+    Connection connection = TRY(ReadConnection(catalog.warehouse(), object));
+    if (connection.type != "sftp" || TRY(SftpSettings::Of(connection.options)).Url() != server) continue;
+    if (TRY(authority.Has(who, ObjectKind::kConnection, object.name, "USE CONNECTION"))) return connection;
+    found = std::move(connection);
+  }
+  if (found) return *std::move(found);
+  return Fail("CONNECTION_NOT_FOUND",
+              "No connection has the user, host and port of {}. Write CREATE CONNECTION name TYPE sftp OPTIONS (host "
+              "..., user ..., ...) first.",
+              server);
 }
 
 }  // namespace
@@ -257,6 +275,15 @@ Status Authority::CheckHoldsNoObject(const std::string& who, const std::string& 
 
 Status Authority::PermitPath(const std::string& who, const std::string& path, Use use, bool as_table) {
   if (use == Use::kNone) return {};
+  if (path.starts_with(kSftpScheme)) {
+    if (Writes(use)) return SftpIsReadOnly();
+    const std::string server(CloudUrl::Of(path).bucket_url);
+    const Connection connection = TRY(SftpConnectionFor(*this, catalog_, who, server));
+    TRY(PermitConnection(who, {connection.name}));
+    gate_.Allow(server, /*writes=*/false);
+    storage_.UseAccess(server, {.sftp = connection.options});
+    return {};
+  }
   for (const auto& [keyed, may_write] : keyed_) {
     if (IsWithin(path, keyed) && (may_write || !Writes(use)) && use < Use::kCreateTable) return {};
   }
@@ -291,6 +318,7 @@ Status Authority::PermitPath(const std::string& who, const std::string& path, Us
 Status Authority::PermitKeys(const std::string& who, const std::string& url, Use use, CloudAccess keys,
                              const std::optional<FullName>& credential) {
   const std::string folder = FixedPart(url, CloudUrl::Of(url).bucket_url);
+  if (url.starts_with(kSftpScheme)) return keys.CheckFits(Cloud::kSftp);
   const std::string customer_key = keys.customer_key;
   if (credential) {
     const CatalogObject stored = TRY(catalog_.Get(ObjectKind::kCredential, *credential));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cloud/sftp_settings.h"
 
 namespace lakeload {
 namespace {
@@ -31,11 +32,27 @@ Result<std::string> AzureAuthority(std::string_view authority) {
   return Fail(kInvalidPath, "Write an Azure location as abfss://container@account.dfs.core.windows.net/path.");
 }
 
+// `root` takes the place of the first part.
+Result<std::string> WithPath(std::string root, std::span<const std::string_view> parts) {
+  std::vector<std::string> names = {std::move(root)};
+  for (const std::string_view name : parts.subspan(1)) {
+    if (name == ".." && names.size() == 1) return Fail(kInvalidPath, "The `..` leaves {}.", names[0]);
+    if (name == "..") {
+      names.pop_back();
+    } else if (!name.empty() && name != ".") {
+      names.emplace_back(name);
+    }
+  }
+  return Join(names, "/");
+}
+
 }  // namespace
 
 Status CloudAccess::CheckFits(Cloud cloud) const {
   static constexpr std::array kWanted = {"AWS_ACCESS_KEY, AWS_SECRET_KEY and perhaps AWS_SESSION_TOKEN",
                                          "AZURE_SAS_TOKEN", "GCP_SERVICE_ACCOUNT_KEY"};
+  if (cloud == Cloud::kSftp)
+    return Fail("COPY_INTO_CREDENTIALS_NOT_ALLOWED_ON", "An SFTP server's login is that of its connection.");
   const bool is_aws = cloud == Cloud::kAws;
   const bool has_sas = azure_sas_token.find_first_not_of('?') != std::string::npos;
   if (aws_access_key.empty() != is_aws && aws_secret_key.empty() != is_aws && (is_aws || aws_session_token.empty()) &&
@@ -64,7 +81,9 @@ CloudUrl CloudUrl::Of(std::string_view canonical) {
                .bucket = canonical.substr(start, end - start),
                .key = canonical.substr(std::min(end + 1, canonical.size()))};
   if (canonical.starts_with("gs:")) url.cloud = Cloud::kGoogle;
-  if (const size_t at = url.bucket.find('@'); at != std::string_view::npos) {
+  if (canonical.starts_with(kSftpScheme)) {
+    url.cloud = Cloud::kSftp;
+  } else if (const size_t at = url.bucket.find('@'); at != std::string_view::npos) {
     url.cloud = Cloud::kAzure;
     url.host = url.bucket.substr(at + 1);
     url.bucket = url.bucket.substr(0, at);
@@ -77,11 +96,13 @@ Result<std::string> CanonicalUrl(std::string_view url) {
   const size_t colon = url.find("://");
   const std::string scheme = ToLower(url.substr(0, colon));
   const std::vector<std::string_view> parts = Split(url.substr(colon + 3), '/');
+  if (scheme == "sftp" && !url.contains('\0')) return WithPath(TRY(CanonicalSftpServer(parts[0])), parts);
   const bool is_azure = std::ranges::contains(Split("abfss abfs wasbs wasb", ' '), scheme);
   const bool is_s3 = std::ranges::contains(Split("s3 s3a s3n", ' '), scheme);
-  if (!is_azure && !is_s3 && scheme != "gs") {
+  if (!is_azure && !is_s3 && scheme != "gs" && scheme != "sftp") {
     return Fail("UNSUPPORTED_STORAGE",
-                "Lakeload cannot reach {}: locations. It has s3:, abfss:, gs:, local paths and volumes.", scheme);
+                "Lakeload cannot reach {}: locations. It has s3:, abfss:, gs:, sftp:, local paths and volumes.",
+                scheme);
   }
   const std::string query = ToLower(url.substr(std::min(url.find('?'), url.size())));
   const bool is_signed = query.contains("sig=") || query.contains("signature=");
@@ -90,17 +111,8 @@ Result<std::string> CanonicalUrl(std::string_view url) {
     return Fail(kInvalidPath, "A URL must not hold a credential. Give that in WITH (CREDENTIAL (...)).");
   if (url.contains('\0') || (!is_azure && !IsPlainName(parts[0])))
     return Fail(kInvalidPath, "Write the location as {}://bucket/path.", scheme);
-  std::vector<std::string> names = {is_azure ? "abfss://" + TRY(AzureAuthority(parts[0]))
-                                             : Format("{}://{}", is_s3 ? "s3" : "gs", parts[0])};
-  for (const std::string_view name : std::span(parts).subspan(1)) {
-    if (name == ".." && names.size() == 1) return Fail(kInvalidPath, "The `..` leaves {}.", names[0]);
-    if (name == "..") {
-      names.pop_back();
-    } else if (!name.empty() && name != ".") {
-      names.emplace_back(name);
-    }
-  }
-  return Join(names, "/");
+  return WithPath(
+      is_azure ? "abfss://" + TRY(AzureAuthority(parts[0])) : Format("{}://{}", is_s3 ? "s3" : "gs", parts[0]), parts);
 }
 
 std::string EnvironmentVariable(const char* name) {

@@ -19,6 +19,8 @@ class Bucket {
         clock_(clock),
         honours_conditions_(store_->is_vendors()) {}
 
+  [[nodiscard]] const CloudAccess& access() const { return access_; }
+
   /// Of an object, not of a prefix.
   Result<FileInfo> Head(const std::string& path);
   Result<std::optional<FileInfo>> Stat(const std::string& path);

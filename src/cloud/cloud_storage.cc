@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "cloud/bucket.h"
+#include "cloud/sftp.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -50,10 +51,12 @@ Result<std::shared_ptr<Bucket>> CloudStorage::BucketOf(const std::string& path) 
   }
   std::shared_ptr<Bucket>& bucket = buckets_[{bucket_url, access}];
   if (bucket) return bucket;
-  const auto open = std::array{OpenS3, OpenAzure, OpenGcs}.at(std::to_underlying(url.cloud));
   Result<std::unique_ptr<ObjectStore>> store =
       Catching("INVALID_CLOUD_SETTINGS", "Cannot set up the client for " + bucket_url,
-               [&]() -> Result<std::unique_ptr<ObjectStore>> { return open(url, access); });
+               [&]() -> Result<std::unique_ptr<ObjectStore>> {
+                 if (url.cloud == Cloud::kSftp) return OpenSftp(access);
+                 return std::array{OpenS3, OpenAzure, OpenGcs}.at(std::to_underlying(url.cloud))(url, access);
+               });
   if (!store) return Fail(store.error(), "{}", access.Scrubbed(store.error().message));
   return bucket = std::make_shared<Bucket>(*std::move(store), access, clock_);
 }
@@ -83,7 +86,10 @@ Result<std::unique_ptr<InputFile>> CloudStorage::Open(const std::string& path) {
 
 Result<std::unique_ptr<InputFile>> CloudStorage::OpenListed(const FileInfo& file) {
   if (!IsUrl(file.path)) return local_.OpenListed(file);
-  return ReadObject(TRY(BucketOf(file.path)), file);
+  const std::shared_ptr<Bucket> bucket = TRY(BucketOf(file.path));
+  std::unique_ptr<InputFile> input = ReadObject(bucket, file);
+  if (bucket->access().sftp.empty()) return input;
+  return AsSftpFile(std::move(input), bucket->access(), clock_);
 }
 
 Result<std::unique_ptr<OutputFile>> CloudStorage::Create(const std::string& path) {

@@ -89,7 +89,8 @@ Failure TooManyColumnsFailure(const std::string& path) {
 Result<std::unique_ptr<FileReader>> FileReader::For(const ReadRequest& request) {
   switch (request.options.format) {
     case FileFormat::kCsv: return NewCsvReader(request);
-    case FileFormat::kJson: return NewJsonReader(request);
+    case FileFormat::kJson:
+      return request.options.changes.is_debezium ? NewDebeziumReader(request) : NewJsonReader(request);
     case FileFormat::kXml: return NewXmlReader(request);
     case FileFormat::kExcel: return NewExcelReader(request);
     case FileFormat::kText: return NewTextReader(request);

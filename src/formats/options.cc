@@ -279,6 +279,12 @@ constexpr auto kOptions = std::to_array<Option>({
      APPLY(Into(o.json.infer_timestamps))},
     {"dropFieldIfAllNull", kJson, "false", "Whether read_files leaves out a field without values, as COPY INTO does; "
      "and both, one with only empty arrays.", APPLY(Into(o.json.drop_null_fields))},
+    {"changeFormat", kJson, "", "With debezium, each record is a change event, and gives the row that it changes.",
+     APPLY(Choose(o.changes.is_debezium, "none debezium"))},
+    {"sourceTable", kJson, "", "With changeFormat, the table whose changes are read, such as public.orders. It may "
+     "end in *.", APPLY(NameInto(o.changes.table))},
+    {"unavailableValues", kJson, "error", "With changeFormat, null gives NULL for a large value that an event leaves "
+     "out.", APPLY(Choose(o.changes.nulls_unavailable, "error null"))},
     {"rowTag", kXml, "required", "The element that is a row.", APPLY(NameInto(o.xml.row_tag))},
     {"attributePrefix", kXml, "_", "What stands before an attribute's name.", APPLY(Into(o.xml.attribute_prefix))},
     {"valueTag", kXml, "_VALUE", "The field for text beside attributes or children.", APPLY(Into(o.xml.value_tag))},
@@ -345,6 +351,11 @@ Status CheckReadOptions(const ReadOptions& options) {
   if (options.format == FileFormat::kXml && !options.xml.row_tag) {
     return Fail("XML_ROW_TAG_MISSING", "XML needs the option rowTag: the name of the element that is a row.");
   }
+  const ChangeOptions& changes = options.changes;
+  if (!changes.is_debezium && (changes.table || changes.nulls_unavailable))
+    return Fail("INVALID_OPTIONS.INVALID_VALUE", "sourceTable and unavailableValues need changeFormat 'debezium'.");
+  if (changes.is_debezium && options.schema.single_variant)
+    return Fail("INVALID_OPTIONS.INVALID_VALUE", "Give only one of changeFormat and singleVariantColumn.");
   if (options.format != FileFormat::kCsv) return {};
   const CsvOptions& csv = options.csv;
   const std::string line_ends = options.line_end ? std::string(1, *options.line_end) : "\r\n";

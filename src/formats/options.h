@@ -53,6 +53,15 @@ struct JsonOptions {
   bool multi_line = false;
 };
 
+/// For JSON whose records are events of change data capture.
+struct ChangeOptions {
+  bool is_debezium = false;
+  /// Only the changes of tables whose names end so.
+  std::optional<std::string> table;
+  /// A value that an event leaves out as unchanged is NULL, and no fault.
+  bool nulls_unavailable = false;
+};
+
 struct XmlOptions {
   std::optional<std::string> row_tag;
   std::string attribute_prefix = "_";
@@ -134,6 +143,7 @@ struct ReadOptions {
   /// EXCEL has these too.
   CsvOptions csv;
   JsonOptions json;
+  ChangeOptions changes;
   XmlOptions xml;
   ExcelOptions excel;
   bool whole_text = false;

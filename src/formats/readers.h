@@ -13,6 +13,8 @@ std::unique_ptr<FileReader> NewAvroReader(const ReadRequest& request);
 /// Gives a row for each file.
 std::unique_ptr<FileReader> NewBinaryFileReader(const ReadRequest& request);
 std::unique_ptr<FileReader> NewCsvReader(const ReadRequest& request, TextDeriver derive = {});
+/// Reads JSON with changeFormat.
+std::unique_ptr<FileReader> NewDebeziumReader(const ReadRequest& request);
 /// Reads a SheetFile, and any other file as CSV.
 std::unique_ptr<FileReader> NewExcelReader(const ReadRequest& request);
 std::unique_ptr<FileReader> NewOrcReader(const ReadRequest& request);

@@ -94,7 +94,7 @@ Result<Schema> SchemaEvidence::ToSchema(const ReadOptions& options) const {
     const DataType type = TRY(column.Type(options));
     schema.push_back({column.name_, column.repeats ? DataType::Array(type) : type});
   }
-  if (RecordsNameFields(options.format)) std::ranges::sort(schema, {}, &Field::name);
+  if (RecordsNameFields(options.format) && !options.changes.is_debezium) std::ranges::sort(schema, {}, &Field::name);
   return schema;
 }
 

@@ -16,7 +16,7 @@ constexpr std::string_view kKnownElsewhere =
     "ai_analyze_sentiment ai_classify ai_extract ai_forecast ai_gen ai_mask ai_parse_document ai_query ai_summarize "
     "ai_translate bitmap_count collate count_min_sketch current_metastore from_protobuf histogram_numeric "
     "hll_sketch_agg hll_sketch_estimate http_request input_file_block_length input_file_block_start java_method "
-    "make_valid_utf8 read_kinesis read_pubsub read_pulsar read_statestore reflect regr_intercept regr_r2 "
+    "make_valid_utf8 read_pubsub read_pulsar read_statestore reflect regr_intercept regr_r2 "
     "regr_slope schema_of_xml sentences session_window shuffle to_avro to_xml uniform vector_search window_time xpath "
     "xpath_string";
 

@@ -6,7 +6,7 @@ namespace lakeload {
 
 std::span<const SourceKind* const> AllSourceKinds() {
   // Delta takes any name, so it comes after the others that take some.
-  static const std::array kKinds = {&FilesKind(), &DeltaKind(), &DatabaseKind(), &KafkaKind()};
+  static const std::array kKinds = {&FilesKind(), &DeltaKind(), &DatabaseKind(), &KafkaKind(), &KinesisKind()};
   return kKinds;
 }
 

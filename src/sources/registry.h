@@ -11,6 +11,7 @@ const SourceKind& FilesKind();
 const SourceKind& DeltaKind();
 const SourceKind& DatabaseKind();
 const SourceKind& KafkaKind();
+const SourceKind& KinesisKind();
 
 /// For PlanContext::sources.
 std::span<const SourceKind* const> AllSourceKinds();

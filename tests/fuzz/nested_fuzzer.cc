@@ -16,6 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                     .prefers_decimal = bit(4),
                     .infer_timestamps = bit(5),
                     .multi_line = bit(6)};
+    options.changes.is_debezium = bit(7);
   }
   lakeload::ReadAsInferred({reinterpret_cast<const char*>(data) + 1, size - 1}, options);
   return 0;

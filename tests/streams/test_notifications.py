@@ -407,7 +407,8 @@ def test_managed_events_need_a_location_with_a_queue(lakeload, moto):
 @pytest.mark.parametrize(
     ("source", "options", "error"),
     [
-        ("s3://b/in", {"useNotifications": "true"}, "NOTIFICATION_SETUP"),
+        ("gs://b/in", {"useNotifications": "true"}, "NOTIFICATION_SETUP"),
+        ("s3://b/in", {"useNotifications": "true", "tearDownNotifications": "stream"}, "Give one"),
         ("s3://b/in", {"resourceTag.team": "a"}, "NOTIFICATION_SETUP"),
         ("s3://b/in", {"queueUrl": "a", "queueName": "b"}, "only one"),
         ("s3://b/in", {"queueName": "b"}, "No event of this queue"),

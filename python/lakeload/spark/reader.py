@@ -68,8 +68,8 @@ class _Reader(WithOptions, abc.ABC):
         if schema is not None:
             self.schema(schema)
         given = dict(self._options)
-        if self._format == "kafka":
-            return self._kafka(given)
+        if self._format in ("kafka", "kinesis"):
+            return self._records(given)
         stated = take(given, "path")
         if not (path := path or stated):
             raise AnalysisException("PATH_NOT_FOUND", "load needs a path.")
@@ -83,13 +83,18 @@ class _Reader(WithOptions, abc.ABC):
     def _delta(self, path: str, options: dict[str, str]) -> DataFrame:
         return self._table(_sql.delta_path(path), options)
 
-    def _kafka(self, options: dict[str, str]) -> DataFrame:
-        if take(options, "schema") is not None:
-            raise AnalysisException("INVALID_OPTIONS", "Kafka's columns are fixed. Use from_json on the value.")
-        call = f"{'STREAM ' if self._streams else ''}read_kafka({', '.join(_named_arguments(options))})"
+    def _records(self, options: dict[str, str]) -> DataFrame:
+        has_changes = "changeformat" in map(str.lower, options)
+        if not has_changes and take(options, "schema") is not None:
+            raise AnalysisException(
+                "INVALID_OPTIONS", f"{self._format.title()}'s columns are fixed. Use from_json on the value."
+            )
+        call = f"{'STREAM ' if self._streams else ''}read_{self._format}({', '.join(_named_arguments(options))})"
         frame = DataFrame(self._session, Select(call), is_streaming=self._streams)
         # read_kafka always has the column, and Spark's reader only on request.
-        return frame if take_flag(options, "includeHeaders") else frame.selectExpr("* EXCEPT (headers)")
+        if self._format != "kafka" or has_changes or take_flag(options, "includeHeaders"):
+            return frame
+        return frame.selectExpr("* EXCEPT (headers)")
 
     @abc.abstractmethod
     def _table(self, name: str, options: dict[str, str]) -> DataFrame: ...

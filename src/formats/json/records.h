@@ -51,6 +51,9 @@ class JsonRecords {
   [[nodiscard]] const ReadSummary& summary() const { return summary_; }
   /// Of a text in the current block.
   Result<int64_t> LineOf(std::string_view record) { return window_.LineOf(record); }
+  [[nodiscard]] int64_t OffsetOf(std::string_view record) const {
+    return window_.offset() + (record.begin() - window_.text().begin());
+  }
 
  private:
   [[nodiscard]] size_t LineSize(std::string_view text) const;

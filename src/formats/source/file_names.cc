@@ -9,7 +9,7 @@
 namespace lakeload {
 
 std::string_view WhyPassedOver(std::string_view name, bool is_folder) {
-  static constexpr std::array kUnfinished = {".tmp", ".part", ".crdownload", "._COPYING_"};
+  static constexpr std::array kUnfinished = {".tmp", ".part", ".filepart", ".crdownload", "._COPYING_"};
   if (name.starts_with('.') || (name.starts_with('_') && !(is_folder && name.contains('='))))
     return "hidden: its name starts with . or _";
   if (name.starts_with("~$")) return "the lock file of an open Office document";

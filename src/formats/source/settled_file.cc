@@ -54,6 +54,7 @@ bool WaitUntilStill(Clock& clock, int64_t modified_micros) {
 
 Result<std::unique_ptr<InputFile>> OpenObject(Env env, const SourceFile& file) {
   std::unique_ptr<InputFile> input = TRY(env.storage.OpenListed(file.info()));
+  if (input->IsOpenForWriting() == true) return nullptr;
   // A bucket cuts its times to whole seconds.
   const bool has_waited = file.may_grow && WaitUntilStill(env.clock, file.modified_micros + kMicrosPerSecond);
   return has_waited && TRY(input->HasChanged()) ? nullptr : std::move(input);

@@ -152,7 +152,7 @@ Result<SourceSchema> SurveyFiles(Env env, std::span<const SourceFile* const> fil
                                  SurveyDepth depth, const Monitor& monitor) {
   constexpr size_t kSampleFiles = 8;
   const ReadOptions& options = request.options;
-  const bool is_typed = HasOwnTypes(options.format);
+  const bool is_typed = HasOwnTypes(options.format) || options.changes.is_debezium;
   const bool reads_records = RecordsNameFields(options.format) || (options.infer_types && !is_typed);
   Surveyor surveyor(env, request, monitor);
   SourceSchema schema{.depth = depth};

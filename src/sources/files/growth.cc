@@ -78,7 +78,7 @@ Result<std::optional<int64_t>> StartAfter(InputFile& file, int64_t size, const R
 // Where the store cannot tell of writers, a file has to have been still for a while.
 bool MayGoOn(Env env, InputFile& input, const SourceFile& file) {
   const bool is_recent = std::abs(env.clock.NowMicros() - file.modified_micros) < kStillMicros;
-  if (!file.version.empty()) return file.may_grow && is_recent;
+  if (!file.version.empty()) return file.may_grow && (is_recent || input.IsOpenForWriting() == true);
   return input.info().size > file.size || input.IsOpenForWriting().value_or(is_recent);
 }
 

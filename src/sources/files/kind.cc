@@ -1,3 +1,4 @@
+#include "cloud/sftp_settings.h"
 #include "plan/inputs.h"
 #include "plan/reader_call.h"
 #include "sources/files/arrivals.h"
@@ -58,15 +59,24 @@ Result<SourceMarks> MarkFiles(const PlanContext& context, const Input& input, co
   return MarkFinishedFiles(context, call.read.path.text, options, known, std::move(archives));
 }
 
+Status PrepareSftp(const Resolver& /*resolver*/, Connection& connection) {
+  TRY(SftpSettings::Of(connection.options));
+  return {};
+}
+
 }  // namespace
 
 const SourceKind& FilesKind() {
-  static const SourceKind kKind{.functions = {"read_files", "cloud_files"},
-                                .reads_name = NamesFiles,
-                                .scan = Scan,
-                                .describe_stream = DescribeFileStream,
-                                .open_stream = OpenFileStream,
-                                .mark_contents = MarkFiles};
+  static const SourceKind kKind{
+      .functions = {"read_files", "cloud_files"},
+      .reads_name = NamesFiles,
+      .scan = Scan,
+      .describe_stream = DescribeFileStream,
+      .open_stream = OpenFileStream,
+      .mark_contents = MarkFiles,
+      .connection_types = {{"sftp", "host user", kOptionalSftpOptions,
+                            "host port user key_fingerprint enforce_host_key_fingerprint settle_seconds",
+                            PrepareSftp}}};
   return kKind;
 }
 

@@ -201,7 +201,11 @@ Result<ReadFilesCall> BindReadFilesCall(const PlanContext& context, const SqlSou
 Result<std::optional<FileFormat>> TakeFormat(const SqlSource& source, std::vector<SqlOption>& options) {
   const auto is_format = [](const SqlOption& option) { return EqualsIgnoreCase(option.key.text, "format"); };
   const auto stated = std::ranges::find_if(options, is_format);
-  if (stated == options.end()) return std::nullopt;
+  const auto is_change_format = [](const SqlOption& option) {
+    return EqualsIgnoreCase(option.key.text, "changeFormat");
+  };
+  if (stated == options.end())
+    return std::ranges::any_of(options, is_change_format) ? std::optional(FileFormat::kJson) : std::nullopt;
   const FileFormat format = TRY(source.At(stated->value.span, ParseFileFormat(stated->value.text)));
   options.erase(stated);
   return format;

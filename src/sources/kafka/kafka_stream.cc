@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "delta/schema/schema_json.h"
 #include "flow/positioned_source.h"
 #include "plan/reader_call.h"
+#include "sources/kafka/changes.h"
 #include "sources/kafka/read_kafka.h"
 
 namespace lakeload {
@@ -19,8 +21,10 @@ class KafkaStream final : public PositionedSource {
   }
 
  private:
+  [[nodiscard]] bool HasChanges() const { return planner_.call().reading.changes.is_debezium; }
+
   Status Survey(const Snapshot& /*table*/) override {
-    if (!std::exchange(has_checked_query_, true)) TRY(CheckQuery(NoKafkaRows()));
+    if (!std::exchange(has_checked_query_, true) && !HasChanges()) TRY(CheckQuery(NoKafkaRows()));
     extent_ = TRY(planner_.Survey());
     return {};
   }
@@ -92,10 +96,22 @@ class KafkaStream final : public PositionedSource {
            clock_.NowMicros() - last_batch_micros_ < planner_.call().most_delay_micros;
   }
 
+  // The position keeps the columns of changes, so that the query also binds to a batch whose events lack some.
+  Result<std::shared_ptr<RowSource>> Decoded(std::shared_ptr<RowSource> records, const OffsetRanges& ranges,
+                                             KafkaPosition& position) const {
+    if (!HasChanges()) return records;
+    Schema columns = position.change_columns.empty() ? Schema() : TRY(SchemaFromJson(position.change_columns));
+    records = TRY(ReadChanges(planner_, extent_, ranges, records, columns));
+    if (!columns.empty()) position.change_columns = SchemaToJson(columns);
+    return records;
+  }
+
   Result<std::optional<PositionedRows>> RowsAfter(const std::string& text, BatchScope scope) override {
     if (scope == BatchScope::kStartingPoint) {
       if (text != kNoPosition) return std::nullopt;
-      return PositionedRows{NoKafkaRows(), TRY(Start()).ToJson()};
+      KafkaPosition start = TRY(Start());
+      const std::shared_ptr<RowSource> rows = TRY(Decoded(NoKafkaRows(), {}, start));
+      return PositionedRows{rows, start.ToJson()};
     }
     std::optional<KafkaPosition> stored;
     if (text != kNoPosition) stored = TRY(KafkaPosition::FromJson(text));
@@ -109,7 +125,8 @@ class KafkaStream final : public PositionedSource {
     const auto count = std::make_shared<std::atomic<int64_t>>();
     std::vector<std::string> topics;
     for (const auto& [topic, id] : extent_.topic_ids) topics.push_back(topic);
-    return PositionedRows{.rows = planner_.Rows(extent_, ranges, count),
+    const std::shared_ptr<RowSource> rows = TRY(Decoded(planner_.Rows(extent_, ranges, count), ranges, position));
+    return PositionedRows{.rows = rows,
                           .position = position.ToJson(),
                           .progress = {.source = Format("KafkaV2[{}]", Join(topics, ", "))},
                           .rows_read = count};

@@ -1,5 +1,6 @@
 #include "plan/inputs.h"
 #include "plan/reader_call.h"
+#include "sources/kafka/changes.h"
 #include "sources/kafka/read_kafka.h"
 #include "sources/registry.h"
 
@@ -7,8 +8,13 @@ namespace lakeload {
 namespace {
 
 Result<BoundQuery> DescribeStream(const PlanContext& context, const SqlSource& source, const Relation& relation) {
-  TRY(BindKafkaCall(context, source, CallOf(relation), /*streams=*/true));
-  return ScanOf(context, NoKafkaRows());
+  KafkaCall call = TRY(BindKafkaCall(context, source, CallOf(relation), /*streams=*/true));
+  if (!call.reading.changes.is_debezium) return ScanOf(context, NoKafkaRows());
+  const KafkaPlanner planner(std::move(call), context.monitor);
+  const KafkaExtent extent = TRY(planner.Survey());
+  TRY(planner.CheckFound(extent, {}));
+  Schema columns;
+  return ScanOf(context, TRY(ReadChanges(planner, extent, {}, NoKafkaRows(), columns)));
 }
 
 Result<SourceMarks> MarkOffsets(const PlanContext& context, const Input& input, const SourceMarks& /*known*/) {

@@ -92,7 +92,9 @@ Result<std::set<TopicPartition>> ParseAssignment(std::string_view json) {
 std::string KafkaPosition::ToJson() const {
   Json by_topic = Json::object();
   for (const auto& [source, offset] : offsets) by_topic[source.topic][std::to_string(source.partition)] = offset;
-  return Json{{"kafkaVersion", kPositionVersion}, {"offsets", by_topic}, {"topicIds", topic_ids}}.dump();
+  Json json = {{"kafkaVersion", kPositionVersion}, {"offsets", by_topic}, {"topicIds", topic_ids}};
+  if (!change_columns.empty()) json["changeColumns"] = change_columns;
+  return json.dump();
 }
 
 Result<KafkaPosition> KafkaPosition::FromJson(std::string_view json) {
@@ -107,7 +109,7 @@ Result<KafkaPosition> KafkaPosition::FromJson(std::string_view json) {
     if (stored.at("kafkaVersion") != kPositionVersion)
       return Fail(kUnreadable, "A later Lakeload has stored this stream's offsets. Upgrade Lakeload.");
     return KafkaPosition{TRY(ParsePartitionOffsets(stored.at("offsets").dump(), 0)),
-                         stored.at("topicIds").get<TopicIds>()};
+                         stored.at("topicIds").get<TopicIds>(), stored.value("changeColumns", "")};
   });
 }
 

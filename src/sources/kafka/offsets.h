@@ -55,6 +55,8 @@ Result<std::set<TopicPartition>> ParseAssignment(std::string_view json);
 struct KafkaPosition {
   PartitionOffsets offsets;
   TopicIds topic_ids;
+  /// With changeFormat: the columns that events have shown so far, as the JSON of a Delta schema.
+  std::string change_columns;
 
   bool operator==(const KafkaPosition&) const = default;
   [[nodiscard]] std::string ToJson() const;

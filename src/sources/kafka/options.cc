@@ -1,13 +1,13 @@
 #include "sources/kafka/options.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "catalog/gate.h"
 #include "formats/options.h"
 #include "plan/functions/java_regex.h"
 #include "plan/reader_call.h"
+#include "sources/short_duration.h"
 #include "storage/path.h"
 #include "types/text/quantity_text.h"
 
@@ -21,6 +21,7 @@ constexpr std::string_view kOptionNames =
     "connection bootstrapServers subscribe subscribePattern assign startingOffsets startingTimestamp "
     "startingOffsetsByTimestamp startingOffsetsByTimestampStrategy endingOffsets endingTimestamp "
     "endingOffsetsByTimestamp failOnDataLoss includeHeaders maxOffsetsPerTrigger minOffsetsPerTrigger maxTriggerDelay "
+    "changeFormat sourceTable unavailableValues schemaHints timeZone mode "
     "kafkaConsumer.pollTimeoutMs minPartitions maxRecordsPerPartition fetchOffset.numRetries "
     "fetchOffset.retryIntervalMs groupIdPrefix";
 
@@ -49,17 +50,6 @@ Result<int64_t> ParseNumber(std::string_view text, int64_t least) {
   return Fail(kInvalid, "{} is not a whole number of at least {}.", Quoted(text), least);
 }
 
-Result<int64_t> ParseDelayMicros(std::string_view text) {
-  constexpr auto kMillis = std::to_array<std::pair<std::string_view, int64_t>>(
-      {{"", 1}, {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"min", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}});
-  const size_t digits = std::ranges::find_if_not(text, IsDigit) - text.begin();
-  for (const auto& [unit, millis] : kMillis) {
-    if (digits > 0 && digits <= 8 && EqualsIgnoreCase(unit, text.substr(digits)))
-      return TRY(ParseNumber(text.substr(0, digits), 0)) * millis * 1000;
-  }
-  return Fail(kInvalid, "{} is not a time such as 30s, 15m or 1h.", Quoted(text));
-}
-
 Result<std::set<std::string>> ParseTopics(std::string_view text) {
   std::set<std::string> topics;
   for (const std::string_view topic : Split(text, ',')) topics.emplace(Trim(topic));
@@ -82,6 +72,7 @@ class CallBinder {
     call_.start = TRY(BoundOf("starting", streams_ ? kLatestOffset : kEarliestOffset));
     call_.end = TRY(BoundOf("ending", kLatestOffset));
     TRY(CheckBounds());
+    TRY(SetReading());
     const auto flag = [](std::string_view text) -> Result<bool> {
       const Result<bool> parsed = ParseFlag("", text);
       return parsed ? parsed : Fail(kInvalid, "It is true or false.");
@@ -93,7 +84,7 @@ class CallBinder {
     call_.settings.outage_millis = std::min<int64_t>(call_.settings.outage_millis, INT32_MAX);
     TRY(Set("maxOffsetsPerTrigger", call_.most_offsets, positive));
     TRY(Set("minOffsetsPerTrigger", call_.least_offsets, positive));
-    TRY(Set("maxTriggerDelay", call_.most_delay_micros, ParseDelayMicros));
+    TRY(Set("maxTriggerDelay", call_.most_delay_micros, ParseShortDuration));
     TRY(Set("startingOffsetsByTimestampStrategy", call_.starts_late_at_end, [](std::string_view text) -> Result<bool> {
       if (EqualsIgnoreCase(text, "latest") || EqualsIgnoreCase(text, "error")) return EqualsIgnoreCase(text, "latest");
       return Fail(kInvalid, "It is error or latest.");
@@ -173,6 +164,22 @@ class CallBinder {
     const std::string file = TRY(context_.resolver.ResolvePath(path, Use::kNone)).path;
     if (!IsUrl(file)) return ReadWholeFile(LocalStorage(), file);
     return ReadWholeFile(context_.env.storage, TRY(context_.resolver.ResolvePath(path)).path);
+  }
+
+  Status SetReading() {
+    ReadOptions& reading = call_.reading;
+    reading.text.zone = context_.session.zone;
+    for (const std::string_view name :
+         Split("changeFormat sourceTable unavailableValues schemaHints timeZone mode", ' ')) {
+      const StringLiteral* value = Find(name);
+      if (value == nullptr) continue;
+      TRY(source_.At(value->span, SetReadOption(reading, name, value->text)));
+      if (!reading.changes.is_debezium)
+        return source_.FailAt(value->span, kInvalid, "The option {} needs changeFormat 'debezium'.", name);
+      if (reading.faults.mode == ParserMode::kPermissive)
+        return source_.FailAt(value->span, kInvalid, "The mode of read_kafka is FAILFAST or DROPMALFORMED.");
+    }
+    return {};
   }
 
   Status SetSubscription() {

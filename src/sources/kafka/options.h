@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "formats/options.h"
 #include "plan/binder.h"
 #include "sources/kafka/offsets.h"
 #include "sources/kafka/settings.h"
@@ -40,6 +41,8 @@ struct KafkaCall {
   /// Where no record is as late as the starting time. Otherwise that is an error.
   bool starts_late_at_end = false;
   bool includes_headers = false;
+  /// With changeFormat, how the values are read.
+  ReadOptions reading{.format = FileFormat::kJson};
   int64_t most_offsets = INT64_MAX;
   /// A stream waits for this many, but no longer than the delay.
   int64_t least_offsets = 0;

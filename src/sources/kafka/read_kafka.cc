@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "plan/reader_call.h"
+#include "sources/kafka/changes.h"
 #include "sources/kafka/range_reader.h"
 
 namespace lakeload {
@@ -26,7 +27,9 @@ Result<std::shared_ptr<RowSource>> PlanRows(const KafkaPlanner& planner) {
     }
     ranges.push_back({source, from, ends.at(source)});
   }
-  return planner.Rows(extent, ranges, std::make_shared<std::atomic<int64_t>>());
+  const std::shared_ptr<RowSource> records = planner.Rows(extent, ranges, std::make_shared<std::atomic<int64_t>>());
+  Schema columns;
+  return planner.call().reading.changes.is_debezium ? ReadChanges(planner, extent, ranges, records, columns) : records;
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ class KafkaPlanner {
   KafkaPlanner(KafkaCall call, const Monitor& monitor);
 
   [[nodiscard]] const KafkaCall& call() const { return call_; }
+  [[nodiscard]] const Monitor& monitor() const { return cluster_->monitor(); }
 
   /// Leaves out what does not exist.
   [[nodiscard]] Result<KafkaExtent> Survey() const;

@@ -21,6 +21,8 @@ bool HasSeededRandom(const TypedExpr& expr) {
 
 // Empty if there is none.
 std::string_view ReasonToStay(const PlanInputs& inputs, const TaskContext& own, CloudStorage& storage) {
+  if (std::ranges::any_of(storage.Accesses(), [](const auto& access) { return !access.second.sftp.empty(); }))
+    return "it reads from an SFTP server";
   if (own.plan.whole) return "its query does not work row by row";
   if (!own.target.identities.empty()) return "the table has an identity column";
   if (std::ranges::any_of(own.plan.outputs, HasSeededRandom) || std::ranges::any_of(own.plan.filters, HasSeededRandom))

@@ -325,7 +325,8 @@ class Planner {
     if (!is_new) TRY(CheckStatedType(item, target));
     const ReadColumn* source = SourceOf(item);
     if (is_new && source != nullptr && source->conversion == Conversion::kInferred &&
-        !HasOwnTypes(shape_.options.format) && !target.type.Is(TypeKind::kString))
+        !HasOwnTypes(shape_.options.format) && !shape_.options.changes.is_debezium &&
+        !target.type.Is(TypeKind::kString))
       MarkInferred(target, source->remarks);
     if (source != nullptr && IsHinted(*source) && !source->type.IsNested()) item.is_untouched = false;
     // A nested value can be read only once, and only from a format that has such values.

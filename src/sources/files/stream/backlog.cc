@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "cloud/queue.h"
+#include "cloud/s3_notifications.h"
 #include "sources/files/stream/shared_events.h"
 #include "storage/path.h"
 #include "types/calendar.h"
@@ -12,6 +13,8 @@ namespace lakeload {
 namespace {
 
 constexpr int64_t kRetryMicros = 50'000;
+// S3 takes about five minutes to apply a rule.
+constexpr int64_t kNewRuleMicros = 10 * kMicrosPerMinute;
 
 auto Identity(const auto& file) { return std::tuple(file.path, file.size, file.modified_micros, StampOf(file)); }
 
@@ -26,29 +29,49 @@ Backlog::Backlog(const FlowContext& context, const LoadRequest& request, const F
       index_(request.loader, ""),
       cleaner_(context.planning, options) {}
 
-Status Backlog::Start() {
-  if (!options_.is_notified) return {};
+Result<std::string> Backlog::PermitOwnQueue(const Snapshot& table) const {
   const std::string& root = request_.selection.root;
+  if (!root.starts_with("s3:")) {
+    return Fail("UNSUPPORTED_FEATURE.NOTIFICATION_SETUP",
+                "Lakeload sets up notifications only on S3. For Azure or GCS, name a queue that exists with queueName "
+                "or subscription. Without useNotifications the stream lists {}.",
+                root);
+  }
+  TRY(context_.resolver.RequireAdministrator("set up or remove a bucket's notifications; use useManagedFileEvents"));
+  return IsWithin(flow_.checkpoint, table.location()) ? Format("{} {}", table.metadata().id, flow_.name) : flow_.id;
+}
+
+Status Backlog::Start(const Snapshot& table) {
+  const std::string& root = request_.selection.root;
+  Clock& clock = context_.env.clock;
+  QueueSettings queue = options_.queue;
+  if (options_.tear_down != TearDown::kNone) {
+    const std::string own = TRY(PermitOwnQueue(table));
+    TRY(TearDownS3Notifications(queue, root, options_.tear_down == TearDown::kStream ? own : "", clock,
+                                context_.monitor));
+  }
+  if (!options_.is_notified) return {};
+  if (!options_.has_managed_events && queue.CountNames() == 0 && IsUrl(root) && request_.shape.query) {
+    TRY(SetUpS3Notifications(queue, root, TRY(PermitOwnQueue(table)), clock, context_.monitor));
+    unsure_until_micros_ = clock.NowMicros() + kNewRuleMicros;
+  }
   if (options_.has_managed_events) {
     events_ = TRY(SharedFileEvents(context_, root, /*drains=*/!waits_));
-  } else if (options_.queue.CountNames() > 0) {
-    events_ = TRY(QueueFileEvents(options_.queue, root, /*drains=*/!waits_, context_.env.clock, context_.monitor));
-  } else if (!IsUrl(root)) {
-    if (waits_) events_ = TRY(LocalFileEvents());
-  } else if (request_.shape.query) {
-    return Fail("UNSUPPORTED_FEATURE.NOTIFICATION_SETUP",
-                "Lakeload creates no cloud resources, so useNotifications needs a queue that exists: name it with "
-                "queueUrl, queueName or subscription. Without useNotifications the stream lists {}.",
-                root);
+  } else if (queue.CountNames() > 0) {
+    events_ = TRY(QueueFileEvents(std::move(queue), root, /*drains=*/!waits_, clock, context_.monitor));
+  } else if (!IsUrl(root) && waits_) {
+    events_ = TRY(LocalFileEvents());
   }
   return {};
 }
 
 bool Backlog::IsListingDue() const {
   const int64_t age = context_.env.clock.NowMicros() - listed_micros_.value_or(0);
+  int64_t interval = options_.backfill_micros.value_or(kMicrosPerDay);
+  if (listed_micros_ < unsure_until_micros_) interval = std::min(interval, kMicrosPerMinute);
   // Only a listing shows the loaded files that are due for cleaning.
   return !events_ || needs_listing_ || generation_ != index_.generation() ||
-         age >= std::max(options_.backfill_micros.value_or(kMicrosPerDay), 50 * listing_micros_) ||
+         age >= std::max(interval, 50 * listing_micros_) ||
          (options_.clean != CleanMode::kOff && age >= kCleanHorizonMicros);
 }
 

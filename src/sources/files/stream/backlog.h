@@ -19,7 +19,7 @@ class Backlog {
   /// The arguments must outlive it. A stream that `waits` takes a missing folder for an empty one.
   Backlog(const FlowContext& context, const LoadRequest& request, const FileStreamOptions& options, bool waits);
 
-  Status Start();
+  Status Start(const Snapshot& table);
   /// Adds what has arrived. `newest_micros` is the time of the newest file that the stream has loaded.
   Status Discover(const Snapshot& table, int64_t newest_micros);
   Status Wait(int64_t micros) { return events_->Wait(micros); }
@@ -42,6 +42,8 @@ class Backlog {
  private:
   [[nodiscard]] bool IsListingDue() const;
   bool IsWanted(const FileInfo& file, std::string_view relative);
+  /// Gives the name by which the stream finds its own queue again, also after a full refresh.
+  [[nodiscard]] Result<std::string> PermitOwnQueue(const Snapshot& table) const;
   Result<std::vector<SourceFile>> Find(std::optional<std::vector<std::string>> arrivals);
   void TrackUnacknowledged(std::span<const std::string> arrivals, bool has_listed, std::span<const SourceFile> found);
   void DropOld(std::vector<SourceFile>& found);
@@ -62,6 +64,8 @@ class Backlog {
   std::optional<int64_t> listed_micros_;
   // How long that took. Listings that only back up events get no more than 2% of the time.
   int64_t listing_micros_ = 0;
+  // Until then, a new rule of the bucket may not be in effect.
+  int64_t unsure_until_micros_ = 0;
   int64_t generation_ = 0;
   // Files that were still being written, which no event may tell of again.
   std::vector<std::string> unsettled_;

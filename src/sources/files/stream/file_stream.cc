@@ -95,7 +95,7 @@ class FileStream final : public FlowSource {
     load_.selection.excluded.push_back(table.location());
     if (load_.shape.query)
       schema_.emplace(env_, context_.planning.monitor, options_, options_.schema_location.value_or(flow_.checkpoint));
-    return backlog_.emplace(context_, load_, options_, Waits()).Start();
+    return backlog_.emplace(context_, load_, options_, Waits()).Start(table);
   }
 
   bool Open(std::vector<SourceFile> files) {

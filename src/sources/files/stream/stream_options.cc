@@ -104,6 +104,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"cleanSource.moveDestination", APPLY(Path(o.move_destination))},
     {"useNotifications", APPLY(Flag(o.is_notified))},
     {"useManagedFileEvents", APPLY(Flag(o.has_managed_events))},
+    {"tearDownNotifications", APPLY(Choose(o.tear_down, "none stream source"))},
     {"useIncrementalListing"},
     {"fetchParallelism"},
     {"validateOptions"},
@@ -148,8 +149,8 @@ Status CheckReaderOption(const SqlOption& option, bool has_prefix) {
   if (std::ranges::contains(
           Split("resourcetag resourcegroup subscriptionid restrictnotificationsetuptosameawsaccountid", ' '), stem)) {
     return Fail("UNSUPPORTED_FEATURE.NOTIFICATION_SETUP",
-                "{} is for setting up a queue, and Lakeload creates no cloud resources. Leave it out, and name a queue "
-                "that exists with queueUrl, queueName or subscription.",
+                "{} is not supported. Leave it out. Lakeload sets up a queue only on S3, and without tags; name any "
+                "other with queueUrl, queueName or subscription.",
                 Quoted(name));
   }
   for (const Option& known : kOptions) names.emplace_back(known.name);
@@ -228,6 +229,9 @@ Result<FileStreamOptions> TakeStreamOptions(const PlanContext& context, const Sq
   if (stream.queue.aws_access_key.empty() != stream.queue.aws_secret_key.empty())
     return Fail(kInvalid, "Give both awsAccessKey and awsSecretKey, or neither.");
   if (stream.queue.CountNames() > 0 && FindOption(all, "useNotifications") == nullptr) stream.is_notified = true;
+  if (stream.tear_down != TearDown::kNone && stream.is_notified && stream.queue.CountNames() == 0 &&
+      !stream.has_managed_events)
+    return Fail(kInvalid, "useNotifications would set up again what tearDownNotifications removes. Give one.");
   if (FindOption(all, "schema") == nullptr) return stream;
   const SqlOption* mode = FindOption(all, "schemaEvolutionMode");
   if (mode == nullptr) {

@@ -14,6 +14,8 @@
 namespace lakeload {
 
 enum class EvolutionMode : uint8_t { kNone, kRescue, kAddNewColumns, kWidenTypes, kFailOnNewColumns };
+/// Whose queues are removed, of those that Lakeload has made for a source.
+enum class TearDown : uint8_t { kNone, kStream, kSource };
 enum class CleanMode : uint8_t { kOff, kDelete, kMove };
 
 /// Auto Loader's own options.
@@ -35,6 +37,7 @@ struct FileStreamOptions {
   bool is_notified = false;
   /// By the queue of the source's external location.
   bool has_managed_events = false;
+  TearDown tear_down = TearDown::kNone;
   QueueSettings queue;
   std::optional<int64_t> backfill_micros;
 };
