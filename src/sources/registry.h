@@ -12,6 +12,7 @@ const SourceKind& DeltaKind();
 const SourceKind& DatabaseKind();
 const SourceKind& KafkaKind();
 const SourceKind& KinesisKind();
+const SourceKind& HttpKind();
 
 /// For PlanContext::sources.
 std::span<const SourceKind* const> AllSourceKinds();
