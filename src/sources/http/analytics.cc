@@ -24,11 +24,12 @@ constexpr int64_t kDayEndMicros = 36 * kMicrosPerHour;
 constexpr int64_t kRowsInBatch = 1'000'000;
 
 // The tables of Google's export, each with its key. Events have none.
-constexpr auto kExports = std::to_array<std::pair<std::string_view, std::string_view>>({{"events", ""},
-                                                                                      {"events_fresh", ""},
-                                                                                      {"events_intraday", ""},
-                                                                                      {"users", "user_id"},
-                                                                                      {"pseudonymous_users", "pseudo_user_id"}});
+constexpr auto kExports =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"events", ""},
+                                                                  {"events_fresh", ""},
+                                                                  {"events_intraday", ""},
+                                                                  {"users", "user_id"},
+                                                                  {"pseudonymous_users", "pseudo_user_id"}});
 
 // The key's own token_uri is not used, as only an administrator names a host.
 Result<HttpSettings> Settings(const Connection& connection) {
@@ -77,7 +78,8 @@ std::vector<Day> DaysOf(const std::vector<std::string>& tables, std::string_view
     if (table.size() != prefix.size() + 1 + kDigits || !table.starts_with(Format("{}_", prefix))) continue;
     const std::string digits = table.substr(prefix.size() + 1);
     const std::string date = Format("{}-{}-{}", digits.substr(0, 4), digits.substr(4, 2), digits.substr(6));
-    if (const std::optional<CursorValue> start = CursorValue::Parse(date)) days.push_back({table, date, start->micros()});
+    if (const std::optional<CursorValue> start = CursorValue::Parse(date))
+      days.push_back({table, date, start->micros()});
   }
   std::ranges::sort(days, {}, &Day::date);
   return days;
@@ -124,17 +126,19 @@ class DailyTables final : public ApiTable {
       if (known != poll.position.days.end() && known->second == kFinal) continue;
       poll.has_more = poll.may_stop && records.size() >= kRowsInBatch;
       if (poll.has_more) break;
-      const bool is_final = choices_.follow_micros == 0 || now >= day.start_micros + kDayEndMicros + choices_.follow_micros;
-      if (is_final || poll.may_repeat) {
+      const bool is_final =
+          choices_.follow_micros == 0 || now >= day.start_micros + kDayEndMicros + choices_.follow_micros;
+      if (is_final || poll.merges) {
         TRY(FollowDay(day, is_final, poll.position.days[day.date], records));
       } else {
         ++waiting;
       }
     }
     if (waiting > 0) {
-      context.monitor.Notice(Format("Days of {} that are left for later, as Google may still rewrite them: {}. With "
-                                    "AUTO CDC or an ingestion pipeline, none waits.",
-                                    name(), waiting));
+      context.monitor.Notice(
+          Format("Days of {} that are left for later, as Google may still rewrite them: {}. With "
+                 "AUTO CDC or an ingestion pipeline, none waits.",
+                 name(), waiting));
     }
     poll.layout = Layout();
     poll.layout.inferred = columns_;
@@ -184,7 +188,8 @@ class DailyTables final : public ApiTable {
       return records.Add(members + "}");
     };
     TRY(dataset_.Read(table, [&](std::string members) { return add(std::move(members), ++rows, false); }));
-    for (int64_t number = rows + 1; choices_.numbers_rows && number <= former_rows; ++number) TRY(add("{", number, true));
+    for (int64_t number = rows + 1; choices_.numbers_rows && number <= former_rows; ++number)
+      TRY(add("{", number, true));
     return rows;
   }
 
@@ -218,7 +223,8 @@ Result<ApiTablePtr> Open(const Connection& connection, const ApiOptions& options
   choices.name.push_back(parts.back());
   if (const std::optional<std::string> text = options.Text("startValue")) {
     const std::optional<CursorValue> start = CursorValue::Parse(*text);
-    if (!start || start->kind != CursorValue::Kind::kDate) return Fail(kInvalid, "startValue is a date such as '2026-10-24'.");
+    if (!start || start->kind != CursorValue::Kind::kDate)
+      return Fail(kInvalid, "startValue is a date such as '2026-10-24'.");
     choices.start_micros = start->micros();
   }
   choices.follow_micros = TRY(options.Duration("lookBack", kFollowMicros));

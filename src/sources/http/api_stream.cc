@@ -46,7 +46,7 @@ class ApiStream final : public PositionedSource {
     if (stored.empty()) return {};
     if (stored.contains("api") && stored.at("version") > kPositionVersion)
       return Fail("UNSUPPORTED_FEATURE.POSITION_VERSION", "A later Lakeload stored this stream's position. Upgrade.");
-    if (stored.value("api", Json()) != source || (stored.at("merges") == true && !poll.may_repeat)) {
+    if (stored.value("api", Json()) != source || (stored.at("merges") == true && !poll.merges)) {
       return Fail("STREAM_SOURCE_CHANGED",
                   "This stream has so far read something else, or by another cursor, or with keys. Start over with "
                   "CREATE OR REPLACE, or with a new table and checkpoint.");
@@ -64,7 +64,7 @@ class ApiStream final : public PositionedSource {
     const PlanContext planning = batch.With(input_.resolver);
     const ReadApiCall call = TRY(ReadApiCall::Bind(planning, input_.source, input_.relation));
     const Json source = {call.connection.type, call.table->name(), call.options.Text("cursorColumn").value_or("")};
-    ApiPoll poll{.may_repeat = !context().flow.keys.empty() || context().flow.changes != nullptr,
+    ApiPoll poll{.merges = !context().flow.keys.empty() || context().flow.changes != nullptr,
                  .may_stop = scope == BatchScope::kLimited};
     TRY(Catching("DELTA_STATE_RECOVER_ERROR", "The stream's stored position is damaged",
                  [&] { return Resume(Json::parse(position), source, poll); }));
@@ -78,7 +78,7 @@ class ApiStream final : public PositionedSource {
     Json next = poll.position;
     next.update({{"version", kPositionVersion},
                  {"api", source},
-                 {"merges", poll.may_repeat},
+                 {"merges", poll.merges},
                  {"columns", SchemaToJson(poll.layout.inferred)}});
     const auto open = [records, layout = poll.layout, zone = planning.session.zone, rescued = rescued_](
                           size_t, std::span<const size_t> slots) -> Result<StreamPtr> {

@@ -13,6 +13,8 @@
 
 namespace lakeload {
 
+inline constexpr std::string_view kInvalidCursor = "INVALID_CURSOR_COLUMNS";
+
 /// How far a stream has read. Each type of connection uses some of the fields: see docs/stored-formats.md.
 struct ApiPosition {
   std::string cursor;
@@ -25,7 +27,7 @@ struct ApiPoll {
   /// The read moves it on.
   ApiPosition position;
   /// The rows are merged by key, so one may come again.
-  bool may_repeat = false;
+  bool merges = false;
   /// The read may stop early, and then sets `has_more`.
   bool may_stop = false;
   bool has_more = false;
@@ -80,7 +82,8 @@ inline bool Appends(const TableSelection& selection) {
 }
 
 inline Failure DamagedPositionFailure() {
-  return Fail("DELTA_STATE_RECOVER_ERROR", "The stream's stored position is damaged. Start over, as REFRESH ... FULL does.");
+  return Fail("DELTA_STATE_RECOVER_ERROR",
+              "The stream's stored position is damaged. Start over, as REFRESH ... FULL does.");
 }
 
 }  // namespace lakeload

@@ -5,10 +5,15 @@
 #include "base/text.h"
 #include "sources/http/paging.h"
 #include "sources/http/records.h"
+#include "types/calendar.h"
+#include "types/text/datetime_text.h"
 #include "types/text/number_text.h"
 
 namespace lakeload {
 namespace {
+
+constexpr int64_t kFirstMicros = ToDays({1, 1, 1}) * kMicrosPerDay;
+constexpr int64_t kEndMicros = ToDays({10'000, 1, 1}) * kMicrosPerDay;
 
 Schema ColumnsOf(const JsonNode& parent);
 
@@ -64,9 +69,12 @@ Status AppendValue(const JsonNode& value, const DataType& type, std::string& jso
       TRY(AppendValue(Member(cell, "v"), type.children()[0].type, json));
     }
     json += ']';
-  } else if (const auto micros = type.Is(TypeKind::kTimestamp) ? NumberText::Parse(value.text) : std::nullopt) {
-    // The reader takes a number as seconds.
-    json += micros->has_point ? value.text : value.text + "e-6";
+  } else if (const auto number = type.Is(TypeKind::kTimestamp) ? NumberText::Parse(value.text) : std::nullopt) {
+    // It is in microseconds, as was asked, or else in seconds with a point.
+    const Int128 micros = number->Unscaled(number->has_point ? 6 : 0, /*round=*/true).value_or(INT64_MAX);
+    if (micros < kFirstMicros || micros >= kEndMicros)
+      return Fail(kUnexpectedReply, "{} is no TIMESTAMP.", Quoted(value.text));
+    AppendJsonString(TimestampToText(static_cast<int64_t>(micros)) + "Z", json);
   } else {
     AppendJsonString(value.ToText(/*as_doubles=*/false), json);
   }

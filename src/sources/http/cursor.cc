@@ -1,27 +1,19 @@
 #include "sources/http/cursor.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
 #include "base/text.h"
 #include "types/calendar.h"
 #include "types/text/datetime_text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {
 
 using Kind = CursorValue::Kind;
 
-constexpr std::string_view kInvalidCursor = "INVALID_CURSOR_COLUMNS";
 constexpr int kScale = 6;
 constexpr Int128 kOne = kMicrosPerSecond;
-// It stands for NULL, so that such a record is in every look-back.
-constexpr Int128 kNoCursor = kPowersOfTen[37];
-constexpr size_t kMostSeen = 50'000;
 constexpr size_t kDateLength = 10;
 constexpr size_t kTimeLength = 19;
 
@@ -46,7 +38,21 @@ void AppendCanonical(const JsonNode& node, std::string& out) {
   out += '}';
 }
 
-std::string SeenText(Int128 cursor, uint64_t hash) { return Format("{} {:x}", DecimalToText(cursor, 0), hash); }
+TypeKind TypeOf(const CursorValue& cursor, const std::string& text) {
+  if (cursor.kind == Kind::kTime && !ParseSqlTimestamp(text).value_or(DatetimeText()).has_nanos)
+    return TypeKind::kTimestamp;
+  const bool is_count = cursor.kind == Kind::kNumber && ParseCount(text) && cursor.ToText() == text;
+  return is_count ? TypeKind::kLong : TypeKind::kString;
+}
+
+// A number that is a little ahead of the present, in seconds, milliseconds or microseconds since 1970, is that time.
+Int128 NotPastNow(Int128 millionths, int64_t now_micros) {
+  for (const Int128 scale : {1, 1000, 1'000'000}) {
+    const Int128 now = now_micros * scale;
+    if (millionths > now && millionths - now < kMicrosPerDay * scale) return now;
+  }
+  return millionths;
+}
 
 }  // namespace
 
@@ -94,10 +100,9 @@ Result<CursorFilter> CursorFilter::For(const ApiOptions& options, int64_t now_mi
     if (!filter.floor_) return DamagedPositionFailure();
   } else if (const std::optional<std::string> start = options.Text("startValue")) {
     filter.floor_ = CursorValue::Parse(*start);
-    if (!filter.floor_) return Fail("INVALID_OPTIONS", "startValue is a number, or a time such as '2026-10-24T08:30:00Z'.");
+    if (!filter.floor_)
+      return Fail("INVALID_OPTIONS", "startValue is a number, or a time such as '2026-10-24T08:30:00Z'.");
   }
-  if (poll.may_repeat) poll.position.seen.clear();
-  for (const std::string& seen : poll.position.seen) ++filter.unmatched_[seen];
   return filter;
 }
 
@@ -119,8 +124,9 @@ Result<std::optional<CursorValue>> CursorFilter::CursorOf(const JsonNode& record
                 "record has {}.",
                 Quoted(field.ToText(false)));
   }
+  const TypeKind type = TypeOf(*cursor, field.text);
+  type_ = !highest_ || type == type_ ? type : TypeKind::kString;
   if (!highest_ || cursor->millionths > highest_->millionths) highest_ = cursor;
-  has_only_micros_ = has_only_micros_ && cursor->kind == Kind::kTime && !ParseSqlTimestamp(field.text)->has_nanos;
   return cursor;
 }
 
@@ -129,79 +135,29 @@ Status CursorFilter::Take(std::string_view record) {
   if (!tree) return Fail(kUnexpectedReply, "A record is not valid JSON.");
   const std::optional<CursorValue> cursor = TRY(CursorOf(*tree));
   if (cursor && floor_ && cursor->millionths < floor_->millionths) return {};
+  std::string content;
+  AppendCanonical(*tree, content);
   std::string identity;
-  if (!poll_.may_repeat) AppendCanonical(*tree, identity);
   for (const std::string& key : keys_) {
-    const auto field = std::ranges::find_if(tree->children, [&](const JsonNode& one) { return EqualsIgnoreCase(one.key, key); });
+    const auto field =
+        std::ranges::find_if(tree->children, [&](const JsonNode& one) { return EqualsIgnoreCase(one.key, key); });
     if (field == tree->children.end() || field->kind == JsonNode::Kind::kNull)
       return Fail("INVALID_OPTIONS", "A record has no value for {}, which is among primaryKeys.", QuoteName(key));
     AppendJsonString(field->ToText(false), identity);
   }
-  const XXH128_hash_t hash = XXH3_128bits(identity.data(), identity.size());
-  const Entry entry{cursor ? cursor->millionths : kNoCursor, {hash.low64, hash.high64}};
-  if (const auto seen = unmatched_.find(SeenText(entry.cursor, hash.low64)); seen != unmatched_.end() && seen->second-- > 0)
-    return {};
-  TRY(entries_->Append({reinterpret_cast<const char*>(&entry), sizeof(entry)}));
-  return records_.Add(record);
+  return repeats_.Add(record, content, identity, cursor ? cursor->millionths : kNoCursor);
 }
 
-Status CursorFilter::EachEntry(const std::function<Status(const Entry&)>& visit) {
-  const auto visit_block = [&](std::string_view block) -> Status {
-    for (Entry entry; !block.empty(); block.remove_prefix(sizeof(entry))) {
-      block.copy(reinterpret_cast<char*>(&entry), sizeof(entry));
-      TRY(visit(entry));
-    }
-    return {};
-  };
-  return entries_->EachBlock(visit_block, sizeof(Entry));
-}
-
-// A record that changes during a read may be on two pages. Each pass takes a share of the keys, to bound the memory.
-Status CursorFilter::KeepLatestOfEachKey() {
-  constexpr uint64_t kKeysPerPass = 500'000;
-  std::vector<bool> drops(records_.size());
-  const uint64_t passes = (drops.size() / kKeysPerPass) + 1;
-  for (uint64_t pass = 0; pass < passes; ++pass) {
-    std::map<std::pair<uint64_t, uint64_t>, std::pair<Int128, size_t>> latest;
-    size_t next_row = 0;
-    TRY(EachEntry([&](const Entry& entry) -> Status {
-      const std::pair version(entry.cursor == kNoCursor ? -kNoCursor : entry.cursor, next_row++);
-      if (entry.hash.first % passes != pass) return {};
-      const auto [known, is_new] = latest.try_emplace(entry.hash, version);
-      if (!is_new) drops[std::min(known->second, version).second] = true;
-      known->second = std::max(known->second, version);
-      return {};
-    }));
-  }
-  return records_.Drop(drops);
-}
-
-Status CursorFilter::RememberFrom(Int128 floor) {
-  std::vector<std::string>& seen = poll_.position.seen;
-  std::erase_if(seen, [&](std::string_view text) {
-    const std::optional<NumberText> cursor = NumberText::Parse(text.substr(0, text.find(' ')));
-    return cursor && cursor->Unscaled(0, /*round=*/false).value_or(kNoCursor) < floor;
-  });
-  return EachEntry([&](const Entry& entry) -> Status {
-    if (entry.cursor >= floor) seen.push_back(SeenText(entry.cursor, entry.hash.first));
-    if (seen.size() <= kMostSeen) return {};
-    return Fail(kInvalidCursor,
-                "Over {} records have the last cursor, lie in the look-back or have no cursor, which are too many to "
-                "tell from new ones. Give primaryKeys, a finer cursor or a shorter lookBack.",
-                kMostSeen);
-  });
-}
-
+// A record that is dated ahead would hide all changes until then, and one that changed during the read would hide
+// earlier changes on the pages before it. So the floor is never past the start of the read.
 Result<std::optional<CursorValue>> CursorFilter::NextFloor() const {
   if (!highest_) return floor_;
   CursorValue next = *highest_;
   if (next.kind == Kind::kNumber) {
-    const Int128 back = kOne * TRY(options_.Count("lookBack", poll_.may_repeat ? 1000 : 0));
-    next.millionths = std::max(next.millionths - back, std::min<Int128>(next.millionths, 0));
+    const Int128 back = kOne * TRY(options_.Count("lookBack", poll_.merges ? 1000 : 0));
+    next.millionths = std::max(NotPastNow(next.millionths, now_micros_) - back, std::min<Int128>(next.millionths, 0));
   } else {
-    // A record that is dated ahead would hide all changes until then, and one that changed during the read would hide
-    // earlier changes on the pages before it.
-    const int64_t back = TRY(options_.Duration("lookBack", poll_.may_repeat ? 10 * kMicrosPerMinute : 0));
+    const int64_t back = TRY(options_.Duration("lookBack", poll_.merges ? 10 * kMicrosPerMinute : 0));
     next.millionths = std::max(std::min(next.micros(), now_micros_) - back, ToDays({2, 1, 1}) * kMicrosPerDay);
   }
   next.millionths = RoundedDown(next.millionths, UnitOf(next.kind));
@@ -213,13 +169,17 @@ Status CursorFilter::Finish() {
     return Fail(kInvalidCursor, "No record has a value for the cursor {}. Check its spelling and letter case.",
                 Quoted(options_.Text("cursorColumn").value_or("")));
   }
-  // As text, times with several zones or lengths would be out of order.
-  if (highest_ && has_only_micros_) poll_.layout.time_field = path_;
+  // As text, numbers and times with several zones or lengths would be out of order.
+  if (type_ != TypeKind::kString) {
+    poll_.layout.cursor_field = path_;
+    poll_.layout.cursor_type = type_;
+  }
   const std::optional<CursorValue> floor = TRY(NextFloor());
   // One that is still startValue is not stored, as its text would be rounded.
   if (floor && (!floor_ || floor->millionths != floor_->millionths)) poll_.position.cursor = floor->ToText();
-  if (!poll_.may_repeat) return RememberFrom(floor ? floor->millionths : -kNoCursor);
-  return keys_.empty() ? Status() : KeepLatestOfEachKey();
+  // A record that changes during a read may be on two pages.
+  if (!keys_.empty()) TRY(repeats_.KeepLatestOfEachKey(RepeatFilter::Latest::kByCursor));
+  return repeats_.Finish(poll_, floor ? floor->millionths : -kNoCursor);
 }
 
 }  // namespace lakeload

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "sources/http/api_table.h"
+#include "sources/http/repeats.h"
 
 namespace lakeload {
 
@@ -38,35 +37,24 @@ class CursorFilter {
   Status Finish();
 
  private:
-  struct Entry {
-    Int128 cursor = 0;
-    /// Of the keys or, where the stream appends, of the whole record.
-    std::pair<uint64_t, uint64_t> hash;
-  };
-
   CursorFilter(ApiOptions options, ApiPoll& poll, Records& records)
-      : options_(std::move(options)), poll_(poll), records_(records) {}
+      : options_(std::move(options)), poll_(poll), records_(records), repeats_(records) {}
 
   Result<std::optional<CursorValue>> CursorOf(const JsonNode& record);
   [[nodiscard]] Result<std::optional<CursorValue>> NextFloor() const;
-  Status EachEntry(const std::function<Status(const Entry&)>& visit);
-  Status KeepLatestOfEachKey();
-  Status RememberFrom(Int128 floor);
 
   ApiOptions options_;
   ApiPoll& poll_;
   Records& records_;
+  RepeatFilter repeats_;
   FieldPath path_;
   std::vector<std::string> keys_;
   int64_t now_micros_ = 0;
   // Lower records have been loaded, or are not wanted.
   std::optional<CursorValue> floor_;
   std::optional<CursorValue> highest_;
-  bool has_only_micros_ = true;
-  // How often each of the position's records has yet to be passed over.
-  std::map<std::string, int64_t> unmatched_;
-  // An Entry for each record that was taken.
-  std::unique_ptr<Spool> entries_ = std::make_unique<Spool>();
+  // A type that holds each cursor so far as it is, and puts them in order. STRING if there is none.
+  TypeKind type_ = TypeKind::kString;
 };
 
 /// The path that the option cursorColumn gives.

@@ -1,5 +1,6 @@
 #include "sources/http/jwt.h"
 
+#include <arrow/util/base64.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
@@ -16,7 +17,7 @@ const unsigned char* BytesOf(std::string_view text) { return reinterpret_cast<co
 unsigned char* RoomOf(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
 std::string ToBase64Url(std::string_view bytes) {
-  std::string code = ToBase64(bytes);
+  std::string code = arrow::util::base64_encode(bytes);
   std::ranges::replace(code, '+', '-');
   std::ranges::replace(code, '/', '_');
   std::erase(code, '=');
@@ -27,12 +28,6 @@ std::string ToBase64Url(std::string_view bytes) {
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*state*/) { return -1; }
 
 }  // namespace
-
-std::string ToBase64(std::string_view bytes) {
-  std::string code((bytes.size() / 3 * 4) + 5, '\0');
-  code.resize(EVP_EncodeBlock(RoomOf(code), BytesOf(bytes), static_cast<int>(bytes.size())));
-  return code;
-}
 
 Result<std::string> SignJwt(std::string_view claims, std::string_view private_key, std::string_view key_id) {
   const std::string header =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <unordered_set>
 
 #include "base/text.h"
 #include "types/text/quantity_text.h"
@@ -16,6 +17,7 @@ constexpr std::string_view kInvalid = "INVALID_OPTIONS";
 constexpr std::string_view kEndless = "API_REQUEST_FAILED.ENDLESS_PAGES";
 constexpr int64_t kMostEqualPages = 3;
 constexpr int64_t kMostEmptyPages = 1000;
+constexpr size_t kMostRemembered = 100'000;
 
 Result<Kind> KindOf(const ApiOptions& options) {
   constexpr auto kNames = std::to_array<std::string_view>({"single", "link", "cursor", "offset", "page"});
@@ -39,7 +41,16 @@ Result<Kind> KindOf(const ApiOptions& options) {
 }
 
 bool IsSet(const JsonNode& node) {
-  return !node.children.empty() || (!TextOf(node).empty() && TextOf(node) != "false" && TextOf(node) != "0");
+  return std::ranges::any_of(node.children, IsSet) ||
+         (!TextOf(node).empty() && TextOf(node) != "false" && TextOf(node) != "0");
+}
+
+// Two equal records that have one are the same record. Others may be two events that look alike.
+bool HasId(std::string_view record) {
+  const JsonNode tree = JsonNode::Parse(record).value_or(JsonNode());
+  return std::ranges::any_of(tree.children, [](const JsonNode& field) {
+    return IsSet(field) && std::ranges::contains(Split("id _id uuid", ' '), ToLower(field.key));
+  });
 }
 
 // The name of a field that seems to tell of more records than the `count` that have come.
@@ -47,8 +58,9 @@ std::optional<std::string> FindSignOfMore(const JsonNode& object, int64_t count)
   for (const JsonNode& field : object.children) {
     std::string name = ToLower(field.key);
     std::erase_if(name, [](char c) { return !IsAsciiLetter(c); });
-    const bool leads_on = name.starts_with("next") || name.ends_with("nextlink") || name == "hasmore" ||
-                          name == "hasnextpage" || name == "pagetoken" || name.starts_with("continuation");
+    const bool leads_on = (name.starts_with("next") && !name.starts_with("nextjs")) || name.ends_with("nextlink") ||
+                          name == "hasmore" || name == "hasnextpage" || name == "pagetoken" ||
+                          name.starts_with("continuation");
     const bool is_total = name == "total" || name == "totalcount" || name == "totalresults" || name == "totalsize";
     if ((leads_on && IsSet(field)) || (is_total && ParseCount(TextOf(field)) > count) ||
         (name == "totalpages" && ParseCount(TextOf(field)) > 1))
@@ -88,22 +100,31 @@ class PageWalk {
   }
 
  private:
-  [[nodiscard]] Failure Unexpected(std::string_view why) const { return client_.FailFor(reply_, kUnexpectedReply, why); }
+  [[nodiscard]] Failure Unexpected(std::string_view why) const {
+    return client_.FailFor(reply_, kUnexpectedReply, why);
+  }
 
   Status TakeRecords(const RecordSplitter::Handler& handler) {
+    const std::unordered_set<size_t> hashes_before = std::exchange(hashes_, {});
     const auto take = [&](std::string_view record) {
       ++count_;
-      digest_ = std::rotl(digest_, 1) ^ std::hash<std::string_view>()(record);
+      const size_t hash = std::hash<std::string_view>()(record);
+      digest_ = std::rotl(digest_, 1) ^ hash;
       if (paging_.next_field) last_record_ = record;
-      return handler(record);
+      if (hashes_.size() < kMostRemembered) hashes_.insert(hash);
+      // A record that is added during the walk pushes others on to the next page.
+      return hashes_before.contains(hash) && HasId(record) ? Status() : handler(record);
     };
     // Without the option, an object is looked through for nothing, so that the error can name its arrays.
-    const std::string start = TRY(reply_.body->Start(64));
-    const bool needs_option = !paging_.records && Trim(start).starts_with('{');
-    const FieldPath path = needs_option ? FieldPath{{.kind = PathStep::Kind::kIndex}} : paging_.records.value_or(FieldPath());
+    const std::string start = TRY(reply_.body->Start(4096));
+    const bool needs_option = !paging_.records && start.find('{') < start.find('[');
+    const FieldPath path =
+        needs_option ? FieldPath{{.kind = PathStep::Kind::kIndex}} : paging_.records.value_or(FieldPath());
     bool has_found = false;
     around_ = TRY(client_.SplitRecords(reply_, path, take, has_found));
     // An error that came as a success must not pass for a source without rows.
+    if (hashes_.empty() && (IsSet(Member(around_, "error")) || IsSet(Member(around_, "errors"))))
+      return Unexpected("It has an error in the place of records.");
     if (has_found || (paging_.records && (paging_.allows_missing_records || around_.children.empty()))) return {};
     const auto array = std::ranges::find(around_.children, JsonNode::Kind::kArray, &JsonNode::kind);
     const std::string example = array == around_.children.end() ? "" : Format(", such as {}", Quoted(array->key));
@@ -141,22 +162,33 @@ class PageWalk {
     return next.kind == JsonNode::Kind::kBoolean ? "" : TextOf(next);
   }
 
+  [[nodiscard]] std::optional<std::string> SignOfMore() const {
+    JsonNode headers;
+    for (const auto& [name, value] : reply_.headers) {
+      if (name.starts_with("x-")) headers.children.push_back({JsonNode::Kind::kString, value, name.substr(2)});
+    }
+    if (const std::optional<std::string> name = FindSignOfMore(headers, count_)) return "x-" + *name;
+    return FindSignOfMore(around_, count_);
+  }
+
   [[nodiscard]] Result<std::optional<Url>> Next() const {
     if (paging_.kind == Kind::kSingle) return std::nullopt;
     if (paging_.kind >= Kind::kOffset) {
       // A short page is no end, as a server may cap the size.
       if (is_empty_) return std::nullopt;
-      return start_.With(paging_.parameter, std::to_string(paging_.first + (paging_.kind == Kind::kPage ? pages_ : count_)));
+      return start_.With(paging_.parameter,
+                         std::to_string(paging_.first + (paging_.kind == Kind::kPage ? pages_ : count_)));
     }
     const std::string text = TRY(NextText());
     if (!text.empty())
       return paging_.kind == Kind::kCursor ? start_.With(paging_.parameter, text) : TRY(client_.Follow(reply_, text));
     // A missing or misspelled option would lose all but the first page.
     const bool is_known_end = pages_ > 1 || is_empty_ || paging_.has_more;
-    if (const std::optional<std::string> sign = is_known_end ? std::nullopt : FindSignOfMore(around_, count_)) {
-      return Unexpected(Format("Its field {} seems to tell of more pages. Say how to reach them, with nextLink, "
-                               "nextCursor or pagination; or set pagination to 'single'.",
-                               Quoted(*sign)));
+    if (const std::optional<std::string> sign = is_known_end ? std::nullopt : SignOfMore()) {
+      return Unexpected(
+          Format("Its {} seems to tell of more pages. Say how to reach them, with nextLink, "
+                 "nextCursor or pagination; or set pagination to 'single'.",
+                 Quoted(*sign)));
     }
     return std::nullopt;
   }
@@ -185,6 +217,7 @@ class PageWalk {
   HttpReply reply_;
   JsonNode around_;
   std::string last_record_;
+  std::unordered_set<size_t> hashes_;
   size_t digest_ = 0;
   bool is_empty_ = false;
 };

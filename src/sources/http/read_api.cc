@@ -1,5 +1,6 @@
 #include "sources/http/read_api.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/text.h"
@@ -40,6 +41,21 @@ class Download {
   std::optional<Status> fetched_;
 };
 
+bool ReadsSecret(const Expr& expr) {
+  return (expr.kind == ExprKind::kCall && (expr.name == "secret" || expr.name == "try_secret")) ||
+         std::ranges::any_of(expr.children, ReadsSecret);
+}
+
+Status CheckSecretsAreOnlySent(const SqlSource& source, const Expr& call) {
+  for (const Expr& argument : call.children) {
+    const std::string name = ToLower(argument.name);
+    if (!ReadsSecret(argument) || name.starts_with("parameters.") || name.starts_with("headers.")) continue;
+    return source.FailAt(argument.span, "INVALID_OPTIONS",
+                         "Only a parameter or a header can take a secret, as a path is shown and stored.");
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<const ApiType*> ApiTypeOf(const Connection& connection) {
@@ -71,6 +87,7 @@ Result<ReadApiCall> ReadApiCall::Bind(const PlanContext& context, const SqlSourc
   constexpr ReaderSignature kSignature{"read_api('connection', option => value, ...)"};
   const Expr& expr = CallOf(relation);
   const auto [connection, options] = TRY(kSignature.Bind(context, source, expr));
+  TRY(CheckSecretsAreOnlySent(source, expr));
   ReadApiCall call;
   call.connection = TRY(source.At(connection.span, context.resolver.ResolveConnection(connection.text)));
   for (const auto& [name, value] : options) TRY(source.At(name.span, call.options.Add(name.text, value.text)));
@@ -89,12 +106,14 @@ Result<BoundQuery> ScanApi(const PlanContext& context, const SqlSource& source, 
   const Schema schema = download->layout().ToSchema();
   if (relation.streams) return ScanOf(context, SourceOfBatches(schema, {}));
   context.shared->is_repeatable = false;
-  const auto open = [download, zone = context.session.zone](size_t, std::span<const size_t> slots) -> Result<StreamPtr> {
+  const auto open = [download, zone = context.session.zone](size_t,
+                                                            std::span<const size_t> slots) -> Result<StreamPtr> {
     TRY(download->Fetch(/*is_sample=*/false));
     return SelectColumns(TRY(download->records().Read(download->layout(), zone)), slots);
   };
   constexpr int64_t kGuessedRows = 100'000;
-  return ScanOf(context, SourceFrom(schema, download->layout().infers ? download->records().size() : kGuessedRows, 1, open));
+  return ScanOf(context,
+                SourceFrom(schema, download->layout().infers ? download->records().size() : kGuessedRows, 1, open));
 }
 
 }  // namespace lakeload

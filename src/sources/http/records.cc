@@ -103,9 +103,9 @@ Status Records::Infer(RecordLayout& layout, const Monitor& monitor) const {
   }
   SchemaEvidence evidence;
   TRY(TRY(FileReader::For(request))->Survey(*lines_, {}, SurveyDepth::kWhole, evidence, monitor));
-  SchemaEvidence* time = &evidence;
-  for (const PathStep& step : layout.time_field) time = &time->Column(step.name);
-  if (time != &evidence) time->Declare(TypeKind::kTimestamp);
+  SchemaEvidence* cursor = &evidence;
+  for (const PathStep& step : layout.cursor_field) cursor = &cursor->Column(step.name);
+  if (cursor != &evidence) cursor->Declare(layout.cursor_type);
   Schema shown = TRY(evidence.ToSchema(request.options));
   std::erase_if(shown, [&](const Field& column) { return FindField(layout.columns, column.name).has_value(); });
   layout.inferred = VoidAsString(WithNewFields(DataType::Struct(layout.inferred), DataType::Struct(shown))).children();
@@ -119,9 +119,10 @@ Result<StreamPtr> Records::Read(const RecordLayout& layout, const TimeZone& zone
   request.options.text.zone = request.zone = zone;
   request.options.faults.mode = ParserMode::kDropMalformed;
   for (const Field& column : layout.ToSchema()) {
-    const bool is_given = FindField(layout.columns, column.name) || StartsWith(layout.time_field, column);
-    request.columns.push_back(
-        {.name = column.name, .type = column.type, .conversion = is_given ? Conversion::kExact : Conversion::kInferred});
+    const bool is_given = FindField(layout.columns, column.name) || StartsWith(layout.cursor_field, column);
+    request.columns.push_back({.name = column.name,
+                               .type = column.type,
+                               .conversion = is_given ? Conversion::kExact : Conversion::kInferred});
   }
   if (!layout.rescued_column.empty()) {
     request.columns.back().origin = ColumnOrigin::kRescued;

@@ -21,8 +21,9 @@ struct RecordLayout {
   bool infers = false;
   /// Columns that were inferred for earlier records. They keep their types.
   Schema inferred;
-  /// If set, a field that is inferred as a TIMESTAMP, though it is a string.
-  FieldPath time_field;
+  /// If set, a field that is inferred as `cursor_type`, even if it is a string.
+  FieldPath cursor_field;
+  DataType cursor_type;
   /// If set, the column for the values that fit no other. Otherwise such a value is an error.
   std::string rescued_column;
 

@@ -15,6 +15,11 @@ const JsonNode kAbsent;
 
 Failure NotJsonFailure() { return Fail(kUnexpectedReply, "The reply is not whole JSON."); }
 
+// Any other character of a record is only copied.
+bool ShapesRecord(char c) {
+  return c == '"' || c == '\\' || c == '{' || c == '}' || c == '[' || c == ']' || c == '\n' || c == '\r';
+}
+
 }  // namespace
 
 Result<FieldPath> ParseFieldPath(std::string_view option, std::string_view text) {
@@ -43,7 +48,9 @@ const JsonNode& Member(const JsonNode& root, const FieldPath& path) {
   return *node;
 }
 
-const std::string& TextOf(const JsonNode& node) { return node.kind == JsonNode::Kind::kNull ? kAbsent.text : node.text; }
+const std::string& TextOf(const JsonNode& node) {
+  return node.kind == JsonNode::Kind::kNull ? kAbsent.text : node.text;
+}
 
 Result<JsonNode> ParseReply(Spool& body) {
   std::optional<JsonNode> tree = JsonNode::Parse(TRY(body.Start(kMostTreeBytes)));
@@ -132,7 +139,14 @@ Status RecordSplitter::TakeOutside(char c) {
 }
 
 Status RecordSplitter::Take(std::string_view piece) {
-  for (const char c : piece) {
+  for (; !piece.empty(); piece.remove_prefix(1)) {
+    if (record_depth_ > 0 && !is_escaped_) {
+      const size_t plain = std::ranges::find_if(piece, ShapesRecord) - piece.begin();
+      record_ += piece.substr(0, plain);
+      piece.remove_prefix(plain);
+      if (piece.empty()) break;
+    }
+    const char c = piece[0];
     TRY(!record_.empty() ? TakeInRecord(c) : list_ != List::kOutside ? TakeInList(c) : TakeOutside(c));
   }
   if (record_.size() > kMostRecordBytes || around_.size() > kMostTreeBytes)

@@ -6,11 +6,10 @@
 #include "formats/options.h"
 #include "lakeload/quoting.h"
 #include "sql/parser.h"
+#include "types/calendar.h"
 
 namespace lakeload {
 namespace {
-
-constexpr std::string_view kCursorMark = "{cursor}";
 
 Result<RecordLayout> LayoutOf(const ApiOptions& options) {
   const std::optional<std::string> schema = options.Text("schema");
@@ -34,8 +33,8 @@ class RestTable final : public ApiTable {
 
   Result<RecordLayout> Describe(const PlanContext& context, bool streams) override {
     if (streams || options_.Text("cursorColumn")) {
-      // A read of all is a stream's first, which needs no memory of its records.
-      whole_.may_repeat = true;
+      // A read of all is a stream's first, which need not remember all of its records.
+      whole_.merges = true;
       Records none("");
       first_url_ = TRY(UrlFrom(context, TRY(CursorFilter::For(options_, 0, whole_, none)).AskFrom()));
     } else {
@@ -47,11 +46,12 @@ class RestTable final : public ApiTable {
   Status ReadAll(RecordLayout& layout, Records& records, bool is_sample) override {
     constexpr int64_t kSampleRecords = 1000;
     const std::optional<int64_t> enough = is_sample ? std::optional(kSampleRecords) : std::nullopt;
-    if (!whole_.may_repeat) return ReadPages(first_url_, std::bind_front(&Records::Add, &records), enough);
+    if (!whole_.merges) return ReadPages(first_url_, std::bind_front(&Records::Add, &records), enough);
     CursorFilter filter = TRY(CursorFilter::For(options_, 0, whole_, records));
     TRY(ReadPages(first_url_, std::bind_front(&CursorFilter::Take, &filter), enough));
     TRY(filter.Finish());
-    layout.time_field = whole_.layout.time_field;
+    layout.cursor_field = whole_.layout.cursor_field;
+    layout.cursor_type = whole_.layout.cursor_type;
     return {};
   }
 
@@ -89,11 +89,16 @@ class RestTable final : public ApiTable {
 
 Result<std::optional<std::string>> WithCursor(const PlanContext& /*context*/, const std::string& given,
                                               const std::optional<CursorValue>& from) {
-  if (!given.contains(kCursorMark)) return given;
-  return from.transform([&](const CursorValue& cursor) { return ReplaceAll(given, kCursorMark, cursor.ToText()); });
+  if (!given.contains("{cursor}") && !given.contains("{cursor_seconds}") && !given.contains("{cursor_millis}"))
+    return given;
+  if (!from) return std::nullopt;
+  const int64_t seconds = FloorDiv(from->micros(), kMicrosPerSecond);
+  const std::string text = ReplaceAll(given, "{cursor_seconds}", std::to_string(seconds));
+  return ReplaceAll(ReplaceAll(text, "{cursor_millis}", std::to_string(seconds * 1000)), "{cursor}", from->ToText());
 }
 
-Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& options, std::unique_ptr<ApiClient> client) {
+Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& options,
+                         std::unique_ptr<ApiClient> client) {
   TRY(options.AllowOnly(Format("path headers.<name> {} cursorParameter {}", kRecordOptions, Paging::kOptions)));
   RestResource resource{.parameter_value = WithCursor};
   resource.url = TRY(client->base().Below(options.Text("path").value_or("")));
@@ -112,7 +117,7 @@ Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Co
 Result<ApiTablePtr> OpenRestTable(RestResource resource, const ApiOptions& options, std::unique_ptr<ApiClient> client) {
   for (const char* name : {"cursorParameter", "startValue", "lookBack", "primaryKeys"}) {
     if (options.Text(name) && !options.Text("cursorColumn"))
-      return Fail("INVALID_CURSOR_COLUMNS", "{} needs cursorColumn, a field that rises with each change.", name);
+      return Fail(kInvalidCursor, "{} needs cursorColumn, a field that rises with each change.", name);
   }
   RecordLayout layout = TRY(LayoutOf(options));
   return std::make_unique<RestTable>(std::move(resource), options, std::move(layout), std::move(client));
@@ -121,7 +126,8 @@ Result<ApiTablePtr> OpenRestTable(RestResource resource, const ApiOptions& optio
 Result<std::vector<SourceTable>> OneRestTable(const PlanContext& context, const Connection& connection,
                                               const TableSelection& selection, const ApiOptions& options) {
   if (selection.is_schema)
-    return Fail("UNSUPPORTED_FEATURE", "A connection of TYPE {} lists no tables. Name each with TABLE.", connection.type);
+    return Fail("UNSUPPORTED_FEATURE", "A connection of TYPE {} lists no tables. Name each with TABLE.",
+                connection.type);
   TRY(OpenApiTable(context, connection, options));
   SourceTable table{selection.name, options.ToCall(connection.name)};
   if (!options.Text("cursorColumn")) return std::vector{table};
@@ -135,8 +141,8 @@ Result<std::vector<SourceTable>> OneRestTable(const PlanContext& context, const 
 
 const ApiType& RestType() {
   static const ApiType kType{
-      "http", [](const Connection& connection) -> Result<HttpSettings> { return HttpSettings{connection.options}; }, Open,
-      FindTables};
+      "http", [](const Connection& connection) -> Result<HttpSettings> { return HttpSettings{connection.options}; },
+      Open, FindTables};
   return kType;
 }
 

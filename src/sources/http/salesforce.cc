@@ -24,7 +24,8 @@ Result<HttpSettings> Settings(const Connection& connection) {
   if (version.find_first_not_of("0123456789.") != std::string::npos)
     return Fail(kInvalid, "api_version is a number such as '62.0'.");
   settings.options["base_path"] = Format("/services/data/v{}{}", version, version.contains('.') ? "" : ".0");
-  if (settings.Has("user") != settings.Has("private_key") || settings.Has("client_id") == settings.Has("bearer_token")) {
+  if (settings.Has("user") != settings.Has("private_key") ||
+      settings.Has("client_id") == settings.Has("bearer_token")) {
     return Fail(kInvalid,
                 "A salesforce connection needs client_id with client_secret, with refresh_token, or with user and "
                 "private_key; or else bearer_token.");
@@ -59,7 +60,7 @@ class SalesforceTable final : public ApiTable {
   Result<RecordLayout> Describe(const PlanContext& /*context*/, bool streams) override {
     object_ = TRY(org_.Describe(choices_.object));
     if (streams && (object_.cursor.empty() || !FindField(object_.fields, "Id"))) {
-      return Fail("INVALID_CURSOR_COLUMNS",
+      return Fail(kInvalidCursor,
                   "{} has no Id, or no time that moves with each change. Read it whole, in a materialized view.",
                   object_.name);
     }
@@ -84,26 +85,34 @@ class SalesforceTable final : public ApiTable {
     NoticeLimits(context.monitor);
     const int64_t end = EndOf(poll, org_.now_micros());
     poll.position.cursor = Spelled(end);
-    if (!poll.may_repeat) query_.condition = Format("{} < {}", object_.cursor, Spelled(end));
-    return ReadAll(poll.layout, records, /*is_sample=*/false);
+    if (!poll.merges) query_.condition = Format("{} < {}", object_.cursor, Spelled(end));
+    RepeatFilter repeats(records);
+    TRY(ReadSnapshot([&](const JsonNode& record) { return Add(record, repeats); }));
+    return repeats.Finish(poll, StartAfter(poll, end));
   }
 
  private:
   // Where no row may come twice, a record waits until no open transaction is expected to bring an earlier one.
   [[nodiscard]] int64_t EndOf(const ApiPoll& poll, int64_t now) const {
-    return FloorDiv(now - (poll.may_repeat ? 0 : choices_.look_back_micros), kMicrosPerSecond) * kMicrosPerSecond;
+    return FloorDiv(now - (poll.merges ? 0 : choices_.look_back_micros), kMicrosPerSecond) * kMicrosPerSecond;
+  }
+
+  [[nodiscard]] int64_t StartAfter(const ApiPoll& poll, int64_t last) const {
+    return last - (poll.merges ? choices_.look_back_micros : 0);
   }
 
   void NoticeLimits(const Monitor& monitor) const {
     if (!choices_.includes_formulas && !object_.formulas.empty()) {
-      monitor.Notice(Format("The formula fields of {} are left out, as they change without their record: {}. "
-                            "includeFormulaFields adds them.",
-                            object_.name, Join(object_.formulas, ", ")));
+      monitor.Notice(
+          Format("The formula fields of {} are left out, as they change without their record: {}. "
+                 "includeFormulaFields adds them.",
+                 object_.name, Join(object_.formulas, ", ")));
     }
     if (object_.is_deletable && !object_.has_delete_log) {
-      monitor.Notice(Format("Salesforce has no log of the deletes of {}, so a stream sees only those that are in the "
-                            "recycle bin. AUTO CDC FROM SNAPSHOT sees all.",
-                            object_.name));
+      monitor.Notice(
+          Format("Salesforce has no log of the deletes of {}, so a stream sees only those that are in the "
+                 "recycle bin. AUTO CDC FROM SNAPSHOT sees all.",
+                 object_.name));
     }
   }
 
@@ -117,9 +126,16 @@ class SalesforceTable final : public ApiTable {
       const bool is_next = next < record.children.size() && record.children[next].key == column.name;
       const JsonNode& value = is_next ? record.children[next] : Member(record, column.name);
       const std::string text = value.kind == JsonNode::Kind::kNull ? "" : value.ToText(/*as_doubles=*/false);
-      if (!text.empty() || column.name == kIsDeleted) AddMember(json, column.name, JsonString(text.empty() ? "false" : text));
+      if (!text.empty() || column.name == kIsDeleted)
+        AddMember(json, column.name, JsonString(text.empty() ? "false" : text));
     }
     return json + "}";
+  }
+
+  Status Add(const JsonNode& record, RepeatFilter& repeats) const {
+    const std::string json = ToJson(record);
+    const std::optional<CursorValue> cursor = CursorValue::Parse(TextOf(record, object_.cursor));
+    return repeats.Add(json, json, TextOf(record, "Id"), cursor ? cursor->millionths : kNoCursor);
   }
 
   Status ReadSnapshot(const SalesforceOrg::RecordHandler& handler) {
@@ -136,9 +152,15 @@ class SalesforceTable final : public ApiTable {
   Result<DeleteLog> DeletesAfter(int64_t last, int64_t start, const Monitor& monitor) {
     DeleteLog log;
     const int64_t now = org_.now_micros();
-    if (object_.has_delete_log)
-      TRY(org_.ReadDeleteLog(object_.name, std::max(start, now - kDeleteLogMicros), now, log));
-    const bool has_gap = last < std::max(log.earliest_micros, now - kDeleteLogMicros);
+    bool has_gap = true;
+    // A purge that cuts only into the look-back is no gap.
+    for (const int64_t from : {start, last}) {
+      log = {};
+      if (object_.has_delete_log)
+        TRY(org_.ReadDeleteLog(object_.name, std::max(from, now - kDeleteLogMicros), now, log));
+      has_gap = last < std::max(log.earliest_micros, now - kDeleteLogMicros);
+      if (!has_gap) break;
+    }
     if (!has_gap || (!object_.is_deletable && !FindField(object_.fields, kIsDeleted))) return log;
     const std::string gap =
         Format("Salesforce no longer knows all records of {} that were deleted since {}.", object_.name, Spelled(last));
@@ -152,22 +174,25 @@ class SalesforceTable final : public ApiTable {
   }
 
   Status ReadAfter(int64_t last, const Monitor& monitor, ApiPoll& poll, Records& records) {
-    const int64_t start = last - (poll.may_repeat ? choices_.look_back_micros : 0);
+    const int64_t start = StartAfter(poll, last);
     const int64_t now = org_.now_micros();
-    // The log is read first, so what the query then says of a record is the later news.
-    DeleteLog log = TRY(DeletesAfter(last, start, monitor));
+    const DeleteLog log = TRY(DeletesAfter(last, start, monitor));
     const int64_t end = std::max(last, std::min(EndOf(poll, now), log.latest_micros));
-    std::erase_if(log.deleted, [&](const auto& one) { return one.second < start || (!poll.may_repeat && one.second >= end); });
-    query_.condition = Format("{} >= {}", object_.cursor, Spelled(start));
-    if (!poll.may_repeat) query_.condition += Format(" AND {} < {}", object_.cursor, Spelled(end));
-    TRY(org_.Query(query_, [&](const JsonNode& record) {
-      log.deleted.erase(TextOf(record, "Id"));
-      return records.Add(ToJson(record));
+    RepeatFilter repeats(records);
+    TRY(log.entries->EachItem<DeleteLog::Entry>([&](const DeleteLog::Entry& entry) -> Status {
+      if (entry.micros < start || (!poll.merges && entry.micros >= end)) return {};
+      const std::string json = Format(R"({{"Id":{},"{}":true,"{}":"{}"}})", JsonString(entry.id.data()), kIsDeleted,
+                                      object_.cursor, Spelled(entry.micros));
+      return repeats.Add(json, json, entry.id.data(), entry.micros);
     }));
-    for (const auto& [id, time] : log.deleted)
-      TRY(records.Add(Format(R"({{"Id":{},"{}":true,"{}":"{}"}})", JsonString(id), kIsDeleted, object_.cursor, Spelled(time))));
-    // Each move is a commit, so it waits until it is needed or saves work.
-    if (end - last >= kLookBackMicros || (records.size() > 0 && !poll.may_repeat)) poll.position.cursor = Spelled(end);
+    query_.condition = Format("{} >= {}", object_.cursor, Spelled(start));
+    if (!poll.merges) query_.condition += Format(" AND {} < {}", object_.cursor, Spelled(end));
+    TRY(org_.Query(query_, [&](const JsonNode& record) { return Add(record, repeats); }));
+    // The log was read first, so what the query says of a record is the later news.
+    TRY(repeats.KeepLatestOfEachKey(RepeatFilter::Latest::kByArrival));
+    TRY(repeats.Finish(poll, StartAfter(poll, end)));
+    // Each move is a commit, so without rows it waits until it saves work.
+    if (records.size() > 0 || end - last >= kLookBackMicros) poll.position.cursor = Spelled(end);
     return {};
   }
 
@@ -183,11 +208,13 @@ Result<SalesforceOrg> OrgOf(const ApiOptions& options, std::unique_ptr<ApiClient
   return SalesforceOrg(std::move(client), TRY(options.Count("maxApiUsage", kMostUsagePercent)));
 }
 
-Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& options, std::unique_ptr<ApiClient> client) {
+Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& options,
+                         std::unique_ptr<ApiClient> client) {
   TRY(options.AllowOnly(
       "object includeFormulaFields includeDeleted bulk lookBack ignoreMissedDeletes maxApiUsage primaryKeys"));
   Choices choices{options.Text("object").value_or("")};
-  if (!IsSalesforceName(choices.object)) return Fail(kInvalid, "Give object, a name such as 'Account' or 'Invoice__c'.");
+  if (!IsSalesforceName(choices.object))
+    return Fail(kInvalid, "Give object, a name such as 'Account' or 'Invoice__c'.");
   if (options.Text(kFormulas)) choices.includes_formulas = TRY(options.Flag(kFormulas));
   if (options.Text("bulk")) choices.uses_bulk = TRY(options.Flag("bulk"));
   choices.includes_deleted = TRY(options.Flag("includeDeleted"));
@@ -197,12 +224,12 @@ Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& opt
   return std::make_unique<SalesforceTable>(TRY(OrgOf(options, std::move(client))), std::move(choices));
 }
 
-// A cursor counts whole seconds, and two versions may share one. So a microsecond is added for each 10 ms that pass
-// before the read, and the later read wins.
+// A cursor counts whole seconds, and two versions may share one. So a version that is read within ten minutes of its
+// change is put back by up to 60 ms, the more the sooner it was read, and the later read wins.
 std::string SequenceBy(const std::string& cursor) {
   return Format(
-      "timestampadd(MICROSECOND, greatest(0, least(999999, (unix_millis(current_timestamp()) - unix_millis({0})) div "
-      "10)), {0})",
+      "timestampadd(MICROSECOND, least(0, greatest(-999999, (unix_millis(current_timestamp()) - unix_millis({0}) - "
+      "600000) div 10)), {0})",
       InBackticks(cursor));
 }
 
@@ -235,7 +262,8 @@ Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Co
   if (selection.is_schema && !EqualsIgnoreCase(selection.name.back(), "objects"))
     return Fail("SCHEMA_NOT_FOUND", "Salesforce has the one schema `objects`. For one of them, write TABLE.");
   SalesforceOrg org = TRY(OrgOf(options, TRY(OpenApiClient(context, connection, options))));
-  const std::vector<std::string> names = selection.is_schema ? TRY(org.ListObjects()) : std::vector{selection.name.back()};
+  const std::vector<std::string> names =
+      selection.is_schema ? TRY(org.ListObjects()) : std::vector{selection.name.back()};
   std::vector<SourceTable> tables;
   for (const std::string& name : names)
     tables.push_back(TRY(TableOf(context, connection, org, name, options, Appends(selection))));

@@ -21,7 +21,8 @@ ReadRequest CsvRequest(const std::vector<std::string>& fields) {
 }
 
 // Gives the number of records.
-Result<int64_t> ReadCsv(Spool& body, const std::vector<std::string>& fields, const SalesforceOrg::RecordHandler& handler) {
+Result<int64_t> ReadCsv(Spool& body, const std::vector<std::string>& fields,
+                        const SalesforceOrg::RecordHandler& handler) {
   const ReadRequest request = CsvRequest(fields);
   const std::unique_ptr<FileReader> reader = TRY(FileReader::For(request));
   TRY(reader->Start(body, {}));

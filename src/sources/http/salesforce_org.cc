@@ -17,6 +17,10 @@ constexpr ErrorClass kOverLimit{"API_REQUEST_FAILED.REQUEST_LIMIT", ErrorKind::k
 constexpr size_t kMostFieldBytes = 8000;
 constexpr size_t kIdsInQuery = 200;
 
+// Salesforce answers a query of these only if it names a parent.
+constexpr std::string_view kNeedFilters =
+    "Announcement CollaborationGroupRecord ContentDocumentLink ContentFolderItem ContentFolderMember IdeaComment Vote";
+
 // Numbers may have more digits than their field declares, and come as xsd:double.
 DataType TypeOf(const std::string& type) {
   if (type == "boolean") return TypeKind::kBoolean;
@@ -100,7 +104,8 @@ Result<std::vector<std::string>> SalesforceOrg::ListObjects() {
   const JsonNode all = TRY(Get(TRY(client_->base().Below("sobjects"))));
   std::vector<std::string> names;
   for (const JsonNode& object : Member(all, "sobjects").children) {
-    if (IsTrue(object, "queryable") && IsTrue(object, "replicateable") && !IsTrue(object, "deprecatedAndHidden"))
+    if (IsTrue(object, "queryable") && IsTrue(object, "replicateable") && !IsTrue(object, "deprecatedAndHidden") &&
+        !std::ranges::contains(Split(kNeedFilters, ' '), TextOf(object, "name")))
       names.push_back(TextOf(object, "name"));
   }
   return names;
@@ -144,7 +149,8 @@ Result<bool> SalesforceOrg::HasMoreThan(const SalesforceQuery& query, int64_t re
   return reply.status != 400 && ParseCount(TextOf(TRY(JsonOf(reply)), "totalSize")) > records;
 }
 
-Status SalesforceOrg::EachPage(const SalesforceQuery& query, const std::function<Status(std::vector<JsonNode>&)>& visit) {
+Status SalesforceOrg::EachPage(const SalesforceQuery& query,
+                               const std::function<Status(std::vector<JsonNode>&)>& visit) {
   constexpr int64_t kMostEmptyPages = 1000;
   Url url = TRY(client_->base().Below("queryAll")).With("q", query.ToSoql());
   for (int64_t count = 0, empty_pages = 0;;) {
@@ -179,7 +185,8 @@ Status SalesforceOrg::AddFields(SalesforceQuery query, std::vector<JsonNode>& re
     TRY(EachPage(query, [&](std::vector<JsonNode>& parts) {
       for (JsonNode& part : parts) {
         if (const auto found = by_id.extract(TextOf(part, "Id")))
-          completed.emplace_back(std::move(*found.mapped())).children.append_range(part.children | std::views::as_rvalue);
+          completed.emplace_back(std::move(*found.mapped()))
+              .children.append_range(part.children | std::views::as_rvalue);
       }
       return Status();
     }));
@@ -215,15 +222,20 @@ Status SalesforceOrg::ReadDeleteLog(const std::string& object, int64_t from_micr
     log.earliest_micros = to_micros;
     return {};
   }
-  const JsonNode answer = TRY(JsonOf(reply));
-  if (Member(answer, "deletedRecords").kind != JsonNode::Kind::kArray)
-    return client_->FailFor(reply, kUnexpectedReply, "It has no deletedRecords.");
+  if (!reply.IsSuccess()) return client_->Refusal(reply);
+  const auto take = [&](std::string_view text) -> Status {
+    const JsonNode record = JsonNode::Parse(text).value_or(JsonNode());
+    const std::string& id = TextOf(record, "id");
+    DeleteLog::Entry entry{.micros = TimeOf(record, "deletedDate").value_or(to_micros)};
+    if (id.empty() || id.size() >= entry.id.size()) return Fail(kUnexpectedReply, "A deleted record has no valid Id.");
+    std::ranges::copy(id, entry.id.begin());
+    return log.entries->AppendItem(entry);
+  };
+  bool has_found = false;
+  const JsonNode answer = TRY(client_->SplitRecords(reply, {{.name = "deletedRecords"}}, take, has_found));
+  if (!has_found) return client_->FailFor(reply, kUnexpectedReply, "It has no deletedRecords.");
   log.earliest_micros = std::max(log.earliest_micros, TimeOf(answer, "earliestDateAvailable").value_or(0));
   log.latest_micros = TimeOf(answer, "latestDateCovered").value_or(to_micros);
-  for (const JsonNode& record : Member(answer, "deletedRecords").children) {
-    int64_t& time = log.deleted[TextOf(record, "id")];
-    time = std::max(time, TimeOf(record, "deletedDate").value_or(to_micros));
-  }
   return {};
 }
 

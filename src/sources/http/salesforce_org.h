@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -33,8 +34,13 @@ struct SalesforceQuery {
 };
 
 struct DeleteLog {
-  /// The time of deletion, by Id.
-  std::map<std::string, int64_t> deleted;
+  struct Entry {
+    /// It ends at the first NUL.
+    std::array<char, 24> id{};
+    int64_t micros = 0;
+  };
+
+  std::unique_ptr<Spool> entries = std::make_unique<Spool>();
   /// It is whole between these times.
   int64_t earliest_micros = 0;
   int64_t latest_micros = INT64_MAX;

@@ -1,5 +1,7 @@
 #include "sources/http/sign_in.h"
 
+#include <arrow/util/base64.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -96,9 +98,9 @@ struct SignIn::Token {
 };
 
 SignIn::SignIn(HttpSettings settings, Transport& transport) : settings_(std::move(settings)), transport_(transport) {
-  for (const char* key : {"bearer_token", "api_key", "password", "client_secret", "refresh_token"}) Hide(settings_[key]);
-  // Some APIs take a key in the place of the user.
-  if (!settings_.Has("password")) Hide(settings_["user"]);
+  for (const char* key : {"bearer_token", "api_key", "client_secret", "refresh_token"}) Hide(settings_[key]);
+  // Some APIs take a key in the place of the user, with no password or with `X`.
+  Hide(settings_[settings_["password"].size() > 1 ? "password" : "user"]);
   if (!settings_.Has("client_secret") && !settings_.Has("refresh_token") && !settings_.Has("private_key")) return;
   static std::mutex mutex;
   static std::map<std::map<std::string, std::string>, std::shared_ptr<Token>> tokens;
@@ -107,11 +109,12 @@ SignIn::SignIn(HttpSettings settings, Transport& transport) : settings_(std::mov
 }
 
 void SignIn::Hide(const std::string& secret) {
-  for (const std::string& spelling : {secret, UrlEncode(secret), ReplaceAll(secret, "/", "\\/")}) secrets_.Add(spelling);
+  for (const std::string& spelling : {secret, UrlEncode(secret), ReplaceAll(secret, "/", "\\/")})
+    secrets_.Add(spelling);
 }
 
 std::string SignIn::BasicLogin(const std::string& user, const std::string& password) {
-  const std::string code = ToBase64(user + ":" + password);
+  const std::string code = arrow::util::base64_encode(user + ":" + password);
   Hide(code);
   return "Basic " + code;
 }

@@ -44,7 +44,12 @@ int IsCancelled(void* state, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off
   return static_cast<Transfer*>(state)->monitor.cancelled ? 1 : 0;
 }
 
-bool IsPassing(int status) { return status == 408 || status == 429 || (status >= 500 && status != 501); }
+// Some APIs, such as GitHub's, throttle with 403.
+bool IsPassing(const HttpReply& reply) {
+  const int status = reply.status;
+  return status == 408 || status == 429 || (status >= 500 && status != 501) ||
+         (status == 403 && !reply.Header("retry-after").empty());
+}
 
 // A server that has never answered is more likely misnamed than restarting.
 bool IsPassing(CURLcode code, bool was_reached) {
@@ -147,7 +152,7 @@ Result<HttpReply> Transport::Send(const HttpRequest& request) {
     HttpReply reply;
     const auto code = static_cast<CURLcode>(TRY(SendOnce(request, reply)));
     if (reply.status != 0) reached_ = request.url.origin;
-    const bool is_passing = code == CURLE_OK ? IsPassing(reply.status) : IsPassing(code, reached_ == request.url.origin);
+    const bool is_passing = code == CURLE_OK ? IsPassing(reply) : IsPassing(code, reached_ == request.url.origin);
     const int64_t wait = StatedWait(reply).value_or(kFirstWaitMicros << std::min<int64_t>(attempt, 8));
     if (!is_passing || attempt >= rules_.retries || wait > kLongestWaitMicros) {
       if (code != CURLE_OK) return NoReplyFailure(request.url, code);

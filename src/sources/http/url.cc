@@ -93,7 +93,8 @@ bool Url::IsWithin(const Url& base) const {
          !MayClimb(path);
 }
 
-std::string UrlEncode(std::string_view text) { return PercentEncode(text, "-._~"); }
+// Workday has `!` between the values of a prompt.
+std::string UrlEncode(std::string_view text) { return PercentEncode(text, "-._~!"); }
 
 std::optional<std::string> FindNextLink(std::string_view header) {
   while (true) {

@@ -46,11 +46,12 @@ Result<Url> ReportUrl(const Url& base, const std::string& text) {
               base.origin);
 }
 
-Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& options, std::unique_ptr<ApiClient> client) {
+Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& options,
+                         std::unique_ptr<ApiClient> client) {
   TRY(options.AllowOnly(Format("sourceUrl {}", kRecordOptions)));
   for (const auto& [name, value] : options.parameters()) {
     if (value.contains(kOffset) && !options.Text("cursorColumn"))
-      return Fail("INVALID_CURSOR_COLUMNS", "{} needs cursorColumn, the report's field that it follows.", kOffset);
+      return Fail(kInvalidCursor, "{} needs cursorColumn, the report's field that it follows.", kOffset);
   }
   RestResource resource{.paging = {.kind = Paging::Kind::kSingle, .records = FieldPath{{.name = "Report_Entry"}}},
                         .parameter_value = PromptValue};
