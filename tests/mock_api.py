@@ -27,7 +27,8 @@ def private_key():
 
 def claims_of(token, audience):
     public = serialization.load_pem_private_key(private_key().encode(), None).public_key()
-    return jwt.decode(token, public, algorithms=["RS256"], audience=audience, options={"require": ["exp", "iss"]})
+    key = jwt.PyJWK(jwt.algorithms.RSAAlgorithm.to_jwk(public, as_dict=True), "RS256")
+    return jwt.decode(token, key, algorithms=["RS256"], audience=audience, options={"require": ["exp", "iss"]})
 
 
 def literal(value):

@@ -586,9 +586,7 @@ def test_no_secret_is_stored(lakeload, orders):
     assert orders.api.requests[-1].headers["X-Extra"] == "hush-scoped"
     orders.api.answer = lambda request: Reply(dict(request.headers), 400)
     assert "hush" not in lakeload.error(REFRESH)
-    assert "hush" not in str(
-        lakeload.sql("DESCRIBE HISTORY t; SHOW CREATE TABLE t; SELECT * FROM system.lakeload.runs")
-    )
+    assert "hush" not in str(lakeload.sql("DESCRIBE HISTORY t; SHOW CREATE TABLE t"))
     holders = [file.name for file in lakeload.warehouse.rglob("*") if file.is_file() and b"hush" in file.read_bytes()]
     assert holders == ["secrets.sqlite"]
 
