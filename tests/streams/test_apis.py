@@ -134,6 +134,10 @@ def test_paging(lakeload, serve, name):
         (by_last_record, {"records": "data"}, "has_more"),
         (by_cursor_header, {}, "x-next"),
         (lambda _: Reply(TEN[:4], headers={"X-Total-Count": 10}), {}, "x-total-count"),
+        (lambda _: {"d": TEN[:4], "offset": "itr1/rec4"}, {"records": "d"}, "offset"),
+        (lambda _: {"d": TEN[:4], "isLast": False}, {"records": "d"}, "isLast"),
+        (lambda _: {"d": TEN[:4], "meta": {"last_page": 3}}, {"records": "d"}, "meta.last_page"),
+        (lambda _: {"d": TEN[:4], "links": [{"rel": "self"}, {"rel": "next"}]}, {"records": "d"}, "links.rel"),
     ],
 )
 def test_a_first_page_does_not_pass_for_all(lakeload, serve, answer, options, sign):
@@ -144,7 +148,7 @@ def test_a_first_page_does_not_pass_for_all(lakeload, serve, answer, options, si
 
 
 def test_a_lone_page_with_an_empty_link_is_all(lakeload, serve):
-    serve(lambda _: {"data": TEN, "next": {"href": None}, "total": 10})
+    serve(lambda _: {"data": TEN, "next": {"href": None, "title": "Next"}, "total": 50})
     assert len(ids(lakeload, records="data", nextLink="next.href")) == 10
 
 
@@ -197,6 +201,7 @@ def test_shapes_of_replies(lakeload, serve, reply, options):
         (b"<html>Sign in</html>", {}, "not whole JSON"),
         (b'[{"id": 1}, {"id"', {}, "not whole JSON"),
         (b'[{"id": 1}, {"id": oops}]', {}, "Record 2"),
+        ('[{"id": "é"}]'.encode("latin-1"), {}, "not in UTF-8, as JSON must be"),
         ([], {}, "option schema"),
         ([{"id": "x"}], {"schema": "id INT"}, "Record 1"),
         (Reply(b"no such thing", 404), {}, "HTTP 404"),
@@ -535,6 +540,12 @@ def test_a_key_on_two_pages_keeps_its_latest(lakeload, serve):
     call = read_api(pagination="page", cursorColumn="at", primaryKeys="id")
     lakeload.sql(f"CREATE STREAMING TABLE t AS SELECT * FROM STREAM {call}; {REFRESH}")
     assert notes(lakeload) == [(1, "new"), (2, "b")]
+
+
+def test_a_text_that_was_cut_inside_an_emoji_stops_no_stream(lakeload, serve):
+    serve(lambda _: b'{"data": [{"id": 1, "note": "a\tb \\ud83d", "at": 1}]}')
+    lakeload.sql(define(primaryKeys="id"))
+    assert notes(lakeload) == [(1, "a\tb \\ud83d")]
 
 
 def test_a_value_that_does_not_fit_is_rescued(lakeload, orders):

@@ -40,6 +40,8 @@ Result<Kind> KindOf(const ApiOptions& options) {
   return kind;
 }
 
+bool IsAmong(std::string_view name, std::string_view names) { return std::ranges::contains(Split(names, ' '), name); }
+
 bool IsSet(const JsonNode& node) {
   return std::ranges::any_of(node.children, IsSet) ||
          (!TextOf(node).empty() && TextOf(node) != "false" && TextOf(node) != "0");
@@ -48,25 +50,35 @@ bool IsSet(const JsonNode& node) {
 // Two equal records that have one are the same record. Others may be two events that look alike.
 bool HasId(std::string_view record) {
   const JsonNode tree = JsonNode::Parse(record).value_or(JsonNode());
-  return std::ranges::any_of(tree.children, [](const JsonNode& field) {
-    return IsSet(field) && std::ranges::contains(Split("id _id uuid", ' '), ToLower(field.key));
-  });
+  return std::ranges::any_of(
+      tree.children, [](const JsonNode& field) { return IsSet(field) && IsAmong(ToLower(field.key), "id _id uuid"); });
 }
 
-// The name of a field that seems to tell of more records than the `count` that have come.
-std::optional<std::string> FindSignOfMore(const JsonNode& object, int64_t count) {
-  for (const JsonNode& field : object.children) {
-    std::string name = ToLower(field.key);
-    std::erase_if(name, [](char c) { return !IsAsciiLetter(c); });
-    const bool leads_on = (name.starts_with("next") && !name.starts_with("nextjs")) || name.ends_with("nextlink") ||
-                          name == "hasmore" || name == "hasnextpage" || name == "pagetoken" ||
-                          name.starts_with("continuation");
-    const bool is_total = name == "total" || name == "totalcount" || name == "totalresults" || name == "totalsize";
-    if ((leads_on && IsSet(field)) || (is_total && ParseCount(TextOf(field)) > count) ||
-        (name == "totalpages" && ParseCount(TextOf(field)) > 1))
-      return field.key;
-    if (field.kind != JsonNode::Kind::kObject) continue;
-    if (const std::optional<std::string> inner = FindSignOfMore(field, count)) return field.key + "." + *inner;
+// Without `count`, the number of records that have come, only what plainly leads on is a sign.
+bool TellsOfMore(const JsonNode& field, std::optional<int64_t> count) {
+  std::string name = ToLower(field.key);
+  std::erase_if(name, [](char c) { return !IsAsciiLetter(c); });
+  const std::string& text = TextOf(field);
+  if (name.starts_with("next") || name.ends_with("nextlink") || name.starts_with("continuation") ||
+      IsAmong(name, "hasmore hasnext hasnextpage more moreresults"))
+    return IsSet(field);
+  if (name == "rel") return text == "next";
+  if (IsAmong(name, "last islast done")) return text == "false";
+  if (!count) return false;
+  if (IsAmong(name, "total totalcount totalresults totalsize totalelements totalitems totalrecords count"))
+    return ParseCount(text) > *count;
+  if (IsAmong(name, "totalpages lastpage pagecount pages")) return ParseCount(text) > 1;
+  return IsAmong(name, "cursor pagetoken offset after") && field.kind == JsonNode::Kind::kString && IsSet(field);
+}
+
+// The name of a field that seems to tell of more pages.
+std::optional<std::string> FindSignOfMore(const JsonNode& parent, std::optional<int64_t> count) {
+  for (const JsonNode& field : parent.children) {
+    if (TellsOfMore(field, count)) return field.key;
+    // An array holds links, or else other records, whose fields say nothing of pages.
+    if (field.kind == JsonNode::Kind::kArray && !IsAmong(field.key, "link links _links")) continue;
+    if (const std::optional<std::string> inner = FindSignOfMore(field, count))
+      return field.key.empty() ? *inner : field.key + "." + *inner;
   }
   return std::nullopt;
 }
@@ -163,12 +175,16 @@ class PageWalk {
   }
 
   [[nodiscard]] std::optional<std::string> SignOfMore() const {
-    JsonNode headers;
+    // A field that is there, but empty, is how the API says that it has no more.
+    if (pages_ > 1 || is_empty_ || paging_.has_more || (paging_.next && !Member(around_, *paging_.next).key.empty()))
+      return std::nullopt;
+    const std::optional<int64_t> count = paging_.kind == Kind::kUnstated ? std::optional(count_) : std::nullopt;
     for (const auto& [name, value] : reply_.headers) {
-      if (name.starts_with("x-")) headers.children.push_back({JsonNode::Kind::kString, value, name.substr(2)});
+      // The web framework Next.js has headers of its own.
+      const bool may_tell = name.starts_with("x-") && !name.starts_with("x-nextjs");
+      if (may_tell && TellsOfMore({JsonNode::Kind::kString, value, name.substr(2)}, count)) return name;
     }
-    if (const std::optional<std::string> name = FindSignOfMore(headers, count_)) return "x-" + *name;
-    return FindSignOfMore(around_, count_);
+    return FindSignOfMore(around_, count);
   }
 
   [[nodiscard]] Result<std::optional<Url>> Next() const {
@@ -183,8 +199,7 @@ class PageWalk {
     if (!text.empty())
       return paging_.kind == Kind::kCursor ? start_.With(paging_.parameter, text) : TRY(client_.Follow(reply_, text));
     // A missing or misspelled option would lose all but the first page.
-    const bool is_known_end = pages_ > 1 || is_empty_ || paging_.has_more;
-    if (const std::optional<std::string> sign = is_known_end ? std::nullopt : SignOfMore()) {
+    if (const std::optional<std::string> sign = SignOfMore()) {
       return Unexpected(
           Format("Its {} seems to tell of more pages. Say how to reach them, with nextLink, "
                  "nextCursor or pagination; or set pagination to 'single'.",

@@ -17,6 +17,9 @@ ReadRequest JsonRequest() {
   request.options.format = FileFormat::kJson;
   request.options.infer_types = true;
   request.options.text.number_style = NumberStyle::kPlain;
+  // One such record would stop a stream for good. Half of an emoji, as a cut text may end in, stays as its escape.
+  request.options.json.any_escape = true;
+  request.options.json.control_characters = true;
   return request;
 }
 
@@ -73,6 +76,7 @@ Schema RecordLayout::ToSchema() const {
 
 Status Records::Add(std::string_view record) {
   ++size_;
+  if (FindInvalidUtf8(record)) return Fail(kInvalidEncoding, "Record {} is not in UTF-8, as JSON must be.", size_);
   TRY(lines_->Append(record));
   return lines_->Append("\n");
 }
