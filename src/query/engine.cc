@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "query/duckdb_instance.h"
+#include "query/scan_calls.h"
 
 namespace lakeload {
 namespace {
@@ -142,7 +143,8 @@ Result<StreamPtr> Engine::Run(const BoundQuery& query) {
   const auto start = [&](bool takes_all) -> Result<StreamPtr> {
     MemoryBudget::Share memory = TRY(database.TakeMemory(state_->monitor, state_->wanted_bytes, takes_all));
     had_all = *memory == database.most_bytes();
-    std::unique_ptr<PreparedQuery> prepared = TRY(PreparedQuery::Prepare(database, query, state_->monitor));
+    std::unique_ptr<PreparedQuery> prepared =
+        TRY(PreparedQuery::Prepare(database, WithCallsInScan(query), state_->monitor));
     TRY(prepared->Start(std::move(memory)));
     return prepared;
   };

@@ -57,6 +57,38 @@ def test_a_pandas_udf_gets_series(spark):
     assert one.select(split("p").word, F.hour(later("at"))).first() == ("A", 4)
 
 
+def test_a_pandas_udf_over_a_whole_table_gets_large_batches_and_no_row_that_it_is_spared(spark):
+    sizes = []
+
+    @F.pandas_udf("long")
+    def ratio(top: pd.Series, bottom: pd.Series) -> pd.Series:
+        sizes.append(len(top))
+        assert bottom.all()
+        return top // bottom
+
+    count = 100_000
+    spark.sql(f"CREATE TABLE t AS SELECT id, id % 7 AS a, 'n' || id % 3 AS name, id + 1 AS b FROM range({count})")
+    table = spark.table("t")
+    assert table.agg(F.sum(ratio("id", F.lit(2)))).first()[0] == sum(n // 2 for n in range(count))
+    assert (sum(sizes), max(sizes) > 10_000) == (count, True)
+    rows = table.drop("a").withColumn("x", ratio("b", "b")).select("name", "x", ratio("id", "b"), "id").collect()
+    assert sorted(rows, key=lambda row: row.id) == [(f"n{n % 3}", 1, 0, n) for n in range(count)]
+    sizes.clear()
+    assert table.withColumn("x", ratio("id", "a")).select("id").count() == count
+    assert sizes == []
+    assert len(table.select(ratio("id", "b")).limit(5).collect()) == 5
+    assert max(sizes) <= 2048
+    expected = sum(n // (n % 7) for n in range(count) if n % 7)
+    for spared in (
+        table.where("a > 0").select(ratio("id", "a").alias("x")),
+        table.withColumn("x", ratio("id", "a")).where("a > 0"),
+        table.select(F.when(F.col("a") > 0, ratio("id", "a")).alias("x")),
+    ):
+        assert spared.agg(F.sum("x")).first()[0] == expected
+    with pytest.raises(Error, match="AssertionError"):
+        table.agg(F.sum(ratio("id", "a"))).first()
+
+
 @pytest.mark.parametrize(
     ("function", "words"),
     [

@@ -4,8 +4,8 @@
 #include <array>
 #include "base/text.h"
 #include "plan/bind/frame.h"
+#include "plan/bind/held_call.h"
 #include "plan/expr_walk.h"
-#include "plan/held_functions.h"
 #include "types/text/value_text.h"
 
 namespace lakeload {
@@ -259,11 +259,7 @@ Result<TypedExpr> BindHeldCall(const Frame& frame, const Scope& scope, const Exp
   }
   // The program's code may change, and may read anything.
   frame.context.shared->is_repeatable = false;
-  TypedExpr result =
-      NativeArrays(function->result, std::move(args), [=](std::span<const ArrayPtr> arrays, int64_t rows) {
-        return function->compute(schema, arrow::RecordBatch::Make(ToArrowSchema(schema), rows,
-                                                                  arrow::ArrayVector(arrays.begin(), arrays.end())));
-      });
+  TypedExpr result = NativeArrays(function->result, std::move(args), HeldCall{function, std::move(schema)});
   result.is_volatile = function->is_volatile;
   return Signed(std::move(result), call.name, signatures);
 }
@@ -284,6 +280,11 @@ std::optional<Expr> WithIntervalSplit(const Expr& call) {
 }
 
 }  // namespace
+
+Result<ArrayPtr> HeldCall::operator()(std::span<const ArrayPtr> arrays, int64_t rows) const {
+  return function->compute(arguments, arrow::RecordBatch::Make(ToArrowSchema(arguments), rows,
+                                                               arrow::ArrayVector(arrays.begin(), arrays.end())));
+}
 
 Result<TypedExpr> BindCall(const Frame& frame, const Scope& scope, const Expr& call) {
   if (call.name == "." && call.children.size() == 2 && call.children[1].type.Is(TypeKind::kString)) {
