@@ -15,9 +15,6 @@
 namespace lakeload {
 namespace {
 
-constexpr std::string_view kUnreachable = "DATABASE_CONNECTION_FAILED";
-constexpr std::string_view kQueryFailed = "DATABASE_QUERY_FAILED";
-
 // A driver may leave threads behind, so none is ever unloaded.
 AdbcStatusCode FindDriver(const DriverSettings& settings, const AdbcDriver*& found, AdbcError* error) {
   static std::mutex mutex;
@@ -39,7 +36,7 @@ AdbcStatusCode FindDriver(const DriverSettings& settings, const AdbcDriver*& fou
   return code;
 }
 
-class Client final : public AdbcClient, public std::enable_shared_from_this<Client> {
+class Client final : public DatabaseClient, public std::enable_shared_from_this<Client> {
  public:
   Client(DriverSettings settings, const Monitor& monitor) : settings_(std::move(settings)), monitor_(monitor) {}
   Client(const Client&) = delete;
@@ -52,13 +49,13 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
 
   Status Connect() {
     TRY(Call("DATABASE_DRIVER_NOT_FOUND", FindDriver, settings_, driver_));
-    TRY(Call(kUnreachable, driver_->DatabaseNew, &database_));
+    TRY(Call(kDatabaseUnreachable, driver_->DatabaseNew, &database_));
     for (const auto& [key, value] : settings_.database_options)
       TRY(Call("INVALID_OPTIONS", driver_->DatabaseSetOption, &database_, key.c_str(), value.c_str()));
-    TRY(Call(kUnreachable, driver_->DatabaseInit, &database_));
-    TRY(Call(kUnreachable, driver_->ConnectionNew, &connection_));
-    TRY(Call(kUnreachable, driver_->ConnectionInit, &connection_, &database_));
-    watcher_ = std::jthread([this](const std::stop_token& stop) { Watch(stop); });
+    TRY(Call(kDatabaseUnreachable, driver_->DatabaseInit, &database_));
+    TRY(Call(kDatabaseUnreachable, driver_->ConnectionNew, &connection_));
+    TRY(Call(kDatabaseUnreachable, driver_->ConnectionInit, &connection_, &database_));
+    watcher_ = WatchForCancellation(monitor_, [this] { std::ignore = Call("", driver_->ConnectionCancel, &connection_); });
     return {};
   }
 
@@ -90,16 +87,16 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
 
     Status Run(const std::string& sql, ArrowArrayStream* stream) {
       TRY(client_->monitor_.CheckCancelled());
-      TRY(client_->Call(kQueryFailed, driver_.StatementNew, &client_->connection_, &handle_));
+      TRY(client_->Call(kDatabaseQueryFailed, driver_.StatementNew, &client_->connection_, &handle_));
       for (const auto& [key, value] : client_->settings_.statement_options)
-        TRY(client_->Call(kQueryFailed, driver_.StatementSetOption, &handle_, key.c_str(), value.c_str()));
-      TRY(client_->Call(kQueryFailed, driver_.StatementSetSqlQuery, &handle_, sql.c_str()));
-      return client_->Call(kQueryFailed, driver_.StatementExecuteQuery, &handle_, stream, nullptr);
+        TRY(client_->Call(kDatabaseQueryFailed, driver_.StatementSetOption, &handle_, key.c_str(), value.c_str()));
+      TRY(client_->Call(kDatabaseQueryFailed, driver_.StatementSetSqlQuery, &handle_, sql.c_str()));
+      return client_->Call(kDatabaseQueryFailed, driver_.StatementExecuteQuery, &handle_, stream, nullptr);
     }
 
     Result<std::shared_ptr<arrow::Schema>> Import(ArrowArrayStream& stream) {
       const arrow::Status status = arrow::ImportRecordBatchReader(&stream).Value(&reader_);
-      if (!status.ok()) return client_->Explain(kQueryFailed, status.message());
+      if (!status.ok()) return client_->Explain(kDatabaseQueryFailed, status.message());
       return reader_->schema();
     }
 
@@ -107,7 +104,7 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
       TRY(client_->monitor_.CheckCancelled());
       BatchPtr batch;
       const arrow::Status status = reader_->ReadNext(&batch);
-      if (!status.ok()) return client_->Explain(kQueryFailed, status.message());
+      if (!status.ok()) return client_->Explain(kDatabaseQueryFailed, status.message());
       return batch;
     }
 
@@ -139,16 +136,6 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
     return Fail(error_class, "{}: {}", settings_.shown, Trim(ReplaceAll(message, "[libpq] ", "")));
   }
 
-  // The monitor may be cancelled from a signal handler, which can wake no one.
-  void Watch(const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any stopped;
-    std::unique_lock lock(mutex);
-    while (!stopped.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); })) {
-      if (monitor_.cancelled) std::ignore = Call("", driver_->ConnectionCancel, &connection_);
-    }
-  }
-
   DriverSettings settings_;
   const Monitor& monitor_;
   const AdbcDriver* driver_ = nullptr;
@@ -159,10 +146,21 @@ class Client final : public AdbcClient, public std::enable_shared_from_this<Clie
 
 }  // namespace
 
-Result<std::shared_ptr<AdbcClient>> AdbcClient::Connect(DriverSettings settings, const Monitor& monitor) {
+Result<std::shared_ptr<DatabaseClient>> ConnectByAdbc(DriverSettings settings, const Monitor& monitor) {
   auto client = std::make_shared<Client>(std::move(settings), monitor);
   TRY(client->Connect());
   return client;
+}
+
+std::jthread WatchForCancellation(const Monitor& monitor, std::function<void()> interrupt) {
+  return std::jthread([&monitor, interrupt = std::move(interrupt)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::condition_variable_any stopped;
+    std::unique_lock lock(mutex);
+    while (!stopped.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); })) {
+      if (monitor.cancelled) interrupt();
+    }
+  });
 }
 
 }  // namespace lakeload

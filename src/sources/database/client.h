@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/monitor.h"
@@ -23,12 +25,16 @@ struct DriverSettings {
   std::vector<std::string> secrets;
 };
 
-/// One session with a database, through its ADBC driver. It runs one query at a time, on any thread.
-class AdbcClient {
+inline constexpr ErrorClass kDatabaseUnreachable{"DATABASE_CONNECTION_FAILED", ErrorKind::kUnavailable};
+inline constexpr ErrorClass kDatabaseQueryFailed{"DATABASE_QUERY_FAILED"};
+
+/// A short answer, with an empty text for NULL.
+using TextRow = std::vector<std::string>;
+
+/// One session with a database. It runs one query at a time, on any thread.
+class DatabaseClient {
  public:
-  /// A call that waits ends when the monitor is cancelled, if the driver can do that. The monitor outlives the client.
-  static Result<std::shared_ptr<AdbcClient>> Connect(DriverSettings settings, const Monitor& monitor);
-  virtual ~AdbcClient() = default;
+  virtual ~DatabaseClient() = default;
 
   struct Answer {
     std::shared_ptr<arrow::Schema> schema;
@@ -38,7 +44,14 @@ class AdbcClient {
   virtual Result<Answer> Query(const std::string& sql) = 0;
   virtual Status Execute(const std::string& sql) = 0;
   /// Later queries share one transaction, if the driver has those.
-  virtual void TurnOffAutocommit() = 0;
+  virtual void TurnOffAutocommit() {}
 };
+
+/// A call that waits ends when the monitor is cancelled, if the driver can do that. The monitor outlives the client.
+Result<std::shared_ptr<DatabaseClient>> ConnectByAdbc(DriverSettings settings, const Monitor& monitor);
+
+/// Until the result is destroyed, it calls `interrupt` again and again while the monitor is cancelled. That may happen
+/// in a signal handler, which can wake no one.
+std::jthread WatchForCancellation(const Monitor& monitor, std::function<void()> interrupt);
 
 }  // namespace lakeload

@@ -4,6 +4,7 @@
 #include "sources/registry.h"
 #include "storage/path.h"
 #include "types/text/datetime_text.h"
+#include "sources/database/find_tables.h"
 
 namespace lakeload {
 namespace {
@@ -18,6 +19,12 @@ Status PreparePostgresql(const Resolver& resolver, Connection& connection) {
                             (root != options.end() && root->second != "system");
   if (!uses_machine) return {};
   return resolver.RequireAdministrator("connect without a password, through a socket, or with this machine's files");
+}
+
+Status PrepareMysql(const Resolver& resolver, Connection& connection) {
+  const std::map<std::string, std::string>& options = connection.options;
+  if (options.contains("password") && !options.at("password").empty() && !options.contains("sslrootcert")) return {};
+  return resolver.RequireAdministrator("connect without a password, or with this machine's files");
 }
 
 Status PrepareSqlite(const Resolver& resolver, Connection& connection) {
@@ -64,9 +71,11 @@ const SourceKind& DatabaseKind() {
       .mark_contents = MarkRows,
       .connection_types = {
           {"postgresql", "host database user", "port password sslmode sslrootcert sslcert sslkey sslpassword",
-           "host port database user sslmode", PreparePostgresql},
-          {"sqlite", "path", "", "path", PrepareSqlite},
-          {"adbc", "driver", std::nullopt, "driver entrypoint", PrepareAdbc}}};
+           "host port database user sslmode", PreparePostgresql, FindDatabaseTables},
+          {"mysql", "host user", "port password database sslmode sslrootcert trustservercertificate",
+           "host port database user sslmode", PrepareMysql, FindDatabaseTables},
+          {"sqlite", "path", "", "path", PrepareSqlite, FindDatabaseTables},
+          {"adbc", "driver", std::nullopt, "driver entrypoint", PrepareAdbc, FindDatabaseTables}}};
   return kKind;
 }
 

@@ -1,8 +1,9 @@
+#include "sources/database/postgresql.h"
+
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
-#include "sources/database/remote_database.h"
 #include "sql/parser.h"
 
 namespace lakeload {
@@ -25,10 +26,13 @@ constexpr auto kNativeTypes = std::to_array<std::pair<std::string_view, TypeKind
     {"timestamptz", TypeKind::kTimestamp},
 });
 
-// A table's columns, with domains resolved to the types below them.
-constexpr std::string_view kColumns = R"((WITH RECURSIVE typed AS (
-  SELECT attnum, attname, atttypid AS id, atttypmod AS modifier FROM pg_catalog.pg_attribute
-  WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped
+constexpr std::string_view kAttributes =
+    "SELECT attnum, attname, atttypid, atttypmod FROM pg_catalog.pg_attribute "
+    "WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped";
+
+// Such columns, with domains resolved to the types below them.
+constexpr std::string_view kColumns = R"((WITH RECURSIVE typed (attnum, attname, id, modifier) AS (
+  {}
   UNION ALL
   SELECT attnum, attname, typbasetype, typtypmod FROM typed JOIN pg_catalog.pg_type ON oid = id WHERE typtype = 'd')
 SELECT attnum, attname, typcategory, pg_catalog.format_type(id, modifier) AS spelled,
@@ -67,15 +71,16 @@ std::string InOneDimension(const std::string& quoted, std::string_view element, 
       quoted, element, values);
 }
 
-RemoteColumn ColumnOf(const std::string& name, const std::string& quoted, bool is_array, std::string_view base,
+RemoteColumn ColumnOf(const std::string& name, std::string_view category, std::string_view base,
                       std::string_view spelled) {
+  const std::string quoted = PostgresqlSession::Quote(name);
   const auto* native = std::ranges::find(kNativeTypes, base, [](const auto& type) { return type.first; });
   const bool is_native = native != kNativeTypes.end();
   const DataType type = is_native ? native->second : (base == "numeric" ? NumericType(spelled) : TypeKind::kString);
   const auto [last, first] = EndsOfTime(base);
   // A cast to text adds /32 to the address of a host, which PostgreSQL's own output does not.
   const bool is_address = base == "inet";
-  if (is_array && spelled.ends_with("[]")) {
+  if (category == "A" && spelled.ends_with("[]")) {
     const std::string_view element = is_native && !type.IsDatetime() ? base : "text";
     std::string values = Format("{}::{}[]", quoted, element);
     if (type.IsDatetime())
@@ -92,6 +97,14 @@ RemoteColumn ColumnOf(const std::string& name, const std::string& quoted, bool i
              quoted, base, last, first)};
 }
 
+Result<std::vector<RemoteColumn>> ColumnsOf(PostgresqlSession& session, const std::string& attributes) {
+  std::vector<RemoteColumn> columns;
+  for (const TextRow& row :
+       TRY(session.Run("SELECT attname, typcategory, base, spelled FROM " + Format(kColumns, attributes))))
+    columns.push_back(ColumnOf(row[0], row[1], row[2], row[3]));
+  return columns;
+}
+
 // Versions 6 and 7 start with the time.
 bool IsOrderedUuid(std::string_view text) {
   constexpr size_t kVersionAt = 14;
@@ -100,24 +113,38 @@ bool IsOrderedUuid(std::string_view text) {
 
 class Postgresql final : public RemoteDatabase {
  public:
-  using RemoteDatabase::RemoteDatabase;
+  Postgresql(std::shared_ptr<DatabaseClient> client, TimeZone zone, DriverSettings settings, const Monitor& monitor)
+      : RemoteDatabase(std::move(client), std::move(zone)), settings_(std::move(settings)), monitor_(monitor) {}
+
+  // ADBC tells neither a number's precision nor what a type is that it does not know.
+  Result<RemoteTable> DescribeQuery(const std::string& query) override {
+    const std::unique_ptr<PostgresqlSession> session = TRY(PostgresqlSession::Open(settings_, monitor_));
+    std::vector<std::string> attributes;
+    for (const TextRow& column : TRY(session->DescribeQuery(query)))
+      attributes.push_back(Format("({}, {}, {}::oid, {})", attributes.size(), StandardString(column[0]), column[1], column[2]));
+    if (attributes.empty()) return Fail("INVALID_OPTIONS", "The query gives no columns.");
+    return RemoteTable{AsRelation(query), TRY(ColumnsOf(*session, "VALUES " + Join(attributes, ", ")))};
+  }
+
+  // A partition's rows are its parent's.
+  Result<std::vector<std::string>> ListTables(const std::string& schema) override {
+    const std::string exact = StandardString(Quote(schema));
+    std::vector<std::string> names;
+    for (const Row& row :
+         TRY(Texts({"relname"}, Format("pg_catalog.pg_class WHERE relkind IN ('r', 'p') AND NOT relispartition AND "
+                                       "relnamespace = coalesce(to_regnamespace({}), to_regnamespace({})) ORDER BY 1",
+                                       exact, ToLower(exact)))))
+      names.push_back(row[0].text());
+    return names;
+  }
 
   Result<RemoteTable> Describe(std::span<const std::string> name) override {
-    std::vector<std::string> parts;
-    for (const std::string& part : name) parts.push_back(Quote(part));
-    const std::string exact = StandardString(Join(parts, "."));
-    // As in the database's own SQL, `Orders` also finds `orders`.
-    const Row found =
-        TRY(Texts({"id::oid", "id"}, Format("coalesce(to_regclass({}), to_regclass({})) id", exact, ToLower(exact))))
-            .at(0);
-    if (found[0].is_null())
-      return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}. Name its schema too.",
-                  Join(parts, "."));
+    const Row found = TRY(Texts({"id::oid", "id"}, PostgresqlTableNamed(name) + " id")).at(0);
+    if (found[0].is_null()) return NoPostgresqlTable(name);
     RemoteTable table{found[1].text()};
     const std::string& id = found[0].text();
-    for (const Row& row : TRY(Texts({"attname", "typcategory", "base", "spelled"}, Format(kColumns, id))))
-      table.columns.push_back(
-          ColumnOf(row[0].text(), Quote(row[0].text()), row[1].text() == "A", row[2].text(), row[3].text()));
+    for (const Row& row : TRY(Texts({"attname", "typcategory", "base", "spelled"}, Format(kColumns, Format(kAttributes, id)))))
+      table.columns.push_back(ColumnOf(row[0].text(), row[1].text(), row[2].text(), row[3].text()));
     std::map<std::string, std::vector<std::string>> keys;
     for (const Row& row : TRY(Texts({"indexrelid", "attname"}, Format(kUniqueKeys, id))))
       keys[row[0].text()].push_back(row[1].text());
@@ -150,11 +177,33 @@ class Postgresql final : public RemoteDatabase {
         .at(0)[0]
         .text();
   }
+
+ private:
+  DriverSettings settings_;
+  const Monitor& monitor_;
 };
 
 }  // namespace
 
-DriverSettings PostgresqlSettings(const Connection& connection, std::string shown) {
+std::string PostgresqlTableNamed(std::span<const std::string> name) {
+  std::vector<std::string> parts;
+  for (const std::string& part : name) parts.push_back(PostgresqlSession::Quote(part));
+  const std::string exact = PostgresqlSession::Literal(Join(parts, "."));
+  // As in the database's own SQL, `Orders` also finds `orders`.
+  return Format("coalesce(to_regclass({}), to_regclass({}))", exact, ToLower(exact));
+}
+
+Failure NoPostgresqlTable(std::span<const std::string> name) {
+  std::vector<std::string> parts;
+  for (const std::string& part : name) parts.push_back(PostgresqlSession::Quote(part));
+  return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}. Name its schema too.", Join(parts, "."));
+}
+
+Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, const std::string& id) {
+  return ColumnsOf(session, Format(kAttributes, id));
+}
+
+DriverSettings PostgresqlSettings(const Connection& connection) {
   // A server that is gone shows within about 5 seconds at the start, and 30 later on.
   std::map<std::string, std::string> options = {{"port", "5432"},
                                                 {"connect_timeout", "5"},
@@ -170,18 +219,18 @@ DriverSettings PostgresqlSettings(const Connection& connection, std::string show
   std::string text;
   for (const auto& [key, value] : options)
     text += Format("{}='{}' ", key, ReplaceAll(ReplaceAll(value, "\\", "\\\\"), "'", "\\'"));
-  return {std::move(shown), "ll_adbc_driver_postgresql.so", true, "", {{"uri", text}}};
+  return {"The connection " + QuoteName(connection.name), "ll_adbc_driver_postgresql.so", true, "", {{"uri", text}}};
 }
 
 Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, const TimeZone& zone,
                                                        const Monitor& monitor) {
   // Small enough to stay in the cache.
   settings.statement_options = {{"adbc.postgresql.batch_size_hint_bytes", "262144"}};
-  std::shared_ptr<AdbcClient> client = TRY(AdbcClient::Connect(std::move(settings), monitor));
+  std::shared_ptr<DatabaseClient> client = TRY(ConnectByAdbc(settings, monitor));
   for (const char* step : {"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL DateStyle = ISO",
                            "SET LOCAL extra_float_digits = 3", "SET LOCAL standard_conforming_strings = on"})
     TRY(client->Execute(step));
-  return std::make_shared<Postgresql>(std::move(client), zone);
+  return std::make_shared<Postgresql>(std::move(client), zone, std::move(settings), monitor);
 }
 
 }  // namespace lakeload

@@ -15,9 +15,10 @@ namespace {
 Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::string& value) {
   const std::string key = ReplaceAll(ToLower(name), "_", "");
   if (key == "table") {
-    // The database's own SQL has double quotes, and a name such as `order-items` needs none here.
-    const Result<QualifiedName> parsed = ParseTableName(value.contains('`') ? value : ReplaceAll(value, "\"", "`"));
-    call.table.assign_range(parsed && !value.contains('/') ? parsed->parts : NameOfKey(value));
+    call.table = ParseRemoteName(value);
+  } else if (key == "query") {
+    call.query = Trim(value);
+    if (call.query.ends_with(';')) call.query.pop_back();
   } else if (key == "cursorcolumn") {
     const std::vector<std::string> names = TRY(ParseNames(value));
     if (names.size() != 1) return Fail("INVALID_CURSOR_COLUMNS", "The cursor is one column.");
@@ -27,32 +28,38 @@ Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::strin
   } else if (key == "lookback") {
     call.look_back = value;
   } else {
-    return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "read_database has table, cursorColumn, primaryKeys and lookBack.{}",
-                Suggestion(name, std::to_array<std::string>({"table", "cursorColumn", "primaryKeys", "lookBack"})));
+    return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "read_database has table, query, cursorColumn, primaryKeys and lookBack.{}",
+                Suggestion(name, std::to_array<std::string>({"table", "query", "cursorColumn", "primaryKeys", "lookBack"})));
   }
   return {};
 }
 
 }  // namespace
 
+std::vector<std::string> ParseRemoteName(const std::string& text) {
+  // The database's own SQL has double quotes, and a name such as `order-items` needs none here.
+  const Result<QualifiedName> parsed = ParseTableName(text.contains('`') ? text : ReplaceAll(text, "\"", "`"));
+  return parsed && !text.contains('/') ? parsed->parts : NameOfKey(text);
+}
+
 Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
-  constexpr ReaderSignature kSignature{"read_database('connection', table => 'name', option => value, ...)"};
+  constexpr ReaderSignature kSignature{"read_database('connection', table => 'name' | query => 'text', option => value, ...)"};
   const auto [connection, options] = TRY(kSignature.Bind(context, source, call));
   ReadDatabaseCall read;
   read.connection = TRY(source.At(connection.span, context.resolver.ResolveConnection(connection.text)));
   for (const auto& [name, value] : options) TRY(source.At(name.span, SetOption(read, name.text, value.text)));
-  if (read.table.empty()) return kSignature.Misused(source, call.span);
+  if (read.table.empty() == read.query.empty()) return kSignature.Misused(source, call.span);
   return read;
 }
 
 Result<OpenRemoteTable> OpenRemoteTable::Open(const PlanContext& context, const ReadDatabaseCall& call) {
   OpenRemoteTable opened{TRY(RemoteDatabase::Open(call.connection, context.session.zone, context.monitor))};
-  opened.table = TRY(opened.database->Describe(call.table));
+  opened.table = TRY(call.query.empty() ? opened.database->Describe(call.table) : opened.database->DescribeQuery(call.query));
   std::set<std::string> names;
   for (const RemoteColumn& column : opened.table.columns) {
     if (names.insert(ToLower(column.name)).second) continue;
     return Fail("COLUMN_ALREADY_EXISTS",
-                "{} has two columns {} that differ only in case. Read a view that renames one.", opened.table.name,
+                "{} has two columns {} that differ only in case. Read a query that renames one.", call.query.empty() ? opened.table.name : "The query",
                 QuoteName(column.name));
   }
   return opened;

@@ -16,11 +16,16 @@ namespace lakeload {
 struct ReadDatabaseCall {
   Connection connection;
   std::vector<std::string> table;
+  /// In place of a table.
+  std::string query;
   /// The rest is for streams.
   std::string cursor;
   std::vector<std::string> keys;
   std::optional<std::string> look_back;
 };
+
+/// Of the option `table`.
+std::vector<std::string> ParseRemoteName(const std::string& text);
 
 Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call);
 

@@ -10,6 +10,8 @@
 #include "formats/typed/conform.h"
 #include "types/merge.h"
 #include "types/text/value_text.h"
+#include "sources/database/mysql.h"
+#include "sources/database/postgresql.h"
 
 namespace lakeload {
 namespace {
@@ -85,7 +87,7 @@ Result<std::shared_ptr<RemoteDatabase>> OpenByDriver(DriverSettings settings, co
     }
     if (settings.driver.contains(library)) return open(std::move(settings), zone, monitor);
   }
-  std::shared_ptr<AdbcClient> client = TRY(AdbcClient::Connect(std::move(settings), monitor));
+  std::shared_ptr<DatabaseClient> client = TRY(ConnectByAdbc(std::move(settings), monitor));
   client->TurnOffAutocommit();
   return std::make_shared<RemoteDatabase>(std::move(client), zone, quote.empty() ? '"' : quote[0]);
 }
@@ -99,7 +101,8 @@ Result<std::shared_ptr<RemoteDatabase>> RemoteDatabase::Open(const Connection& c
   const std::string shown = "The connection " + QuoteName(connection.name);
   if (connection.type == "adbc")
     return OpenByDriver({.shown = shown, .database_options = connection.options}, zone, monitor);
-  if (connection.type == "postgresql") return OpenPostgresql(PostgresqlSettings(connection, shown), zone, monitor);
+  if (connection.type == "postgresql") return OpenPostgresql(PostgresqlSettings(connection), zone, monitor);
+  if (connection.type == "mysql") return OpenMysql(TRY(MysqlSession::Open(connection, monitor)), zone);
   if (connection.type != "sqlite")
     return Fail("CONNECTION_TYPE_NOT_SUPPORTED", "{} leads to {}, which is no database.", shown, connection.type);
   const std::string uri = Format("file:{}?mode=ro", PercentEncode(connection.options.at("path"), "/._-"));
@@ -107,9 +110,28 @@ Result<std::shared_ptr<RemoteDatabase>> RemoteDatabase::Open(const Connection& c
 }
 
 Result<RemoteTable> RemoteDatabase::Describe(std::span<const std::string> name) {
-  RemoteTable table;
-  for (const std::string& part : name) table.name += (table.name.empty() ? "" : ".") + Quote(part);
-  const AdbcClient::Answer answer = TRY(client_->Query(Format("SELECT * FROM {} WHERE 1 = 0", table.name)));
+  std::string quoted;
+  for (const std::string& part : name) quoted += (quoted.empty() ? "" : ".") + Quote(part);
+  return DescribeRows(std::move(quoted));
+}
+
+Result<RemoteTable> RemoteDatabase::DescribeQuery(const std::string& query) { return DescribeRows(AsRelation(query)); }
+
+Result<std::vector<std::string>> RemoteDatabase::ListTables(const std::string& schema) {
+  const std::string rows = Format(
+      "information_schema.tables WHERE table_schema = {} AND table_type = 'BASE TABLE' ORDER BY 1", TRY(Literal({schema})));
+  std::vector<std::string> names;
+  for (const Row& row : TRY(ReadRows(*TRY(Read({{"name", TypeKind::kString, "table_name"}}, rows)))))
+    names.push_back(row[0].text());
+  return names;
+}
+
+// The query may end in a comment.
+std::string RemoteDatabase::AsRelation(const std::string& query) { return Format("({}\n) q", query); }
+
+Result<RemoteTable> RemoteDatabase::DescribeRows(std::string rows) {
+  RemoteTable table{std::move(rows)};
+  const DatabaseClient::Answer answer = TRY(client_->Query(Format("SELECT * FROM {} WHERE 1 = 0", table.name)));
   for (const auto& field : answer.schema->fields()) {
     const DataPtr sample = TRY(Simplify(TRY(FromArrow(arrow::MakeEmptyArray(field->type())))->data()));
     table.columns.push_back({field->name(), VoidAsString(TRY(InferredTypeOf(*sample))), Quote(field->name())});
@@ -123,7 +145,7 @@ Result<StreamPtr> RemoteDatabase::Read(const std::vector<RemoteColumn>& columns,
 
 Result<std::optional<RemoteValue>> RemoteDatabase::Highest(const RemoteColumn& column, const std::string& rows) {
   const std::string sql = Format("SELECT max({}) FROM {}", Quote(column.name), rows);
-  AdbcClient::Answer answer = TRY(client_->Query(sql));
+  DatabaseClient::Answer answer = TRY(client_->Query(sql));
   const auto* time = dynamic_cast<const arrow::TimestampType*>(answer.schema->field(0)->type().get());
   const bool is_instant = time != nullptr && !time->timezone().empty();
   const StreamPtr values = InTypes(std::move(answer.batches), {{column.name, column.type}}, TimeZone(), 0);

@@ -45,11 +45,16 @@ class RemoteDatabase {
   /// The monitor outlives the session and its streams. Times without a zone are taken to be in `zone`.
   static Result<std::shared_ptr<RemoteDatabase>> Open(const Connection& connection, const TimeZone& zone,
                                                       const Monitor& monitor);
-  RemoteDatabase(std::shared_ptr<AdbcClient> client, TimeZone zone, char quote = '"')
+  RemoteDatabase(std::shared_ptr<DatabaseClient> client, TimeZone zone, char quote = '"')
       : client_(std::move(client)), zone_(std::move(zone)), quote_(quote) {}
   virtual ~RemoteDatabase() = default;
 
   virtual Result<RemoteTable> Describe(std::span<const std::string> name);
+  /// Of a query in the database's SQL, which then serves as a table.
+  virtual Result<RemoteTable> DescribeQuery(const std::string& query);
+  /// The names of a schema's tables, without its views.
+  virtual Result<std::vector<std::string>> ListTables(const std::string& schema);
+  Status Execute(const std::string& sql) { return client_->Execute(sql); }
   /// `rows` is what follows FROM. The stream must end before the next call.
   virtual Result<StreamPtr> Read(const std::vector<RemoteColumn>& columns, const std::string& rows);
   /// Nothing if there is no value but NULL.
@@ -62,6 +67,7 @@ class RemoteDatabase {
   [[nodiscard]] static Result<std::string> Literal(const RemoteValue& value);
 
  protected:
+  static std::string AsRelation(const std::string& query);
   static std::string SelectList(std::span<const RemoteColumn> columns);
   static std::string StandardString(std::string_view text);
   /// The answer to a query that gives these columns, in their types, without its first `skipped` rows.
@@ -70,15 +76,14 @@ class RemoteDatabase {
   Result<std::vector<Row>> Texts(const std::vector<std::string>& expressions, const std::string& rows);
 
  private:
-  std::shared_ptr<AdbcClient> client_;
+  /// With the driver's types. `rows` is what follows FROM.
+  Result<RemoteTable> DescribeRows(std::string rows);
+
+  std::shared_ptr<DatabaseClient> client_;
   TimeZone zone_;
   char quote_;
 };
 
-Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, const TimeZone& zone,
-                                                       const Monitor& monitor);
-/// For a connection of the type postgresql.
-DriverSettings PostgresqlSettings(const Connection& connection, std::string shown);
 Result<std::shared_ptr<RemoteDatabase>> OpenSqlite(DriverSettings settings, const TimeZone& zone,
                                                    const Monitor& monitor);
 

@@ -55,6 +55,24 @@ class Sqlite final : public RemoteDatabase {
     return table;
   }
 
+  // Only a view shows the declared types.
+  Result<RemoteTable> DescribeQuery(const std::string& query) override {
+    if (query.contains(';')) return Fail("INVALID_OPTIONS", "The query is one statement. In a text, write char(59).");
+    TRY(Execute("CREATE TEMP VIEW lakeload_query AS " + query));
+    RemoteTable table = TRY(Describe(std::vector<std::string>{"lakeload_query"}));
+    table.name = AsRelation(query);
+    return table;
+  }
+
+  Result<std::vector<std::string>> ListTables(const std::string& schema) override {
+    std::vector<std::string> names;
+    for (const Row& row :
+         TRY(Texts({"name"}, Format("{}.sqlite_master WHERE type = 'table' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY 1",
+                                    Quote(schema)))))
+      names.push_back(row[0].text());
+    return names;
+  }
+
   Result<StreamPtr> Read(const std::vector<RemoteColumn>& columns, const std::string& rows) override {
     std::vector<RemoteColumn> samples = columns;
     for (RemoteColumn& sample : samples) sample.expression = sample.type.Is(TypeKind::kBinary) ? "x'00'" : "''";
@@ -75,7 +93,7 @@ class Sqlite final : public RemoteDatabase {
 
 Result<std::shared_ptr<RemoteDatabase>> OpenSqlite(DriverSettings settings, const TimeZone& zone,
                                                    const Monitor& monitor) {
-  std::shared_ptr<AdbcClient> client = TRY(AdbcClient::Connect(std::move(settings), monitor));
+  std::shared_ptr<DatabaseClient> client = TRY(ConnectByAdbc(std::move(settings), monitor));
   for (const char* step : {"PRAGMA busy_timeout = 10000", "PRAGMA trusted_schema = OFF", "BEGIN"})
     TRY(client->Execute(step));
   return std::make_shared<Sqlite>(std::move(client), zone);

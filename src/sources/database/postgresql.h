@@ -1,0 +1,19 @@
+#pragma once
+
+#include "sources/database/postgresql_session.h"
+#include "sources/database/remote_database.h"
+
+namespace lakeload {
+
+/// For a connection of the type postgresql.
+DriverSettings PostgresqlSettings(const Connection& connection);
+Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, const TimeZone& zone,
+                                                       const Monitor& monitor);
+
+/// In PostgreSQL's SQL, the table or view of this name as a regclass, or NULL.
+std::string PostgresqlTableNamed(std::span<const std::string> name);
+Failure NoPostgresqlTable(std::span<const std::string> name);
+/// Of the table with this oid.
+Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, const std::string& id);
+
+}  // namespace lakeload
