@@ -6,7 +6,7 @@
 
 #include "plan/functions/json_path.h"
 #include "plan/functions/json_tree.h"
-#include "sources/http/spool.h"
+#include "storage/spool.h"
 
 // Reading the JSON of a reply.
 

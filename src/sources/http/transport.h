@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/monitor.h"
-#include "sources/http/spool.h"
+#include "storage/spool.h"
 #include "sources/http/url.h"
 
 namespace lakeload {

@@ -1,4 +1,4 @@
-#include "sources/http/spool.h"
+#include "storage/spool.h"
 
 #include <algorithm>
 

@@ -35,6 +35,7 @@ class Spool final : public InputFile {
     return EachBlock(visit_block, sizeof(T));
   }
 
+  [[nodiscard]] int64_t size() const { return info_.size; }
   [[nodiscard]] const FileInfo& info() const override { return info_; }
   Result<size_t> ReadAt(int64_t offset, std::span<char> into) override;
   Result<bool> HasChanged() override { return false; }
