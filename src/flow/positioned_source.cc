@@ -72,9 +72,6 @@ Result<std::optional<BatchOutput>> PositionedSource::Write(const BatchTarget& ta
   output.may_repeat_rows = may_repeat_rows;
   output.retraction = std::move(rows.retraction);
   output.forgets = rows.forgets;
-  output.is_in_order = next->is_in_order;
-  output.replaces_rows = next->replaces_rows;
-  output.snapshot_version = next->snapshot_version;
   output.deletes_first = next->is_change_feed && IsSequencedByCommit(rows.query, scan);
   const Json after = Json::parse(next->position);
   output.state = Json{{"position", after}}.dump();

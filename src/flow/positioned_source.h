@@ -20,10 +20,6 @@ struct PositionedRows {
   std::optional<Revision> revision;
   /// The rows are a table's change data feed.
   bool is_change_feed = false;
-  /// As in BatchOutput.
-  bool is_in_order = false;
-  bool replaces_rows = false;
-  std::optional<TypedExpr> snapshot_version;
 };
 
 /// A source that knows how far it has come by one position, such as offsets or a version. A batch commits only on top

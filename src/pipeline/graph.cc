@@ -57,15 +57,8 @@ Status AddInOrder(const Dataset* dataset, std::vector<const Dataset*>& path, std
 
 DefinitionScope::DefinitionScope(const CommandContext& outer, const Origin& origin, const LocalNames& names,
                                  PlannedTables planned)
-    : resolver_(outer.resolver.InsideQuery({.schema = origin.schema}, names, std::move(planned))),
-      zone_(origin.zone),
-      planning_{outer.env,
-                resolver_,
-                outer.monitor,
-                {zone_, outer.env.clock.NowMicros(), origin.schema[0], origin.schema[1]},
-                outer.planning.sources,
-                outer.planning.run},
-      context_{outer.env, resolver_, zone_, outer.monitor, origin.source, outer.engine, planning_, settings_} {}
+    : NestedContext(outer, outer.resolver.InsideQuery({.schema = origin.schema}, names, std::move(planned)),
+                    origin.zone, origin.source) {}
 
 Status PipelineGraph::Add(const CommandContext& context, const Origin& origin, const Statement& statement) {
   const DefinitionScope scope(context, origin, {});

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "commands/context.h"
+#include "commands/nested_context.h"
 #include "lakeload/pipeline.h"
 #include "plan/inputs.h"
 #include "sql/ast.h"
@@ -28,21 +29,10 @@ struct Origin {
 };
 
 /// A statement's context, with other names and the time zone of a definition.
-class DefinitionScope {
+class DefinitionScope : public NestedContext {
  public:
   DefinitionScope(const CommandContext& outer, const Origin& origin, const LocalNames& names,
                   PlannedTables planned = {});
-  DefinitionScope(const DefinitionScope&) = delete;
-  DefinitionScope& operator=(const DefinitionScope&) = delete;
-
-  [[nodiscard]] const CommandContext& context() const { return context_; }
-
- private:
-  Resolver resolver_;
-  TimeZone zone_;
-  Settings settings_;
-  PlanContext planning_;
-  CommandContext context_;
 };
 
 struct PipelineFlow {

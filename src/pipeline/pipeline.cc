@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/ingestion/statements.h"
 #include "commands/session/state.h"
 #include "pipeline/analysis.h"
 #include "pipeline/graph.h"
@@ -82,11 +83,13 @@ struct Pipeline::State {
   std::vector<PythonSource> python_sources;
   // For the query that the session is describing.
   std::optional<Analysis> analysis;
+  std::optional<CreateIngestionStatement> ingestion;
 
   Status Open(const CommandContext& context) {
     PipelineSpec spec = TRY(ReadPipelineSpec(options.path));
     options.bindings.variables.merge(spec.configuration);
     options.continuous |= spec.is_continuous;
+    ingestion = std::move(spec.ingestion);
     FullName schema = context.resolver.current_schema();
     if (!spec.catalog.empty()) schema = {spec.catalog, "default"};
     if (!spec.schema.empty()) schema[1] = spec.schema;
@@ -96,6 +99,21 @@ struct Pipeline::State {
     for (const auto& [key, value] : options.bindings.variables) TRY(settings.Set(key, value));
     start = settings.origin();
     for (const std::string& path : spec.sources) TRY(ReadSource(context, path));
+    return {};
+  }
+
+  [[nodiscard]] Status Ingest(const CommandContext& context, const CreateIngestionStatement& statement) const {
+    if (!options.refresh.empty())
+      return Fail("UNSUPPORTED_FEATURE", "An ingestion pipeline refreshes all its tables. Leave --refresh out.");
+    TRY(DefineIngestionPipeline(context, statement, /*stores=*/!options.dry_run));
+    if (options.dry_run) return {};
+    RefreshIngestionStatement refresh{
+        statement.name, options.full_refresh_all || !options.full_refresh.empty(), {}, options.continuous};
+    for (const std::string& table : options.full_refresh) refresh.tables.push_back(TRY(ParseTableName(table)));
+    for (const Row& row : TRY(lakeload::Run(context, refresh)).rows) {
+      if (options.on_progress)
+        options.on_progress(Format("{}: {} written, {} deleted", row[0].text(), row[2].integer(), row[3].integer()));
+    }
     return {};
   }
 
@@ -165,6 +183,7 @@ Status Pipeline::DefineSnapshots(const std::string& origin, const std::string& t
 
 Status Pipeline::Run() {
   return state_->session.AsStatement([&](const CommandContext& context) {
+    if (state_->ingestion) return state_->Ingest(context, *state_->ingestion);
     state_->graph.value().AdoptViews(context.resolver.temporary_views());
     return UpdatePipeline(state_->session, context, state_->graph.value(), state_->options);
   });

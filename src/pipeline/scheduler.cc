@@ -1,6 +1,7 @@
 #include "lakeload/scheduler.h"
 
 #include "commands/flows/definition.h"
+#include "commands/ingestion/definition.h"
 #include "pipeline/polling.h"
 #include "pipeline/updates.h"
 #include "sql/schedule.h"
@@ -55,6 +56,8 @@ class Scheduler {
     std::string owner;
     // It has TRIGGER ON UPDATE, and so is refreshed only if one of its inputs has something new.
     bool awaits_update = false;
+    // It may also refresh an ingestion pipeline, whose name has one part.
+    std::string sql;
   };
 
   struct TableState {
@@ -72,10 +75,13 @@ class Scheduler {
   // A table that cannot be read adds to `faults`, and does not hold up the others.
   Result<std::vector<DueTable>> FindDue(const CommandContext& context, std::set<std::string>& faults) const {
     std::vector<DueTable> due;
-    for (const CatalogObject& object : TRY(AllTables(context.resolver.catalog()))) {
+    std::vector<CatalogObject> objects = TRY(AllTables(context.resolver.catalog()));
+    std::erase_if(objects, [](const CatalogObject& object) { return object.view.has_value(); });
+    objects.append_range(TRY(context.resolver.catalog().List(ObjectKind::kIngestionPipeline, {})));
+    for (const CatalogObject& object : objects) {
       TRY(context.monitor.CheckCancelled());
-      if (object.view) continue;
-      const Result<std::optional<DueTable>> table = IfDue(context, object);
+      const Result<std::optional<DueTable>> table =
+          object.kind == ObjectKind::kTable ? IfDue(context, object) : IfPipelineIsDue(context, object);
       if (!table) faults.insert(Format("{}: {}", SpellName(object.name), table.error().ToString()));
       if (table && *table) due.push_back(**table);
     }
@@ -96,7 +102,21 @@ class Scheduler {
                                            ? last + schedule->interval_micros
                                            : TRY(NextDue(*schedule, std::max(last, table.snapshot.modified_micros())));
     if (!due || *due > context.env.clock.NowMicros()) return std::nullopt;
-    return DueTable{object.name, object.owner, awaits_update};
+    return DueTable{object.name, object.owner, awaits_update, "REFRESH TABLE " + SpellName(object.name)};
+  }
+
+  static Result<std::optional<DueTable>> IfPipelineIsDue(const CommandContext& context, const CatalogObject& object) {
+    const CreateIngestionStatement statement = TRY(IngestionPipeline::Of(object)).statement;
+    if (!statement.is_continuous) {
+      if (!statement.schedule) return std::nullopt;
+      const int64_t last =
+          TRY(LastRefreshMicros(context.resolver.catalog(), object)).value_or(object.created_millis * 1000);
+      if (TRY(NextDue(*statement.schedule, last)).value_or(INT64_MAX) > context.env.clock.NowMicros())
+        return std::nullopt;
+    }
+    return DueTable{object.name, object.owner, false,
+                    Format("REFRESH INGESTION PIPELINE {}{}", SpellName(object.name),
+                           statement.is_continuous ? " CONTINUOUS" : "")};
   }
 
   Status Start(const DueTable& due) {
@@ -113,7 +133,7 @@ class Scheduler {
       if (!has_updates) return {};
     }
     table.started_micros = SystemClock().NowMicros();
-    table.running = TRY(host_.start(name, due.owner, "REFRESH TABLE " + name));
+    table.running = TRY(host_.start(name, due.owner, due.sql));
     return {};
   }
 

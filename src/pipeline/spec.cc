@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "commands/ingestion/definition.h"
+#include "pipeline/ingestion_spec.h"
 #include "pipeline/notebook.h"
 #include "storage/path.h"
 #include "storage/storage.h"
@@ -50,12 +52,16 @@ Result<PipelineSpec> FromSettings(const YAML::Node& settings, const std::string&
       spec.is_continuous = value.as<bool>();
     } else if (key == "libraries") {
       TRY(AddLibraries(value, folder, spec));
+    } else if (key == "ingestion_definition") {
+      spec.ingestion = TRY(ReadIngestionDefinition(value));
     } else if (!std::ranges::contains(Split(kInertFields, ' '), key)) {
       const std::vector<std::string> known = {"name", "catalog", "schema", "database", "configuration", "libraries"};
       return Fail(kInvalid, "A pipeline has no field {} here.{}", Quoted(key), Suggestion(key, known));
     }
   }
-  if (spec.name.empty() || spec.sources.empty()) return Fail(kInvalid, "A pipeline needs a name and its libraries.");
+  if (spec.name.empty() || spec.sources.empty() != spec.ingestion.has_value())
+    return Fail(kInvalid, "A pipeline needs a name and its libraries, or an ingestion_definition in their place.");
+  if (spec.ingestion) spec.ingestion->name = {ToObjectName(spec.name)};
   return spec;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "sql/ingestion.h"
 
 namespace lakeload {
 
@@ -18,6 +19,8 @@ struct PipelineSpec {
   bool is_continuous = false;
   /// Local files.
   std::vector<std::string> sources;
+  /// In their place.
+  std::optional<CreateIngestionStatement> ingestion;
 };
 
 /// `path` is a source file, a folder of them or with a `spark-pipeline.yml`, such a file, Databricks' JSON settings of

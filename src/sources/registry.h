@@ -10,6 +10,7 @@ namespace lakeload {
 const SourceKind& FilesKind();
 const SourceKind& DeltaKind();
 const SourceKind& DatabaseKind();
+const SourceKind& ChangeLogKind();
 const SourceKind& KafkaKind();
 const SourceKind& KinesisKind();
 const SourceKind& HttpKind();

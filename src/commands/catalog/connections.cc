@@ -15,17 +15,6 @@ namespace {
 
 constexpr std::string_view kInvalid = "INVALID_OPTIONS";
 
-Result<const ConnectionType*> TypeNamed(std::string_view name) {
-  std::vector<std::string> names;
-  for (const SourceKind* kind : AllSourceKinds()) {
-    for (const ConnectionType& type : kind->connection_types) {
-      if (EqualsIgnoreCase(name, names.emplace_back(type.name))) return &type;
-    }
-  }
-  return Fail("CONNECTION_TYPE_NOT_SUPPORTED",
-              "A connection's TYPE is one of {}. Any database with a driver can be adbc.", Join(names, ", "));
-}
-
 std::vector<std::string> KeysIn(std::string_view list) {
   std::vector<std::string> keys;
   if (!list.empty())
@@ -52,8 +41,19 @@ Status CheckKeys(const ConnectionType& type, const std::map<std::string, std::st
 
 }  // namespace
 
+Result<const ConnectionType*> ConnectionTypeNamed(std::string_view name) {
+  std::vector<std::string> names;
+  for (const SourceKind* kind : AllSourceKinds()) {
+    for (const ConnectionType& type : kind->connection_types) {
+      if (EqualsIgnoreCase(name, names.emplace_back(type.name))) return &type;
+    }
+  }
+  return Fail("CONNECTION_TYPE_NOT_SUPPORTED",
+              "A connection's TYPE is one of {}. Any database with a driver can be adbc.", Join(names, ", "));
+}
+
 Result<Connection> ConnectionOf(const Resolver& resolver, std::string_view type, std::span<const SqlOption> options) {
-  const ConnectionType& facts = *TRY(TypeNamed(type));
+  const ConnectionType& facts = *TRY(ConnectionTypeNamed(type));
   Connection connection{.type = std::string(facts.name), .is_trusted = resolver.RequireAdministrator("").has_value()};
   for (const auto& [key, value] : options) connection.options.emplace(ToLower(key.text), value.text);
   TRY(CheckKeys(facts, connection.options));
@@ -66,7 +66,7 @@ Result<CommandResult> DescribeConnections(const Catalog& catalog, std::span<cons
   for (const CatalogObject& object : objects) {
     const Connection connection = TRY(ReadConnection(catalog.warehouse(), object));
     std::vector<std::string> shown;
-    for (const std::string& key : KeysIn(TRY(TypeNamed(connection.type))->shown)) {
+    for (const std::string& key : KeysIn(TRY(ConnectionTypeNamed(connection.type))->shown)) {
       if (connection.options.contains(key)) shown.push_back(key + "=" + connection.options.at(key));
     }
     result.rows.push_back({connection.name, ToUpper(connection.type), Join(shown, ", "), object.owner, object.comment});

@@ -11,6 +11,7 @@
 #include "commands/catalog/tags.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
+#include "commands/ingestion/statements.h"
 #include "plan/bind/information_schema.h"
 #include "storage/path.h"
 
@@ -166,6 +167,7 @@ class Governor {
     const std::vector<CatalogObject> objects =
         statement_.name.parts.empty() ? TRY(resolver_.List(statement_.kind, {})) : std::vector{TRY(Object())};
     if (statement_.kind == ObjectKind::kConnection) return DescribeConnections(catalog_, objects);
+    if (statement_.kind == ObjectKind::kIngestionPipeline) return DescribeIngestionPipelines(catalog_, objects);
     const bool is_location = statement_.kind == ObjectKind::kLocation;
     CommandResult result{is_location
                              ? TextColumns({"name", "url", "credential_name", "file_events_queue", "owner", "comment"})

@@ -7,6 +7,7 @@
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "delta/presence.h"
+#include "sources/log/readers.h"
 #include "storage/path.h"
 
 namespace lakeload {
@@ -60,6 +61,7 @@ void EmptyTrash(const CommandContext& context) {
   });
   if (!emptied)
     context.monitor.Notice("Some dropped files remain, for the next DROP to delete. " + emptied.error().message);
+  RemoveOrphanedReaders(context.planning);
 }
 
 Result<CommandResult> Run(const CommandContext& context, const CreateStatement& statement) {
@@ -110,6 +112,10 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
   }
   TRY(context.source.At(span, context.resolver.GetManaged(statement.kind, statement.name)));
   if (object && statement.kind == ObjectKind::kTable) TRY(CheckDroppedKind(context, statement, *object));
+  if (statement.kind == ObjectKind::kConnection) {
+    TRY(context.source.At(span, CheckHasNoReaders(catalog, name)));
+    RemoveOrphanedReaders(context.planning);
+  }
   // Get gives the error, unless another process has just created the object.
   while (!TRY(context.source.At(span, catalog.Drop(statement.kind, name, statement.cascade, statement.purges))) &&
          !statement.if_exists) {

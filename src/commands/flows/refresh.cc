@@ -1,7 +1,9 @@
 #include "base/random.h"
+#include "base/text.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/flows/refresher.h"
+#include "commands/ingestion/definition.h"
 #include "flow/flow.h"
 #include "table/transaction.h"
 
@@ -24,6 +26,11 @@ Result<CommandResult> Run(const CommandContext& context, const RefreshStatement&
   if (!kind && !statement.kind && !statement.full) return CommandResult();
   TRY(CheckKind(context, statement.table, metadata,
                 statement.kind.value_or(kind.value_or(RefreshedKind::kStreamingTable))));
+  if (const auto pipeline = metadata.configuration.find(kIngestionProperty); pipeline != metadata.configuration.end()) {
+    return context.source.FailAt(statement.table.span, "STREAMING_TABLE_OPERATION_NOT_ALLOWED.UNSUPPORTED_OPERATION",
+                                 "An ingestion pipeline fills this table. Write REFRESH INGESTION PIPELINE {}{}.",
+                                 QuoteName(pipeline->second), statement.full ? Format(" FULL ({})", table.shown) : "");
+  }
   const Refresher refresher(context, table, /*keeps_definition=*/true);
   Status status;
   if (kind == RefreshedKind::kMaterializedView) {

@@ -17,6 +17,7 @@
 #include "flow/state/view_batch.h"
 #include "plan/changes/table_rules.h"
 #include "plan/inputs.h"
+#include "sources/log/readers.h"
 #include "sources/registry.h"
 #include "storage/path.h"
 #include "table/transaction.h"
@@ -122,6 +123,15 @@ Result<std::optional<TableInUse>> OpenForRefresh(const CommandContext& context, 
   return opened;
 }
 
+Status CheckMayStartOver(const OpenedTable& table) {
+  if (BooleanProperty(table.snapshot.metadata().configuration, "pipelines.reset.allowed") == false) {
+    return Fail("STREAMING_TABLE_OPERATION_NOT_ALLOWED.FULL_REFRESH",
+                "{} cannot start over, as pipelines.reset.allowed is false. CREATE OR REFRESH can change that.",
+                table.shown);
+  }
+  return CheckRemovable(table.snapshot, "A full refresh");
+}
+
 Status Refresher::Continue(Snapshot table, const FlowFilter& runs) const {
   while (true) {
     const std::string stream = StreamIdOf(table.metadata());
@@ -161,12 +171,7 @@ Status Refresher::RedefineAndContinue(const std::function<Result<Metadata>(const
 
 Status Refresher::StartOver(const Metadata& metadata) const {
   const Snapshot& table = table_.snapshot;
-  if (BooleanProperty(table.metadata().configuration, "pipelines.reset.allowed") == false) {
-    return Fail("STREAMING_TABLE_OPERATION_NOT_ALLOWED.FULL_REFRESH",
-                "{} cannot start over, as pipelines.reset.allowed is false. CREATE OR REFRESH can change that.",
-                table_.shown);
-  }
-  TRY(CheckRemovable(table, "A full refresh"));
+  TRY(CheckMayStartOver(table_));
   Status status = RunFlows(table, metadata, /*starts_over=*/true, {});
   if (const Result<Snapshot> latest = table.Refresh()) {
     for (const std::string& id : {StreamIdOf(table.metadata()), StreamIdOf(metadata)}) {
@@ -174,6 +179,7 @@ Status Refresher::StartOver(const Metadata& metadata) const {
       if (folder && id != StreamIdOf(latest->metadata())) std::ignore = context_.env.storage.DeleteTree(*folder);
     }
   }
+  RemoveOrphanedReaders(context_.planning);
   return status;
 }
 

@@ -34,6 +34,8 @@ struct TableInUse {
 /// Nothing if the table was being removed. Try again then.
 Result<std::optional<TableInUse>> OpenForRefresh(const CommandContext& context, const QualifiedName& name, Use use);
 
+Status CheckMayStartOver(const OpenedTable& table);
+
 /// By the name of each flow that has run. A table's own query has none.
 using RefreshCounts = std::map<std::string, FlowCounts>;
 

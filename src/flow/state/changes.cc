@@ -125,6 +125,7 @@ class ChangeResolver {
   }
 
   [[nodiscard]] TypedExpr RankOf(const BoundQuery& rows) const {
+    if (batch_.is_in_order) return Constant(0, kLong);
     std::vector<BoundColumn> hashed;
     for (const size_t slot : SlotsFromRows()) hashed.push_back(rows.columns[slot]);
     return RowHash(hashed);
@@ -146,16 +147,22 @@ class ChangeResolver {
     return plan.Select(std::move(values), FieldNames(events_));
   }
 
-  // The table's rows, or its current ones, with the columns of `values`.
-  [[nodiscard]] Result<BoundQuery> CurrentRows() const {
-    const BoundQuery rows = ScanOf(
-        planning_,
-        TRY(TableSource::Open(table_.value(), is_empty_ ? std::optional(std::vector<AddFile>()) : std::nullopt)));
+  // The table's rows, or its current ones, with the columns of `values`. With `as_events`, they have the start of their
+  // version and a rank too, and those that the batch cannot touch may be left out.
+  [[nodiscard]] Result<BoundQuery> CurrentRows(bool as_events = false) const {
+    const std::shared_ptr<TableSource> source =
+        TRY(TableSource::Open(table_.value(), is_empty_ ? std::optional(std::vector<AddFile>()) : std::nullopt));
+    if (as_events && !changes_.is_snapshot)
+      TRY(state_.RestrictToKeys(*source, SlotInTable(events_[0].name), TRY(Staged())));
+    const BoundQuery rows = ScanOf(planning_, source);
     PlanBuilder plan(planning_, rows.plan);
     if (changes_.keeps_history) plan.Where(Condition("$0 IS NULL", {rows.columns[SlotInTable(kEndColumn)].Ref()}));
     BoundQuery current{plan.plan()};
     for (const Field& column : columns_.values) current.columns.push_back(rows.columns[SlotInTable(column.name)]);
-    return current;
+    if (!as_events) return current;
+    TypedExprs event = RefsOf(current);
+    event.insert(event.end(), {rows.columns[SlotInTable(kStartColumn)].Ref(), Constant(0, kLong)});
+    return plan.Select(std::move(event), FieldNames(events_));
   }
 
   [[nodiscard]] size_t SlotInTable(std::string_view name) const { return FindField(columns_.table, name).value_or(0); }
@@ -208,9 +215,12 @@ class ChangeResolver {
       values.push_back(Always(is_new));
       return PlanBuilder(planning_, plan).Select(std::move(values));
     };
-    if (stored_files_.empty()) return marked(fresh.plan, fresh, true);
-    const BoundQuery stored = TRY(state_.Scan(events_, stored_files_));
-    if (!truncates_now_ && !changes_.is_snapshot) TRY(state_.RestrictToKeys(stored, TRY(Staged())));
+    // Changes that are in order can only end a key's current version.
+    const bool table_has_them = batch_.is_in_order && changes_.keeps_history && !is_empty_;
+    if (stored_files_.empty() && !table_has_them) return marked(fresh.plan, fresh, true);
+    const BoundQuery stored =
+        TRY(table_has_them ? CurrentRows(/*as_events=*/true) : state_.Scan(events_, stored_files_));
+    if (!truncates_now_ && !changes_.is_snapshot && !table_has_them) TRY(state_.RestrictToKeys(stored, TRY(Staged())));
     PlanBuilder earlier(planning_, stored.plan);
     if (!truncates_now_) {
       const BoundQuery touched = TRY(changes_.is_snapshot ? SnapshotEvents() : Staged());
@@ -271,7 +281,9 @@ class ChangeResolver {
     const TypedExpr is_displaced =
         Condition("$0 AND $1 AND $2", {ordered.loses, ordered.was_latest, Always(!stores_values_)});
     const std::vector<std::pair<Fate, TypedExpr>> fates = {
-        {kStored, Condition("$0 AND $1 AND NOT $2", {events.is_new, events.is_valid, ordered.is_repeat})},
+        {kStored, batch_.is_in_order
+                      ? Always(false)
+                      : Condition("$0 AND $1 AND NOT $2", {events.is_new, events.is_valid, ordered.is_repeat})},
         {kUpserts, upserts},
         {kDeletes, is_empty_ ? Always(false) : deletes},
         {kInvalid, Condition("NOT $0", {events.is_valid})},
@@ -327,7 +339,7 @@ class ChangeResolver {
       });
     }));
     TRY(RejectDisplaced(TRY(state_.Close(displaced)), outranked));
-    TRY(Store(TRY(state_.Close(stored)), Some(stored_slots)));
+    if (!batch_.is_in_order) TRY(Store(TRY(state_.Close(stored)), Some(stored_slots)));
     batch_.metadata = TRY(rows.target().WithIdentitiesUsed(columns_.metadata));
     batch_.written.files = rows.files();
     batch_.written.rows = rows.rows();
@@ -416,7 +428,7 @@ Result<ResolvedChanges> ResolveChanges(SinkState& state, BatchOutput& batch, boo
     return ResolvedChanges();
   }
   ChangeColumns columns = TRY(ChangeColumns::Of(changes, state.target(), batch, state.planning().env.clock));
-  TRY(state.CheckShape(kChangesState, columns.Shape(changes), "These clauses of AUTO CDC"));
+  if (!batch.is_in_order) TRY(state.CheckShape(kChangesState, columns.Shape(changes), "These clauses of AUTO CDC"));
   if (batch.written.files.empty() && !changes.is_snapshot) {
     batch.metadata = std::move(columns.metadata);
     return ResolvedChanges();

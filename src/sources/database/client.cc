@@ -55,7 +55,8 @@ class Client final : public DatabaseClient, public std::enable_shared_from_this<
     TRY(Call(kDatabaseUnreachable, driver_->DatabaseInit, &database_));
     TRY(Call(kDatabaseUnreachable, driver_->ConnectionNew, &connection_));
     TRY(Call(kDatabaseUnreachable, driver_->ConnectionInit, &connection_, &database_));
-    watcher_ = WatchForCancellation(monitor_, [this] { std::ignore = Call("", driver_->ConnectionCancel, &connection_); });
+    watcher_ =
+        WatchForCancellation(monitor_, [this] { std::ignore = Call("", driver_->ConnectionCancel, &connection_); });
     return {};
   }
 

@@ -76,7 +76,8 @@ class Poll {
     if (position_.contains("cursor")) last_ = position_["cursor"].get<RemoteValue>();
     TRY(call_.keys.empty() ? FindAppended() : FindChanged());
     PositionedRows next{.position = position_.dump(),
-                        .progress = {.source = Format("DatabaseSource[{}, {}]", call_.connection.name, call_.query.empty() ? table_.name : "query")},
+                        .progress = {.source = Format("DatabaseSource[{}, {}]", call_.connection.name,
+                                                      call_.query.empty() ? table_.name : "query")},
                         .rows_read = rows_.count};
     next.rows = DatabaseSource(context_, call_, opened_, rows_);
     return next;
@@ -94,7 +95,8 @@ class Poll {
   }
 
   Status CheckPosition() {
-    const nlohmann::json source = {call_.query.empty() ? ToLower(NameKey(call_.table)) : call_.query, ToLower(cursor_.name)};
+    const nlohmann::json source = {call_.query.empty() ? ToLower(NameKey(call_.table)) : call_.query,
+                                   ToLower(cursor_.name)};
     if (is_first_) position_ = {{"version", kPositionVersion}, {"source", source}};
     if (position_.contains("source") && position_["version"] > kPositionVersion)
       return Fail("UNSUPPORTED_FEATURE.POSITION_VERSION", "A later Lakeload stored this stream's cursor. Upgrade.");

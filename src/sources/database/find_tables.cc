@@ -16,19 +16,22 @@ std::string InBackticksWith(std::span<const std::string> names, std::string_view
   return Join(quoted, separator);
 }
 
-Status ReadByQuery(RemoteDatabase& database, const Connection& connection,
-                   std::map<std::string, std::string> options, SourceTable& table) {
+Status ReadByQuery(RemoteDatabase& database, const Connection& connection, std::map<std::string, std::string> options,
+                   SourceTable& table) {
   const RemoteTable remote = TRY(database.Describe(table.name));
   if (!remote.unique_keys.empty()) table.keys = remote.unique_keys[0];
   if (options.contains("primarykeys")) table.keys = TRY(ParseNames(options["primarykeys"]));
-  std::string arguments = Format("{}, table => {}", QuoteString(connection.name), QuoteString(InBackticksWith(table.name, ".")));
+  std::string arguments =
+      Format("{}, table => {}", QuoteString(connection.name), QuoteString(InBackticksWith(table.name, ".")));
   const std::string& cursor = options["cursorcolumn"];
   if (!cursor.empty()) {
     arguments += ", cursorColumn => " + QuoteString(cursor);
     if (!table.keys.empty() && !options.contains("appends"))
       arguments += ", primaryKeys => " + QuoteString(InBackticksWith(table.keys, ", "));
     if (options.contains("lookback")) arguments += ", lookBack => " + QuoteString(options["lookback"]);
-    table.sequence = InBackticksWith(TRY(ParseNames(cursor)), ", ");
+    // Of two versions with one cursor, the one that was read later wins.
+    table.sequence = Format("named_struct('cursor', {}, 'read_at', current_timestamp())",
+                            InBackticksWith(TRY(ParseNames(cursor)), ", "));
     table.is_deleted = options["deletioncondition"];
   }
   table.relation = Format("{}read_database({})", cursor.empty() ? "" : "STREAM ", arguments);

@@ -1,10 +1,10 @@
 #include "plan/inputs.h"
 #include "plan/reader_call.h"
+#include "sources/database/find_tables.h"
 #include "sources/database/read_database.h"
 #include "sources/registry.h"
 #include "storage/path.h"
 #include "types/text/datetime_text.h"
-#include "sources/database/find_tables.h"
 
 namespace lakeload {
 namespace {

@@ -97,14 +97,6 @@ RemoteColumn ColumnOf(const std::string& name, std::string_view category, std::s
              quoted, base, last, first)};
 }
 
-Result<std::vector<RemoteColumn>> ColumnsOf(PostgresqlSession& session, const std::string& attributes) {
-  std::vector<RemoteColumn> columns;
-  for (const TextRow& row :
-       TRY(session.Run("SELECT attname, typcategory, base, spelled FROM " + Format(kColumns, attributes))))
-    columns.push_back(ColumnOf(row[0], row[1], row[2], row[3]));
-  return columns;
-}
-
 // Versions 6 and 7 start with the time.
 bool IsOrderedUuid(std::string_view text) {
   constexpr size_t kVersionAt = 14;
@@ -121,9 +113,10 @@ class Postgresql final : public RemoteDatabase {
     const std::unique_ptr<PostgresqlSession> session = TRY(PostgresqlSession::Open(settings_, monitor_));
     std::vector<std::string> attributes;
     for (const TextRow& column : TRY(session->DescribeQuery(query)))
-      attributes.push_back(Format("({}, {}, {}::oid, {})", attributes.size(), StandardString(column[0]), column[1], column[2]));
+      attributes.push_back(
+          Format("({}, {}, {}::oid, {})", attributes.size(), StandardString(column[0]), column[1], column[2]));
     if (attributes.empty()) return Fail("INVALID_OPTIONS", "The query gives no columns.");
-    return RemoteTable{AsRelation(query), TRY(ColumnsOf(*session, "VALUES " + Join(attributes, ", ")))};
+    return RemoteTable{AsRelation(query), TRY(PostgresqlColumns(*session, "VALUES " + Join(attributes, ", ")))};
   }
 
   // A partition's rows are its parent's.
@@ -143,7 +136,8 @@ class Postgresql final : public RemoteDatabase {
     if (found[0].is_null()) return NoPostgresqlTable(name);
     RemoteTable table{found[1].text()};
     const std::string& id = found[0].text();
-    for (const Row& row : TRY(Texts({"attname", "typcategory", "base", "spelled"}, Format(kColumns, Format(kAttributes, id)))))
+    for (const Row& row :
+         TRY(Texts({"attname", "typcategory", "base", "spelled"}, Format(kColumns, Format(kAttributes, id)))))
       table.columns.push_back(ColumnOf(row[0].text(), row[1].text(), row[2].text(), row[3].text()));
     std::map<std::string, std::vector<std::string>> keys;
     for (const Row& row : TRY(Texts({"indexrelid", "attname"}, Format(kUniqueKeys, id))))
@@ -196,11 +190,16 @@ std::string PostgresqlTableNamed(std::span<const std::string> name) {
 Failure NoPostgresqlTable(std::span<const std::string> name) {
   std::vector<std::string> parts;
   for (const std::string& part : name) parts.push_back(PostgresqlSession::Quote(part));
-  return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}. Name its schema too.", Join(parts, "."));
+  return Fail("TABLE_OR_VIEW_NOT_FOUND", "The database has no table or view {}. Name its schema too.",
+              Join(parts, "."));
 }
 
-Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, const std::string& id) {
-  return ColumnsOf(session, Format(kAttributes, id));
+Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, const std::string& attributes) {
+  std::vector<RemoteColumn> columns;
+  for (const TextRow& row :
+       TRY(session.Run("SELECT attname, typcategory, base, spelled FROM " + Format(kColumns, attributes))))
+    columns.emplace_back(ColumnOf(row[0], row[1], row[2], row[3])).has_zone = row[2] == "timestamptz";
+  return columns;
 }
 
 DriverSettings PostgresqlSettings(const Connection& connection) {

@@ -13,7 +13,7 @@ Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, 
 /// In PostgreSQL's SQL, the table or view of this name as a regclass, or NULL.
 std::string PostgresqlTableNamed(std::span<const std::string> name);
 Failure NoPostgresqlTable(std::span<const std::string> name);
-/// Of the table with this oid.
-Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, const std::string& id);
+/// `attributes` is a query that gives each column's number, name, type id and type modifier.
+Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, const std::string& attributes);
 
 }  // namespace lakeload

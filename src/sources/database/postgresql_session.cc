@@ -17,7 +17,7 @@ Result<std::unique_ptr<PostgresqlSession>> PostgresqlSession::Open(const DriverS
   // With the last two, the server notices within 30 seconds that this machine is gone, and frees what it held.
   TRY(session->Run(
       "SET standard_conforming_strings = on; SET DateStyle = ISO; SET extra_float_digits = 3; SET bytea_output = hex; "
-      "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; "
+      "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0; "
       "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 2"));
   constexpr int kFirstWithIdleTimeout = 140000;
   if (session->version() >= kFirstWithIdleTimeout) TRY(session->Run("SET idle_session_timeout = 0"));

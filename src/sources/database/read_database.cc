@@ -28,8 +28,9 @@ Status SetOption(ReadDatabaseCall& call, std::string_view name, const std::strin
   } else if (key == "lookback") {
     call.look_back = value;
   } else {
-    return Fail("INVALID_OPTIONS.UNKNOWN_OPTION", "read_database has table, query, cursorColumn, primaryKeys and lookBack.{}",
-                Suggestion(name, std::to_array<std::string>({"table", "query", "cursorColumn", "primaryKeys", "lookBack"})));
+    return Fail(
+        "INVALID_OPTIONS.UNKNOWN_OPTION", "read_database has table, query, cursorColumn, primaryKeys and lookBack.{}",
+        Suggestion(name, std::to_array<std::string>({"table", "query", "cursorColumn", "primaryKeys", "lookBack"})));
   }
   return {};
 }
@@ -43,7 +44,8 @@ std::vector<std::string> ParseRemoteName(const std::string& text) {
 }
 
 Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const SqlSource& source, const Expr& call) {
-  constexpr ReaderSignature kSignature{"read_database('connection', table => 'name' | query => 'text', option => value, ...)"};
+  constexpr ReaderSignature kSignature{
+      "read_database('connection', table => 'name' | query => 'text', option => value, ...)"};
   const auto [connection, options] = TRY(kSignature.Bind(context, source, call));
   ReadDatabaseCall read;
   read.connection = TRY(source.At(connection.span, context.resolver.ResolveConnection(connection.text)));
@@ -54,13 +56,14 @@ Result<ReadDatabaseCall> BindReadDatabaseCall(const PlanContext& context, const 
 
 Result<OpenRemoteTable> OpenRemoteTable::Open(const PlanContext& context, const ReadDatabaseCall& call) {
   OpenRemoteTable opened{TRY(RemoteDatabase::Open(call.connection, context.session.zone, context.monitor))};
-  opened.table = TRY(call.query.empty() ? opened.database->Describe(call.table) : opened.database->DescribeQuery(call.query));
+  opened.table =
+      TRY(call.query.empty() ? opened.database->Describe(call.table) : opened.database->DescribeQuery(call.query));
   std::set<std::string> names;
   for (const RemoteColumn& column : opened.table.columns) {
     if (names.insert(ToLower(column.name)).second) continue;
     return Fail("COLUMN_ALREADY_EXISTS",
-                "{} has two columns {} that differ only in case. Read a query that renames one.", call.query.empty() ? opened.table.name : "The query",
-                QuoteName(column.name));
+                "{} has two columns {} that differ only in case. Read a query that renames one.",
+                call.query.empty() ? opened.table.name : "The query", QuoteName(column.name));
   }
   return opened;
 }

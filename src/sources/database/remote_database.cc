@@ -8,10 +8,10 @@
 
 #include "base/text.h"
 #include "formats/typed/conform.h"
-#include "types/merge.h"
-#include "types/text/value_text.h"
 #include "sources/database/mysql.h"
 #include "sources/database/postgresql.h"
+#include "types/merge.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
@@ -118,8 +118,9 @@ Result<RemoteTable> RemoteDatabase::Describe(std::span<const std::string> name) 
 Result<RemoteTable> RemoteDatabase::DescribeQuery(const std::string& query) { return DescribeRows(AsRelation(query)); }
 
 Result<std::vector<std::string>> RemoteDatabase::ListTables(const std::string& schema) {
-  const std::string rows = Format(
-      "information_schema.tables WHERE table_schema = {} AND table_type = 'BASE TABLE' ORDER BY 1", TRY(Literal({schema})));
+  const std::string rows =
+      Format("information_schema.tables WHERE table_schema = {} AND table_type = 'BASE TABLE' ORDER BY 1",
+             TRY(Literal({schema})));
   std::vector<std::string> names;
   for (const Row& row : TRY(ReadRows(*TRY(Read({{"name", TypeKind::kString, "table_name"}}, rows)))))
     names.push_back(row[0].text());

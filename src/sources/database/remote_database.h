@@ -20,6 +20,8 @@ struct RemoteColumn {
   std::string expression;
   /// If not empty, what release 0.1 read in its place.
   std::string former_expression;
+  /// Of PostgreSQL's times: they are instants, whatever the session's zone.
+  bool has_zone = false;
 };
 
 struct RemoteTable {

@@ -66,9 +66,9 @@ class Sqlite final : public RemoteDatabase {
 
   Result<std::vector<std::string>> ListTables(const std::string& schema) override {
     std::vector<std::string> names;
-    for (const Row& row :
-         TRY(Texts({"name"}, Format("{}.sqlite_master WHERE type = 'table' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY 1",
-                                    Quote(schema)))))
+    for (const Row& row : TRY(Texts(
+             {"name"}, Format("{}.sqlite_master WHERE type = 'table' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY 1",
+                              Quote(schema)))))
       names.push_back(row[0].text());
     return names;
   }

@@ -17,6 +17,8 @@ class TableChanges;
 
 /// The server, or one table of it, is not set up so that the log can be followed.
 inline constexpr ErrorClass kLogNotReady{"SOURCE_NOT_READY_FOR_CHANGE_CAPTURE"};
+/// Changes that a table lacks are gone from the server.
+inline constexpr ErrorClass kLogHasGap{"SOURCE_LOG_HAS_GAP"};
 
 /// A table whose changes are in a database's log.
 struct LogTable {

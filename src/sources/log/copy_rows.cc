@@ -9,9 +9,6 @@
 namespace lakeload {
 namespace {
 
-// For fewer, one session is as fast.
-constexpr int64_t kLeastSharedRows = 200'000;
-
 // The keys above the first bound, up to the second.
 struct KeyRange {
   std::optional<int64_t> after;
@@ -50,7 +47,8 @@ Result<std::vector<std::string>> Divide(const LogTable& table, const RemoteColum
   const Int128 highest = TRY(NumberFrom(session, key, "max", all)).value();
   Int128 last = highest;
   if (request.rows)
-    last = std::min(last, *first + ((highest - lowest + 1) * *request.rows / std::max<int64_t>(copy.estimated_rows, 1)));
+    last =
+        std::min(last, *first + ((highest - lowest + 1) * *request.rows / std::max<int64_t>(copy.estimated_rows, 1)));
   if (last < highest) through = static_cast<int64_t>(last);
   const size_t count = copy.estimated_rows < kLeastSharedRows ? 1 : copy.sessions.size();
   std::vector<std::string> conditions;
@@ -94,7 +92,8 @@ Result<CopiedRows> CopyRows(const LogTable& table, const ChangeSelection& select
   const bool is_whole = !request.after && copy.estimated_rows <= request.rows.value_or(INT64_MAX);
   const bool is_small = copy.estimated_rows < kLeastSharedRows;
   const RemoteColumn* key = RangeKeyOf(table, selection);
-  std::vector<std::string> conditions = is_small || copy.shares.empty() ? std::vector<std::string>{"1 = 1"} : copy.shares;
+  std::vector<std::string> conditions =
+      is_small || copy.shares.empty() ? std::vector<std::string>{"1 = 1"} : copy.shares;
   if (key != nullptr && (!is_whole || (!is_small && copy.shares.empty())))
     conditions = TRY(Divide(table, *key, copy, request, copied.through));
 

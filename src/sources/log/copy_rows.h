@@ -6,6 +6,9 @@
 
 namespace lakeload {
 
+/// For fewer, one session is as fast as several.
+inline constexpr int64_t kLeastSharedRows = 200'000;
+
 /// The next part of a table's copy.
 struct CopyRequest {
   /// Only the rows whose first key is above this.

@@ -4,7 +4,7 @@
 
 namespace lakeload {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableShape, id, columns, files, definitions, partitions, labels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableShape, id, columns, drops, files, definitions, partitions, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TablePosition, source, selection, offset, origin, sequence, shape, stale)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdleSpan, offset, sequence, through, origin)
 

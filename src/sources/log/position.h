@@ -17,6 +17,8 @@ struct TableShape {
   std::string id;
   /// By name. A column's text differs once it has another type, or is another column.
   std::map<std::string, std::string> columns;
+  /// Differs once a column was dropped, even one that came and went unseen.
+  std::string drops;
   /// Both differ after an ALTER TABLE that has rewritten the rows. Either alone means nothing.
   std::string files;
   std::string definitions;
@@ -44,6 +46,7 @@ struct TablePosition {
   /// If not empty, why the table must be copied again.
   std::string stale;
 
+  bool operator==(const TablePosition&) const = default;
   /// Nothing for `{}`.
   static Result<std::optional<TablePosition>> FromJson(const std::string& text);
   [[nodiscard]] std::string ToJson() const;

@@ -7,17 +7,6 @@
 
 namespace lakeload {
 
-bool ChangeSelection::Selects(std::string_view column) const {
-  const auto is_this = [&](const Identifier& name) { return EqualsIgnoreCase(name.text, column); };
-  return std::ranges::any_of(columns.names, is_this) != columns.is_except || std::ranges::contains(keys, column);
-}
-
-Schema ChangeSelection::ColumnsOf(const LogTable& table) const {
-  Schema schema = table.remote.ToSchema();
-  std::erase_if(schema, [&](const Field& column) { return !Selects(column.name); });
-  return schema;
-}
-
 TableChanges::TableChanges(const LogTable& table, const ChangeSelection& selection, const TablePosition& position,
                            uint64_t from, std::shared_ptr<Spool> spool, TimeZone zone)
     : table_(table),

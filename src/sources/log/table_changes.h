@@ -3,31 +3,9 @@
 #include <set>
 
 #include "sources/log/change_blocks.h"
-#include "sources/log/change_log.h"
-#include "sql/flows.h"
+#include "sources/log/selection.h"
 
 namespace lakeload {
-
-/// What a destination keeps of a table.
-enum class LogMode : uint8_t {
-  /// Its present rows: SCD type 1.
-  kReplica,
-  /// Each version of each row: SCD type 2.
-  kHistory,
-  /// Each change.
-  kEvents,
-};
-
-/// Which of a table's changes and columns are wanted.
-struct ChangeSelection {
-  LogMode mode = LogMode::kEvents;
-  ColumnSet columns;
-  /// As the source spells them.
-  std::vector<std::string> keys;
-
-  [[nodiscard]] bool Selects(std::string_view column) const;
-  [[nodiscard]] Schema ColumnsOf(const LogTable& table) const;
-};
 
 /// Collects what one stretch of the log has for one table.
 class TableChanges {
