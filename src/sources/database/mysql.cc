@@ -1,49 +1,44 @@
 #include "sources/database/mysql.h"
 
-#include <mariadb/mysql.h>
-
 #include "base/text.h"
 
 namespace lakeload {
 namespace {
 
-using enum TypeKind;
-
-// An unsigned number takes the next wider type.
-RemoteColumn ColumnOf(const MysqlSession::Column& column) {
-  const std::string& name = column.name;
-  const std::string quoted = MysqlSession::Quote(name);
-  // The sum drops the zeros of ZEROFILL, and gives a floating number all of its digits.
-  const auto whole = [&](const DataType& of_signed, const DataType& of_unsigned) {
-    return RemoteColumn{name, column.is_unsigned ? of_unsigned : of_signed, quoted + " + 0"};
-  };
-  const auto dated = [&](TypeKind kind, std::string_view value) {
-    return RemoteColumn{name, kind, Format("IF(MONTH({0}) > 0 AND DAY({0}) > 0, {1}, NULL)", quoted, value)};
+// Gives a value as the binary log has it.
+std::string ExpressionOf(const MysqlColumn& column) {
+  using enum MysqlType;
+  std::string quoted = MysqlSession::Quote(column.name);
+  const auto unless_zero = [&](std::string_view value) {
+    return Format("IF(MONTH({0}) > 0 AND DAY({0}) > 0, {1}, NULL)", quoted, value);
   };
   switch (column.type) {
-    case MYSQL_TYPE_TINY: return whole(kByte, kShort);
-    case MYSQL_TYPE_SHORT: return whole(kShort, kInt);
-    case MYSQL_TYPE_YEAR: return whole(kShort, kShort);
-    case MYSQL_TYPE_INT24: return whole(kInt, kInt);
-    case MYSQL_TYPE_LONG: return whole(kInt, kLong);
-    case MYSQL_TYPE_LONGLONG: return whole(kLong, DataType::Decimal(20, 0));
-    case MYSQL_TYPE_FLOAT: return {name, kFloat, quoted + " + 0e0"};
-    case MYSQL_TYPE_DOUBLE: return {name, kDouble, quoted + " + 0e0"};
-    case MYSQL_TYPE_NEWDECIMAL: {
-      const int digits = column.length - (column.scale > 0 ? 1 : 0) - (column.is_unsigned ? 0 : 1);
-      return {name, digits > kMaxDecimalPrecision ? kString : DataType::Decimal(digits, column.scale), quoted + " + 0"};
-    }
-    case MYSQL_TYPE_BIT: return column.length == 1 ? whole(kBoolean, kBoolean) : RemoteColumn{name, kBinary, quoted};
-    case MYSQL_TYPE_DATE: return dated(kDate, quoted);
-    case MYSQL_TYPE_DATETIME: return dated(kTimestamp, quoted);
-    case MYSQL_TYPE_TIMESTAMP: return dated(kTimestamp, Format("CONCAT({}, 'Z')", quoted));
-    default: return {name, column.is_binary ? kBinary : kString, quoted};
+    // Without the zeros of ZEROFILL.
+    case kTiny:
+    case kShort:
+    case kMedium:
+    case kInt:
+    case kBig:
+    case kYear:
+    case kDecimal: return quoted + " + 0";
+    // With all digits.
+    case kFloat:
+    case kDouble: return quoted + " * 1e0";
+    // By itself it comes as bytes or as digits, depending on the query's plan.
+    case kBit:
+      if (column.length == 1) return quoted + " + 0";
+      return Format("UNHEX(LPAD(HEX({} + 0), {}, '0'))", quoted, (column.length + 7) / 8 * 2);
+    case kDate:
+    case kDatetime: return unless_zero(quoted);
+    case kTimestamp: return unless_zero(Format("CONCAT({}, 'Z')", quoted));
+    default: return quoted;
   }
 }
 
 Result<std::vector<RemoteColumn>> ColumnsOf(MysqlSession& session, const std::string& query) {
   std::vector<RemoteColumn> columns;
-  for (const MysqlSession::Column& column : TRY(session.DescribeQuery(query))) columns.push_back(ColumnOf(column));
+  for (const MysqlColumn& column : TRY(session.DescribeQuery(query)))
+    columns.push_back({column.name, column.ToDataType(), ExpressionOf(column)});
   return columns;
 }
 
@@ -76,28 +71,34 @@ class Mysql final : public RemoteDatabase {
 }  // namespace
 
 Result<std::vector<std::string>> FindMysqlTable(MysqlSession& session, std::span<const std::string> name) {
-  // As on a server that ignores case, `Orders` also finds `orders`.
   const std::string database = name.size() > 1 ? MysqlSession::Literal(name[name.size() - 2]) : "DATABASE()";
   const std::string table = MysqlSession::Literal(name.back());
-  for (const std::string_view compared : {"table_name = {}", "LOWER(table_name) = LOWER({})"}) {
-    const std::vector<TextRow> found = TRY(
-        session.Run(Format("SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema = {} AND {}",
-                           database, ReplaceAll(compared, "{}", table))));
-    if (!found.empty()) return found[0];
+  // As on a server that ignores case, `Orders` also finds `orders`.
+  for (const std::string& condition :
+       {Format("table_schema = {} AND table_name = {}", database, table),
+        Format("LOWER(table_schema) = LOWER({}) AND LOWER(table_name) = LOWER({})", database, table)}) {
+    const std::vector<TextRow> found =
+        TRY(session.Run("SELECT table_schema, table_name FROM information_schema.tables WHERE " + condition));
+    if (found.size() == 1 && name.size() <= 2) return found[0];
   }
-  return Fail("TABLE_OR_VIEW_NOT_FOUND", "The server shows this user no table or view {}. Name its database too.",
-              Join(name, "."));
+  return Fail(kTableNotFound, "The server shows this user no table or view {}. Name it as database.table.", Join(name, "."));
 }
 
-Result<RemoteTable> DescribeMysqlTable(MysqlSession& session, std::span<const std::string> name) {
+std::string IsMysqlTable(std::span<const std::string> name) {
+  return Format("table_schema = {} AND table_name = {}", MysqlSession::Literal(name[0]), MysqlSession::Literal(name[1]));
+}
+
+Result<RemoteTable> DescribeMysqlTable(MysqlSession& session, std::span<const std::string> name,
+                                       std::map<std::string, std::string>* declared) {
   RemoteTable table{MysqlSession::Quote(name[0]) + "." + MysqlSession::Quote(name[1])};
-  const std::string is_this =
-      Format("table_schema = {} AND table_name = {}", MysqlSession::Literal(name[0]), MysqlSession::Literal(name[1]));
+  const std::string is_this = IsMysqlTable(name);
   // A star would leave out the invisible columns.
   std::vector<std::string> names;
-  for (const TextRow& row : TRY(session.Run(
-           Format("SELECT column_name FROM information_schema.columns WHERE {} ORDER BY ordinal_position", is_this))))
+  for (const TextRow& row : TRY(session.Run(Format(
+           "SELECT column_name, column_type FROM information_schema.columns WHERE {} ORDER BY ordinal_position", is_this)))) {
     names.push_back(MysqlSession::Quote(row[0]));
+    if (declared != nullptr) (*declared)[row[0]] = row[1];
+  }
   table.columns = TRY(ColumnsOf(session, Format("SELECT {} FROM {}", names.empty() ? "*" : Join(names, ", "), table.name)));
   std::string index;
   for (const TextRow& row : TRY(session.Run(Format(
@@ -111,10 +112,10 @@ Result<RemoteTable> DescribeMysqlTable(MysqlSession& session, std::span<const st
   return table;
 }
 
-Result<std::shared_ptr<RemoteDatabase>> OpenMysql(std::shared_ptr<MysqlSession> session, const TimeZone& zone) {
+Result<std::shared_ptr<RemoteDatabase>> OpenMysql(const std::shared_ptr<MysqlSession>& session, const TimeZone& zone) {
   TRY(session->Execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"));
   TRY(session->Execute("START TRANSACTION WITH CONSISTENT SNAPSHOT"));
-  return std::make_shared<Mysql>(std::move(session), zone);
+  return std::make_shared<Mysql>(session, zone);
 }
 
 }  // namespace lakeload

@@ -11,6 +11,8 @@
 // It needs mysql.h.
 #include <mariadb/mariadb_rpl.h>
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 
 #include "base/text.h"
@@ -23,10 +25,19 @@ namespace {
 using Rows = std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)>;
 
 constexpr unsigned kBinaryCharset = 63;
-// The client's own errors, such as a lost connection, and the server's for its shutdown.
-constexpr unsigned kFirstClientError = 2000;
-constexpr unsigned kLastClientError = 2999;
-constexpr unsigned kShutdownError = 1053;
+
+// The client's own errors, and the server's for a shutdown, a killed query or session, and a broken or idle connection.
+bool EndsSession(unsigned error) {
+  return error / 1000 == 2 || error / 1000 == 5 || (error >= 1158 && error <= 1161) ||
+         std::ranges::contains(std::array{1053U, 1317U, 3169U, 4031U}, error);
+}
+
+// The library reads more than a name out of other characters: a list of hosts, a plugin, or any of its options.
+bool IsHost(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char c) {
+    return IsAsciiLetter(c) || IsDigit(c) || std::string_view(".-_:").contains(c);
+  });
+}
 
 // The library would look for this in the folder that it was built for.
 void RegisterSignIn(MYSQL* handle) {
@@ -49,6 +60,15 @@ MYSQL* NewHandle() {
 bool HoldsBytes(const MYSQL_FIELD& field) {
   return field.charsetnr == kBinaryCharset && field.type != MYSQL_TYPE_JSON && field.type != MYSQL_TYPE_NEWDECIMAL &&
          field.type >= MYSQL_TYPE_VARCHAR;
+}
+
+MysqlColumn ColumnOf(const MYSQL_FIELD& field) {
+  MysqlColumn column{field.name, static_cast<MysqlType>(field.type), static_cast<int>(field.length),
+                     static_cast<int>(field.decimals), (field.flags & UNSIGNED_FLAG) != 0, HoldsBytes(field)};
+  // The length counts the point and the sign.
+  if (column.type == MysqlType::kDecimal)
+    column.length = std::max({column.length - (column.scale > 0 ? 1 : 0) - (column.is_unsigned ? 0 : 1), column.scale, 1});
+  return column;
 }
 
 Result<BatchPtr> NextBatch(MYSQL_RES* rows, const std::shared_ptr<arrow::Schema>& schema) {
@@ -77,9 +97,7 @@ Result<BatchPtr> NextBatch(MYSQL_RES* rows, const std::shared_ptr<arrow::Schema>
 Result<std::shared_ptr<MysqlSession>> MysqlSession::Open(const Connection& connection, const Monitor& monitor) {
   auto session = std::make_shared<MysqlSession>("The connection " + QuoteName(connection.name), monitor);
   TRY(session->Connect(connection));
-  // The server must wait while Lakeload commits, and no mode of its own may change what a query means.
-  TRY(session->Execute(
-      "SET time_zone = '+00:00', sql_mode = 'NO_BACKSLASH_ESCAPES', net_write_timeout = 86400, wait_timeout = 86400"));
+  TRY(session->Configure());
   return session;
 }
 
@@ -96,6 +114,7 @@ Status MysqlSession::Connect(const Connection& connection) {
     return Fail("INVALID_OPTIONS", "{}: sslmode is disable, prefer, require or verify-full.", shown_);
   const std::optional<int64_t> port = ParseCount(option("port", "3306"));
   if (!port || *port > UINT16_MAX) return Fail("INVALID_OPTIONS", "{}: the port is no number up to 65535.", shown_);
+  if (!IsHost(option("host"))) return Fail("INVALID_OPTIONS", "{}: the host is one name or address.", shown_);
 
   MYSQL* handle = handle_.get();
   const unsigned seconds = 5;
@@ -127,10 +146,32 @@ Status MysqlSession::Connect(const Connection& connection) {
   return {};
 }
 
+Status MysqlSession::Configure() {
+  // A user's query is read as in any other session. The other modes would change how values print and compare.
+  constexpr std::array kSyntaxModes = {"ANSI_QUOTES", "HIGH_NOT_PRECEDENCE", "IGNORE_SPACE", "NO_BACKSLASH_ESCAPES",
+                                       "NO_UNSIGNED_SUBTRACTION", "PIPES_AS_CONCAT", "REAL_AS_FLOAT"};
+  const std::string modes = TRY(Value("@@sql_mode"));
+  std::vector<std::string> kept;
+  for (const char* mode : kSyntaxModes) {
+    if (modes.contains(mode)) kept.emplace_back(mode);
+  }
+  // The server must wait while Lakeload commits.
+  return Execute(Format(
+      "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '{}', autocommit = 1, sql_select_limit = {}, "
+      "net_write_timeout = 86400, wait_timeout = 86400",
+      Join(kept, ","), UINT64_MAX));
+}
+
 int MysqlSession::version() const { return static_cast<int>(mysql_get_server_version(handle_.get())); }
 unsigned MysqlSession::error_number() const { return mysql_errno(handle_.get()); }
 
-std::string MysqlSession::Literal(std::string_view text) { return "'" + ReplaceAll(text, "'", "''") + "'"; }
+// For a database, a table, a column, or a global privilege.
+bool MysqlSession::was_denied() const {
+  return std::ranges::contains(std::array{1044U, 1142U, 1143U, 1227U}, error_number());
+}
+
+// This means the same in every mode.
+std::string MysqlSession::Literal(std::string_view text) { return Format("_utf8mb4 X'{}'", ToHex(text)); }
 std::string MysqlSession::Quote(std::string_view name) { return "`" + ReplaceAll(name, "`", "``") + "`"; }
 
 Status MysqlSession::Execute(const std::string& sql) {
@@ -172,16 +213,25 @@ Result<std::vector<TextRow>> MysqlSession::Run(const std::string& sql) {
   return rows;
 }
 
-Result<std::vector<MysqlSession::Column>> MysqlSession::DescribeQuery(const std::string& sql) {
+Result<std::string> MysqlSession::Value(std::string_view expression) {
+  const std::vector<TextRow> rows = TRY(Run(Format("SELECT {} LIMIT 1", expression)));
+  return rows.empty() ? "" : rows[0][0];
+}
+
+Result<std::string> MysqlSession::Account() {
+  const std::string account = TRY(Value("CURRENT_USER()"));
+  const size_t at = account.rfind('@');
+  return Quote(account.substr(0, at)) + "@" + Quote(account.substr(at + 1));
+}
+
+Result<std::vector<MysqlColumn>> MysqlSession::DescribeQuery(const std::string& sql) {
   const std::unique_ptr<MYSQL_STMT, my_bool (*)(MYSQL_STMT*)> statement(mysql_stmt_init(handle_.get()),
                                                                         mysql_stmt_close);
-  if (mysql_stmt_prepare(statement.get(), sql.data(), sql.size()) != 0) return Explain(mysql_stmt_error(statement.get()));
+  if (mysql_stmt_prepare(statement.get(), sql.data(), sql.size()) != 0) 
+    return Explain(mysql_stmt_errno(statement.get()), mysql_stmt_error(statement.get()));
   const Rows answer(mysql_stmt_result_metadata(statement.get()), mysql_free_result);
-  std::vector<Column> columns;
-  while (const MYSQL_FIELD* field = answer ? mysql_fetch_field(answer.get()) : nullptr) {
-    columns.push_back({field->name, field->type, static_cast<int>(field->length), static_cast<int>(field->decimals),
-                       (field->flags & UNSIGNED_FLAG) != 0, HoldsBytes(*field)});
-  }
+  std::vector<MysqlColumn> columns;
+  while (const MYSQL_FIELD* field = answer ? mysql_fetch_field(answer.get()) : nullptr) columns.push_back(ColumnOf(*field));
   return columns;
 }
 
@@ -200,6 +250,7 @@ Status MysqlSession::OpenBinlog(const std::string& file, uint64_t offset) {
 }
 
 Result<std::optional<std::string_view>> MysqlSession::ReadEvent() {
+  TRY(monitor_.CheckCancelled());
   const unsigned long size = mysql_net_read_packet(handle_.get());
   if (size == packet_error) return Explain();
   const std::string_view packet(reinterpret_cast<const char*>(handle_->net.read_pos), size);
@@ -207,12 +258,11 @@ Result<std::optional<std::string_view>> MysqlSession::ReadEvent() {
   return packet.substr(1);
 }
 
-Failure MysqlSession::Explain(const char* message) const {
+Failure MysqlSession::Explain() const { return Explain(error_number(), mysql_error(handle_.get())); }
+
+Failure MysqlSession::Explain(unsigned number, const char* message) const {
   TRY(monitor_.CheckCancelled());
-  const unsigned number = error_number();
-  const bool is_gone = (number >= kFirstClientError && number <= kLastClientError) || number == kShutdownError;
-  return Fail(is_gone ? kDatabaseUnreachable : kDatabaseQueryFailed, "{}: {}", shown_,
-              message != nullptr ? message : mysql_error(handle_.get()));
+  return Fail(EndsSession(number) ? kDatabaseUnreachable : kDatabaseQueryFailed, "{}: {}", shown_, message);
 }
 
 }  // namespace lakeload

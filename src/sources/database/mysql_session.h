@@ -8,6 +8,7 @@
 
 #include "catalog/resolver.h"
 #include "sources/database/client.h"
+#include "sources/database/mysql_types.h"
 
 struct st_mysql;
 
@@ -22,27 +23,23 @@ class MysqlSession final : public DatabaseClient, public std::enable_shared_from
 
   /// Such as 90600 for 9.6.
   [[nodiscard]] int version() const;
+  /// What messages start with.
+  [[nodiscard]] const std::string& shown() const { return shown_; }
+  /// Of the last call, or 0.
   [[nodiscard]] unsigned error_number() const;
+  [[nodiscard]] bool was_denied() const;
   [[nodiscard]] static std::string Literal(std::string_view text);
   [[nodiscard]] static std::string Quote(std::string_view name);
 
   Result<Answer> Query(const std::string& sql) override;
   Status Execute(const std::string& sql) override;
   Result<std::vector<TextRow>> Run(const std::string& sql);
-
-  /// Of a query's result.
-  struct Column {
-    std::string name;
-    /// The protocol's number for it.
-    int type = 0;
-    /// In characters as printed, with sign and point; of a BIT, in bits.
-    int length = 0;
-    int scale = 0;
-    bool is_unsigned = false;
-    bool is_binary = false;
-  };
+  /// Of one expression.
+  Result<std::string> Value(std::string_view expression);
+  /// As GRANT names the one that has signed in.
+  Result<std::string> Account();
   /// The query is not run.
-  Result<std::vector<Column>> DescribeQuery(const std::string& sql);
+  Result<std::vector<MysqlColumn>> DescribeQuery(const std::string& sql);
 
   /// From here on, the session only gives the binary log's events.
   Status OpenBinlog(const std::string& file, uint64_t offset);
@@ -51,7 +48,9 @@ class MysqlSession final : public DatabaseClient, public std::enable_shared_from
 
  private:
   Status Connect(const Connection& connection);
-  [[nodiscard]] Failure Explain(const char* message = nullptr) const;
+  Status Configure();
+  [[nodiscard]] Failure Explain() const;
+  [[nodiscard]] Failure Explain(unsigned number, const char* message) const;
 
   std::string shown_;
   const Monitor& monitor_;
