@@ -13,6 +13,7 @@ from pathlib import Path
 import elf
 
 PRIVATE = "ll_"
+LIBRARY_FOLDERS = ("lib", "lib/mariadb", "lib/mariadb/plugin")
 OPENSSL = {"libcrypto.so.3", "libssl.so.3"}
 NOWHERE = b"/nonexistent"
 # What the libraries find on the machine that runs them. Their other paths, to settings and plug-ins, lead nowhere.
@@ -26,6 +27,10 @@ MACHINE_PATHS = {
 
 def run(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def private_name(library: str) -> str:
+    return PRIVATE + library.removeprefix("lib")
 
 
 def binaries_in(folder: Path) -> list[Path]:
@@ -101,11 +106,14 @@ class Bundle:
         # A process must have one unwinder, the machine's. Ours only adds the arithmetic that an old one lacks.
         if name == "libgcc_s.so.1":
             return any(re.fullmatch(r"GCC_\d\d\..*", version) for version in needed_versions(binary))
-        return (self.toolchain / "lib" / name).exists()
+        return bool(self._originals(name))
+
+    def _originals(self, name: str) -> list[Path]:
+        return [path for folder in LIBRARY_FOLDERS if (path := self.toolchain / folder / name).exists()]
 
     def _copy(self, name: str) -> str:
-        copy = self.folder / (PRIVATE + name.removeprefix("lib"))
+        copy = self.folder / private_name(name)
         if not copy.exists():
-            shutil.copyfile(self.toolchain / "lib" / name, copy)
+            shutil.copyfile(self._originals(name)[0], copy)
             self._adopt(copy)
         return copy.name

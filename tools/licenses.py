@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from bundle import PRIVATE
+from bundle import LIBRARY_FOLDERS, PRIVATE, private_name
 
 # These are compiled in, or are data.
 WITHOUT_LIBRARY = {"cli11", "cpp-httplib", "fast_float", "nanobind", "nlohmann_json", "tzdata", "xxhash"}
@@ -30,19 +30,20 @@ def collect(toolchain: Path, wheels: Path, prefix: Path) -> None:
     folder = prefix / "share/licenses/lakeload"
     folder.mkdir(parents=True)
     shutil.copy(Path(__file__).parents[1] / "LICENSE", folder)
-    unclaimed = {"lib/lib" + path.name.removeprefix(PRIVATE) for path in prefix.glob(f"lib/lakeload/{PRIVATE}*")}
+    unclaimed = {path.name for path in prefix.glob(f"lib/lakeload/{PRIVATE}*")}
     index = []
     for record in sorted(toolchain.glob("conda-meta/*.json")):
         package = json.loads(record.read_bytes())
-        if package["name"] in WITHOUT_LIBRARY or unclaimed.intersection(package["files"]):
-            unclaimed.difference_update(package["files"])
+        copies = {private_name(path.name) for path in map(Path, package["files"]) if str(path.parent) in LIBRARY_FOLDERS}
+        if package["name"] in WITHOUT_LIBRARY or unclaimed & copies:
+            unclaimed -= copies
             copy_texts(package, toolchain, folder / package["name"])
             index.append(
                 f"{package['name']} {package['version']} (conda-forge, {package['build']}): {package['license']}"
             )
     for record in sorted(wheels.glob("*.dist-info")):
         name, version = record.stem.split("-")
-        unclaimed.discard(f"lib/lib{name}.so")
+        unclaimed.discard(f"{PRIVATE}{name}.so")
         shutil.copytree(record / "licenses", folder / name)
         index.append(f"{name} {version} (PyPI): Apache-2.0")
     if unclaimed:

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import servers
 from conftest import ROOT
+from mysql import mysql
 from proxy import proxy
 from servers import CACHE
 
@@ -168,6 +169,15 @@ def test_the_other_clouds_clients_trust_them_too(home, tmp_path, request, cloud)
         assert "certificate" in run(*query, cwd=tmp_path, status=1, **variables)
 
 
+def test_it_signs_in_to_mysql(home, hidden, tmp_path):
+    (tmp_path / "mysql").mkdir()
+    with mysql(tmp_path / "mysql") as server:
+        script = f"""CREATE CONNECTION c TYPE mysql OPTIONS ({server.options()});
+                     SELECT * FROM read_database('c', query => 'SELECT 7 AS id')"""
+        output = run(*hidden, home / "archive/bin/lakeload", "sql", "--format", "jsonl", script, cwd=tmp_path)
+    assert column(output, "id") == [7]
+
+
 def test_the_library_replaces_no_function_of_a_host_program(home):
     library = home / "archive/lib/lakeload/liblakeload.so"
     names = run(CACHE / "build/bin/x86_64-conda-linux-gnu-nm", "--dynamic", "--defined-only", "-j", library).split()
@@ -208,6 +218,7 @@ def test_the_wheel_has_the_licences_of_its_libraries():
     with zipfile.ZipFile(only("*.whl")) as wheel:
         licensed = {name.partition("/licenses/")[2].split("/")[0] for name in wheel.namelist()}
     assert licensed >= {"LICENSE", "BUNDLED", "libarrow", "libduckdb", "openssl", "nanobind", "adbc_driver_sqlite"}
+    assert licensed >= {"libpq", "mariadb-connector-c"}
 
 
 def test_the_cpp_example_links_an_installed_tree(home, folder):
