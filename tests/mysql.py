@@ -1,6 +1,7 @@
 """MySQL on loopback, with passwords and a binary log. `./dev test` installs it."""
 
 import contextlib
+import functools
 import getpass
 import subprocess
 import time
@@ -84,6 +85,15 @@ class Mysql:
         """For CREATE CONNECTION."""
         options = {"host": "127.0.0.1", "port": self.port, "user": USER, "password": PASSWORD}
         return ", ".join(f"{key} {literal(value)}" for key, value in (options | changed).items() if value is not None)
+
+
+def connected(lakeload, server):
+    """A new database behind the connection `c`, as a function that runs a script there."""
+    name = server.new_database()
+    lakeload.sql(f"CREATE CONNECTION c TYPE mysql OPTIONS ({server.options(database=name)})")
+    source = functools.partial(server.run, database=name)
+    source.name = name
+    return source
 
 
 def run(session, script):

@@ -11,6 +11,12 @@ constexpr size_t kLessonBytes = 512;
 
 }  // namespace
 
+Charset::Charset(std::string name, Ask ask) : name_(std::move(name)), ask_(std::move(ask)) {
+  // Such a column can hold any byte, but a query cannot.
+  for (int byte = 0; name_ == "ascii" && byte <= UINT8_MAX; ++byte)
+    of_one_byte_[byte] = byte < 0x80 ? static_cast<char>(byte) : '?';
+}
+
 Status Charset::Append(std::string_view bytes, std::string& out) {
   while (!bytes.empty()) {
     size_t size = AppendKnown(bytes, out);

@@ -22,7 +22,7 @@ using Ask = std::function<Result<std::vector<TextRow>>(const std::string&)>;
 /// from the server when it first meets it.
 class Charset {
  public:
-  Charset(std::string name, Ask ask) : name_(std::move(name)), ask_(std::move(ask)) {}
+  Charset(std::string name, Ask ask);
 
   Status Append(std::string_view bytes, std::string& out);
 
