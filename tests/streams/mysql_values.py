@@ -97,7 +97,8 @@ def insert(first_id):
 
 def expected(source):
     """The table's rows, from what another client is told. Lakeload's session is in UTC."""
-    shown = [f"CAST({name} AS DOUBLE)" if kind == "float" else name for name, kind in zip(NAMES, TYPES[1:], strict=True)]
+    casts = {"float": "CAST({} AS DOUBLE)", "binary": "CAST({} AS BINARY)"}
+    shown = [casts.get(kind, "{}").format(name) for name, kind in zip(NAMES, TYPES[1:], strict=True)]
     rows = source(f"SET time_zone = '+00:00'; SELECT id, {', '.join(shown)} FROM typed ORDER BY id", conv={})
     return [[value if value is None else typed(value, kind) for value, kind in zip(row, TYPES, strict=True)] for row in rows]
 
