@@ -8,9 +8,6 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-// It needs mysql.h.
-#include <mariadb/mariadb_rpl.h>
-
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -235,17 +232,18 @@ Result<std::vector<MysqlColumn>> MysqlSession::DescribeQuery(const std::string& 
   return columns;
 }
 
-Status MysqlSession::OpenBinlog(const std::string& file, uint64_t offset) {
+Status MysqlSession::OpenBinlog(const std::string& file, uint32_t offset) {
   // This tells the server that events may have checksums. Its name changed in 8.0.26.
   TRY(Execute("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE'"));
-  const std::unique_ptr<MARIADB_RPL, void (*)(MARIADB_RPL*)> request(mariadb_rpl_init(handle_.get()),
-                                                                     mariadb_rpl_close);
-  mariadb_rpl_optionsv(request.get(), MARIADB_RPL_FILENAME, file.c_str(), file.size());
-  mariadb_rpl_optionsv(request.get(), MARIADB_RPL_START, static_cast<unsigned long>(offset));
-  // With no id of a replica's, it can displace none.
-  mariadb_rpl_optionsv(request.get(), MARIADB_RPL_SERVER_ID, 0U);
-  mariadb_rpl_optionsv(request.get(), MARIADB_RPL_FLAGS, unsigned{MARIADB_RPL_BINLOG_DUMP_NON_BLOCK});
-  if (mariadb_rpl_open(request.get()) != 0) return Explain();
+  // The server is not to wait at the log's end. With no id of a replica's, the session can displace none.
+  struct [[gnu::packed]] {
+    uint32_t offset;
+    uint16_t does_not_wait = 1;
+    uint32_t replica = 0;
+  } const header{offset};
+  const std::string request = std::string(reinterpret_cast<const char*>(&header), sizeof header) + file;
+  if (handle_->methods->db_command(handle_.get(), COM_BINLOG_DUMP, request.data(), request.size(), 1, nullptr) != 0)
+    return Explain();
   return {};
 }
 

@@ -42,7 +42,7 @@ class MysqlSession final : public DatabaseClient, public std::enable_shared_from
   Result<std::vector<MysqlColumn>> DescribeQuery(const std::string& sql);
 
   /// From here on, the session only gives the binary log's events.
-  Status OpenBinlog(const std::string& file, uint64_t offset);
+  Status OpenBinlog(const std::string& file, uint32_t offset);
   /// The next event, which lasts until the next call. Nothing at the end of the log.
   Result<std::optional<std::string_view>> ReadEvent();
 

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/format.h"
 #include "base/text.h"
 #include "sources/database/mysql_types.h"
 #include "sources/log/mysql/numbers.h"
