@@ -6,7 +6,9 @@ include(CMakePackageConfigHelpers)
 # entry until then, which makes the loader search the working folder.
 set_target_properties(lakeload lakeload_library PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 set_target_properties(lakeload PROPERTIES INSTALL_RPATH $ORIGIN/../lib/lakeload)
-set_target_properties(lakeload_library PROPERTIES INSTALL_RPATH "${RE2_DIR};$ORIGIN"
+cmake_path(GET mariadb_LIBRARY PARENT_PATH mariadb_dir)
+target_link_options(lakeload_library INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${mariadb_dir}>)
+set_target_properties(lakeload_library PROPERTIES INSTALL_RPATH "${RE2_DIR};${mariadb_dir};$ORIGIN"
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lakeload)
 
 install(TARGETS lakeload COMPONENT runtime)
