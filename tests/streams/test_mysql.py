@@ -131,9 +131,9 @@ def test_tls(lakeload, server, tmp_path):
         script = f"DROP CONNECTION IF EXISTS c; CREATE CONNECTION c TYPE mysql OPTIONS ({server.options(**options)})"
         return lakeload.run(input=f"{script}; {ONE}").returncode == 0
 
-    def use_certificate(address):
+    def use_certificate(name):
         key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-        request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:{address}".split()
+        request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=DNS:{name}".split()
         command = [CACHE / "build/bin/openssl", *request, "-keyout", key, "-out", certificate]
         subprocess.run(command, check=True, capture_output=True)
         server.run(f"SET GLOBAL ssl_key = '{key}', ssl_cert = '{certificate}'; ALTER INSTANCE RELOAD TLS")
@@ -143,8 +143,9 @@ def test_tls(lakeload, server, tmp_path):
     server.run("ALTER USER loader REQUIRE SSL")
     assert [signs_in(sslmode=mode) for mode in ("disable", None, "require")] == [False, True, True]
     server.run("ALTER USER loader REQUIRE NONE")
-    assert signs_in(sslmode="verify-full", sslrootcert=use_certificate("127.0.0.1"))
-    assert not signs_in(sslmode="verify-full")
-    assert not signs_in(sslmode="verify-full", sslrootcert=use_certificate("127.0.0.2"))
+    # The client compares no names for the usual spellings of loopback.
+    assert signs_in(host="127.1", sslmode="verify-full", sslrootcert=use_certificate("127.1"))
+    assert not signs_in(host="127.1", sslmode="verify-full")
+    assert not signs_in(host="127.1", sslmode="verify-full", sslrootcert=use_certificate("other"))
     server.run("SET GLOBAL ssl_key = '', ssl_cert = '', ssl_ca = ''; ALTER INSTANCE RELOAD TLS NO ROLLBACK ON ERROR")
     assert [signs_in(sslmode=mode) for mode in (None, "require", "verify-full")] == [True, False, False]
