@@ -19,8 +19,9 @@ def literal(text):
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, settings):
         self.folder = folder
+        self.settings = settings
         self.port = free_port()
         (folder / "password").write_text(PASSWORD)
         options = ["--no-sync", "--encoding=UTF8", "--locale=C", "--auth=scram-sha-256", "--pwfile=password"]
@@ -29,7 +30,7 @@ class Postgres:
 
     def start(self):
         settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", "fsync": "off"}
-        settings |= {"timezone": "Asia/Tokyo", "wal_level": "logical"}
+        settings |= {"timezone": "Asia/Tokyo", "wal_level": "logical"} | self.settings
         command = [*AS_USER, CACHE / "servers/bin/postgres", "-D", "data"]
         with (self.folder / "log").open("a") as log:
             command += [f"--{key}={value}" for key, value in settings.items()]
@@ -62,8 +63,8 @@ class Postgres:
 
 
 @contextlib.contextmanager
-def postgres(folder):
-    server = Postgres(folder)
+def postgres(folder, **settings):
+    server = Postgres(folder, settings)
     server.start()
     try:
         yield server

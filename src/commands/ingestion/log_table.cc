@@ -23,8 +23,8 @@ using Json = nlohmann::json;
 // A transaction can have any number of rows, and its merge spills to disk past this.
 constexpr int64_t kMergeBytes = 256 << 20;
 
-Result<std::optional<TablePosition>> PositionIn(const std::string& state) {
-  return TablePosition::FromJson(Json::parse(state).value("position", Json::object()).dump());
+Result<std::optional<LogPosition>> PositionIn(const std::string& state) {
+  return LogPosition::FromJson(Json::parse(state).value("position", Json::object()).dump());
 }
 
 bool HasColumnsOf(const Schema& table, const Schema& rows) {

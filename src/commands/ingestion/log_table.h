@@ -31,7 +31,7 @@ class LogDestination {
   FlowCounts& counts_;
   bool is_full_;
   std::optional<OpenedTable> opened_;
-  std::optional<TablePosition> position_;
+  std::optional<LogPosition> position_;
 };
 
 }  // namespace lakeload

@@ -77,8 +77,8 @@ Status LogFeed::Survey(std::vector<FeedTable> tables) {
 
 Status LogFeed::Follow(size_t index) {
   Followed& table = tables_[index];
-  const std::optional<TablePosition>& stored = table.wanted.position;
-  table.done = stored.value_or(TablePosition());
+  const std::optional<LogPosition>& stored = table.wanted.position;
+  table.done = stored.value_or(LogPosition());
   if (const auto idle = spans_.find(table.wanted.id); stored && idle != spans_.end() &&
                                                       idle->second.offset == stored->offset &&
                                                       idle->second.sequence == stored->sequence) {
@@ -108,7 +108,7 @@ Status LogFeed::Follow(size_t index) {
 // Notes in `next` what has changed about the table.
 Status LogFeed::Compare(Followed& table) {
   table.selection = TRY(CompleteSelection(table.described, table.wanted.selection));
-  TablePosition& next = table.next;
+  LogPosition& next = table.next;
   if (!table.wanted.position) return {};
   if (const std::string source = SourceText(table.described, table.selection.mode); source != next.source)
     return Fail("STREAM_SOURCE_CHANGED", "The table has so far had {}, and not {}. Start it over, with FULL.",
@@ -319,7 +319,7 @@ Status LogFeed::Acknowledge(bool is_last) {
       oldest = 0;
       if (const auto idle = spans_.find(table.wanted.id); idle != spans_.end()) spans.insert(*idle);
     }
-    const std::optional<TablePosition>& stored = table.wanted.position;
+    const std::optional<LogPosition>& stored = table.wanted.position;
     if (!stored || !table.is_in_log || (table.wanted.selection.mode == LogMode::kReplica && !stored->stale.empty()))
       continue;
     oldest = std::min(oldest, table.done.offset);

@@ -20,7 +20,7 @@ struct FeedTable {
   ChangeSelection selection;
   /// The destination's. If it differs from the stored one, the table is copied again.
   std::string filter;
-  std::optional<TablePosition> position;
+  std::optional<LogPosition> position;
   /// A first copy commits after about this many rows. Nothing for one commit.
   std::optional<int64_t> copy_batch_rows;
   /// It gets no batch, but the server keeps its changes.
@@ -50,7 +50,7 @@ struct FeedBatch {
   std::shared_ptr<const std::atomic<int64_t>> count;
   /// The source was truncated before them.
   bool replaces_rows = false;
-  TablePosition position;
+  LogPosition position;
 };
 
 /// Brings tables up to date from one reader's log: it copies those that need it, gives each its changes, and tells the
@@ -84,9 +84,9 @@ class LogFeed {
     LogTable described;
     ChangeSelection selection;
     // The stored position, moved on over what had no change for it.
-    TablePosition done;
+    LogPosition done;
     // Likewise, but after the batches that are ready too.
-    TablePosition next;
+    LogPosition next;
     Status status;
     // The server has its changes from `done` on.
     bool is_in_log = false;

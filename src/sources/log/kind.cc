@@ -94,7 +94,7 @@ class ChangeStream final : public PositionedSource {
   }
 
   Result<std::optional<PositionedRows>> RowsAfter(const std::string& text, BatchScope scope) override {
-    std::optional<TablePosition> position = TRY(TablePosition::FromJson(text));
+    std::optional<LogPosition> position = TRY(LogPosition::FromJson(text));
     if (!is_surveyed_ || position != table_.position) {
       batch_.reset();
       table_.position = std::move(position);

@@ -5,7 +5,7 @@
 namespace lakeload {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableShape, id, columns, drops, files, definitions, partitions, labels)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TablePosition, source, selection, offset, origin, sequence, shape, stale)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogPosition, source, selection, offset, origin, sequence, shape, stale)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdleSpan, offset, sequence, through, origin)
 
 namespace {
@@ -23,20 +23,20 @@ Status CheckVersion(const Json& stored) {
 
 }  // namespace
 
-Result<std::optional<TablePosition>> TablePosition::FromJson(const std::string& text) {
-  return Catching(kDamaged, kDamagedText, [&]() -> Result<std::optional<TablePosition>> {
+Result<std::optional<LogPosition>> LogPosition::FromJson(const std::string& text) {
+  return Catching(kDamaged, kDamagedText, [&]() -> Result<std::optional<LogPosition>> {
     const Json stored = Json::parse(text);
     if (stored.empty()) return std::nullopt;
     if (!stored.contains("origin"))
       return Fail("STREAM_SOURCE_CHANGED", "This stream has so far read no log. Start it over, as with FULL.");
     TRY(CheckVersion(stored));
-    auto position = stored.get<TablePosition>();
+    auto position = stored.get<LogPosition>();
     if (stored.contains("copied_through")) position.copied_through = stored["copied_through"].get<int64_t>();
     return position;
   });
 }
 
-std::string TablePosition::ToJson() const {
+std::string LogPosition::ToJson() const {
   Json stored = *this;
   stored["version"] = kVersion;
   if (copied_through) stored["copied_through"] = *copied_through;

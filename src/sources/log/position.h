@@ -31,7 +31,7 @@ struct TableShape {
 };
 
 /// It commits with the table's rows.
-struct TablePosition {
+struct LogPosition {
   /// The source table, and the kind of rows that the destination keeps.
   std::string source;
   /// The keys, columns and filter that the rows were chosen by.
@@ -46,9 +46,9 @@ struct TablePosition {
   /// If not empty, why the table must be copied again.
   std::string stale;
 
-  bool operator==(const TablePosition&) const = default;
+  bool operator==(const LogPosition&) const = default;
   /// Nothing for `{}`.
-  static Result<std::optional<TablePosition>> FromJson(const std::string& text);
+  static Result<std::optional<LogPosition>> FromJson(const std::string& text);
   [[nodiscard]] std::string ToJson() const;
 };
 

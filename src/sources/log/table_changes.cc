@@ -7,7 +7,7 @@
 
 namespace lakeload {
 
-TableChanges::TableChanges(const LogTable& table, const ChangeSelection& selection, const TablePosition& position,
+TableChanges::TableChanges(const LogTable& table, const ChangeSelection& selection, const LogPosition& position,
                            uint64_t from, std::shared_ptr<Spool> spool, TimeZone zone)
     : table_(table),
       selection_(selection),

@@ -11,7 +11,7 @@ namespace lakeload {
 class TableChanges {
  public:
   /// Of `position`, it takes the last sequence and how far the table is copied. The first two outlive it.
-  TableChanges(const LogTable& table, const ChangeSelection& selection, const TablePosition& position, uint64_t from,
+  TableChanges(const LogTable& table, const ChangeSelection& selection, const LogPosition& position, uint64_t from,
                std::shared_ptr<Spool> spool, TimeZone zone);
 
   [[nodiscard]] const LogTable& table() const { return table_; }

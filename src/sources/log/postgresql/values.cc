@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sources/log/change_blocks.h"
+#include "types/text/value_text.h"
 
 namespace lakeload {
 namespace {
