@@ -43,7 +43,7 @@ def kill_refreshes(lakeload, statement, restart_server, kills=50):
     chance = random.Random(kills)
     for number in range(kills):
         before = commits(lakeload)
-        command = lakeload.command("-c", statement)
+        command = lakeload.command(statement)
         runs = [
             subprocess.Popen(command, cwd=lakeload.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
             for _ in range(2 if number % 10 == 3 else 1)

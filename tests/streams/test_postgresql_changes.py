@@ -73,7 +73,7 @@ def source(lakeload, pg):
 
 @contextlib.contextmanager
 def running(lakeload, statement):
-    process = subprocess.Popen(lakeload.command("-c", statement), stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(lakeload.command(statement), stderr=subprocess.PIPE, text=True)
     try:
         yield process
     finally:
@@ -378,7 +378,7 @@ def test_the_slot_moves_only_after_each_table_has_committed(lakeload, source):
 
     def is_confirmed(script):
         end = source(script, "SELECT pg_current_wal_lsn()")[0][0]
-        lakeload.run("-c", REFRESH)
+        lakeload.run(REFRESH)
         return source(
             f"SELECT confirmed_flush_lsn >= '{end}' FROM pg_replication_slots WHERE database = current_database()"
         )
@@ -498,7 +498,7 @@ def test_a_continuous_refresh_outlasts_a_restart_and_lets_others_in(lakeload, so
 def test_the_server_runs_a_continuous_pipeline(lakeload, source, server):
     source(ORDERS)
     lakeload.sql(define(how="", schedule="CONTINUOUS"))
-    eventually(lambda: lakeload.run("-c", "SELECT id FROM orders").returncode == 0)
+    eventually(lambda: lakeload.run("SELECT id FROM orders").returncode == 0)
     source("DELETE FROM orders WHERE id = 1")
     eventually(lambda: lakeload.rows("SELECT id FROM orders") == [(2,)])
 
