@@ -1,12 +1,14 @@
 """Ingestion pipelines and read_changes on PostgreSQL's log."""
 
 import contextlib
+import re
 import signal
 import subprocess
 from decimal import Decimal
 
 import psycopg
 import pytest
+from conftest import ROOT
 from deltalake import DeltaTable
 from postgres import PASSWORD, postgres
 from replicas import kill_refreshes, writers
@@ -182,14 +184,17 @@ def test_the_log_gives_each_type_as_a_copy_does(lakeload, source):
 @pytest.mark.parametrize("scd", [1, 2])
 def test_large_values_that_an_update_leaves_alone_are_kept(lakeload, source, identity, scd):
     source(
-        f"CREATE TABLE t (id int PRIMARY KEY, n int, large text, bytes bytea); ALTER TABLE t REPLICA IDENTITY {identity}",
-        f"INSERT INTO t SELECT id, 0, {LARGE.format('id')}, {LARGE.format('id + 1')}::bytea FROM generate_series(1, 4) id",
+        "CREATE TABLE t (id int PRIMARY KEY, n int, large text, bytes bytea)",
+        f"ALTER TABLE t REPLICA IDENTITY {identity}",
+        f"INSERT INTO t SELECT id, 0, {LARGE.format('id')}, {LARGE.format('id + 1')}::bytea "
+        "FROM generate_series(1, 4) id",
         "UPDATE t SET n = -1 WHERE id = 4",
     )
     lakeload.sql(define(options=f"scd_type = {scd}, row_filter = 'n >= 0'"))
     source(
         "UPDATE t SET n = 1 WHERE id IN (1, 4)",
-        "UPDATE t SET id = 20 WHERE id = 2; UPDATE t SET id = 2 WHERE id = 20; UPDATE t SET id = 21, n = 1 WHERE id = 2",
+        "UPDATE t SET id = 20 WHERE id = 2; UPDATE t SET id = 2 WHERE id = 20",
+        "UPDATE t SET id = 21, n = 1 WHERE id = 2",
         f"UPDATE t SET large = {LARGE.format(77)} WHERE id = 3; UPDATE t SET n = 2 WHERE id = 3",
         f"INSERT INTO t VALUES (5, 0, {LARGE.format(5)}); UPDATE t SET n = 5 WHERE id = 5",
     )
@@ -210,8 +215,9 @@ def test_scd_type_2_keeps_each_version(lakeload, source):
     lakeload.sql(REFRESH)
     source("INSERT INTO orders VALUES (3, 'c')", "TRUNCATE orders; INSERT INTO orders VALUES (1, 'AA')")
     lakeload.sql(REFRESH)
-    versions = lakeload.sql("""SELECT id, item, __END_AT IS NULL AS is_current, __END_AT =
-        lead(__START_AT) OVER (PARTITION BY id ORDER BY __START_AT) AS is_followed FROM orders ORDER BY id, __START_AT""")
+    versions = lakeload.sql("""SELECT id, item, __END_AT IS NULL AS is_current,
+        __END_AT = lead(__START_AT) OVER (PARTITION BY id ORDER BY __START_AT) AS is_followed
+        FROM orders ORDER BY id, __START_AT""")
     assert [tuple(row.values()) for row in versions] == [
         (1, "a", False, True),
         (1, "A", False, True),
@@ -575,3 +581,17 @@ def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, source
     source.check("a", "a_history WHERE __END_AT IS NULL")
     assert len(lakeload.sql("DESCRIBE HISTORY a")) > 20
     assert len(source.slots()) == 1
+
+
+def test_the_examples_of_the_manual_run(lakeload, source):
+    page = (ROOT / "docs/ingestion.md").read_text(encoding="utf-8")
+    script, spec = (
+        re.search(rf"^```{kind}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1] for kind in ("sql postgresql", "yaml")
+    )
+    source(ORDERS, "CREATE TABLE customers (id int PRIMARY KEY, phone text); INSERT INTO customers VALUES (1, '555')")
+    script = script.replace("5432", str(source.pg.port)).replace("'shop'", f"'{source.name}'")
+    lakeload.sql(script, "--param", "host=127.0.0.1", "--param", f"password={PASSWORD}")
+    source("DELETE FROM orders WHERE id = 1")
+    lakeload.pipeline(lakeload.write("sales.yml", spec))
+    source.check("orders", "bronze.orders")
+    assert list(lakeload.sql("SELECT * FROM bronze.customers")[0]) == ["id", "__START_AT", "__END_AT"]

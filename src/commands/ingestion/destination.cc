@@ -21,10 +21,11 @@ struct Statements {
 Result<std::vector<std::string>> NamedColumns(const CommandContext& context, const IngestedTable& table) {
   std::vector<std::string> names;
   std::ranges::transform(table.options.selection.columns.names, std::back_inserter(names), &Identifier::text);
-  if (names.empty() || table.options.names_own_columns) return names;
+  if (names.empty()) return names;
   const SqlSource source("SELECT * FROM " + table.source.relation);
   const PlanContext planning = context.planning.Fresh();
   const Schema held = TRY(Binder(planning, source).BindQuery(*TRY(ParseQuery(source)))).ToSchema();
+  if (table.options.names_own_columns) TRY(CheckNamedColumns(table.source.name, held, table.options.selection.columns));
   std::erase_if(names, [&](const std::string& name) { return !FindField(held, name); });
   return names;
 }

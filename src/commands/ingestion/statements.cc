@@ -27,7 +27,8 @@ Result<bool> Check(const CommandContext& outer, const IngestionPipeline& pipelin
     if (!table.is_named) continue;
     const LogTable described = TRY(log->Describe(table.source.name));
     TRY(CompleteSelection(described, table.options.selection));
-    if (table.options.names_own_columns) TRY(CheckNamedColumns(described, table.options.selection.columns));
+    if (table.options.names_own_columns)
+      TRY(CheckNamedColumns(described.name, described.remote.ToSchema(), table.options.selection.columns));
   }
   return log != nullptr;
 }

@@ -49,7 +49,7 @@ Result<ReadChangesCall> BindCall(const PlanContext& context, const SqlSource& so
 Result<std::shared_ptr<RowSource>> NoRows(const PlanContext& context, const ReadChangesCall& call) {
   const LogTable table =
       TRY(TRY(OpenChangeLog(context, call.reader.connection, call.reader.options))->Describe(call.table.name));
-  TRY(CheckNamedColumns(table, call.table.selection.columns));
+  TRY(CheckNamedColumns(table.name, table.remote.ToSchema(), call.table.selection.columns));
   Schema columns = TRY(CompleteSelection(table, call.table.selection)).ColumnsOf(table);
   columns.append_range(ChangeFields());
   return SourceOfBatches(std::move(columns), {});

@@ -9,10 +9,9 @@ namespace lakeload {
 namespace {
 
 // As the source spells it.
-Result<std::string> ColumnNamed(const LogTable& table, const std::string& name) {
-  const Schema all = table.remote.ToSchema();
+Result<std::string> ColumnNamed(const std::vector<std::string>& table, const Schema& all, const std::string& name) {
   if (const std::optional<size_t> slot = FindField(all, name)) return all[*slot].name;
-  return Fail(kUnresolvedColumn, "{} has no column {}.{}", SpellName(table.name), QuoteName(name),
+  return Fail(kUnresolvedColumn, "{} has no column {}.{}", SpellName(table), QuoteName(name),
               Suggestion(name, FieldNames(all)));
 }
 
@@ -32,7 +31,7 @@ Schema ChangeSelection::ColumnsOf(const LogTable& table) const {
 Result<ChangeSelection> CompleteSelection(const LogTable& table, ChangeSelection selection) {
   const std::string shown = SpellName(table.name);
   for (std::string& key : selection.keys) {
-    key = TRY(ColumnNamed(table, key));
+    key = TRY(ColumnNamed(table.name, table.remote.ToSchema(), key));
     if (!std::ranges::contains(table.logged_columns, key)) {
       return Fail(kLogNotReady,
                   "The log does not give {} for a deleted row of {}. Use the table's own key, or give it REPLICA "
@@ -55,8 +54,8 @@ Result<ChangeSelection> CompleteSelection(const LogTable& table, ChangeSelection
   return selection;
 }
 
-Status CheckNamedColumns(const LogTable& table, const ColumnSet& columns) {
-  for (const Identifier& name : columns.names) TRY(ColumnNamed(table, name.text));
+Status CheckNamedColumns(const std::vector<std::string>& table, const Schema& all, const ColumnSet& columns) {
+  for (const Identifier& name : columns.names) TRY(ColumnNamed(table, all, name.text));
   return {};
 }
 

@@ -29,6 +29,6 @@ struct ChangeSelection {
 /// The selection with the table's keys as the source spells them. Fails if the table cannot give what it asks for.
 Result<ChangeSelection> CompleteSelection(const LogTable& table, ChangeSelection selection);
 /// Fails for a name that the table lacks, as a misspelled one would let in a column that was to be left out.
-Status CheckNamedColumns(const LogTable& table, const ColumnSet& columns);
+Status CheckNamedColumns(const std::vector<std::string>& table, const Schema& all, const ColumnSet& columns);
 
 }  // namespace lakeload
