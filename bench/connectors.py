@@ -99,7 +99,7 @@ class Bench:
 
     def change(self) -> None:
         """As many changes as there are rows, 1,000 to a transaction: half updates, the rest inserts and deletes."""
-        others = ", ".join(list(ORDERS_WITHOUT_DECIMAL)[1:])
+        others = ", ".join(column.name for column in ORDERS_WITHOUT_DECIMAL[1:])
         first = self.value("SELECT min(order_id) FROM orders")
         for low in range(first, first + self.rows, 1000):
             keys = f"order_id >= {low} AND order_id < {low + 1000}"
@@ -138,7 +138,7 @@ class Bench:
             events = pl.scan_ndjson(engine.events, infer_schema_length=2000)
             key = pl.coalesce(pl.col(side).struct.field("order_id") for side in ("after", "before"))
             rows = events.select(key, pl.col("after").struct.field(*schema.names[1:]), "op")
-            latest = rows.unique("order_id", keep="last").collect().to_arrow()
+            latest = rows.unique("order_id", keep="last").cast({"ship_date": pl.Date}).collect().to_arrow()
             changes = latest.cast(schema.append(pa.field("op", pa.string())))
             merger = target.merge(changes, "t.order_id = s.order_id", source_alias="s", target_alias="t")
             merger.when_matched_delete("s.op = 'd'").when_matched_update_all(
@@ -164,14 +164,14 @@ class Bench:
     def delays(self) -> list[float]:
         """From a commit in the source to the one in the table, for an update of one row."""
         self.sql(REFRESH)
+        first = self.value("SELECT min(order_id) FROM orders")
         log, delays = self.location() / "_delta_log", []
         with subprocess.Popen([*self.command, f"{REFRESH} CONTINUOUS"]) as process:
             for number in range(20):
                 time.sleep(0.3)
                 versions = len(list(log.glob("*.json")))
-                self.session.execute(
-                    f"UPDATE orders SET quantity = -1 WHERE order_id = {self.rows // 40 * 2 * number + 2}"
-                )
+                key = first + self.rows // 40 * 2 * number
+                self.session.execute(f"UPDATE orders SET quantity = -1 WHERE order_id = {key}")
                 start = time.perf_counter()
                 while len(list(log.glob("*.json"))) == versions:
                     time.sleep(0.005)
