@@ -25,8 +25,9 @@ struct SchedulerHost {
   std::function<void(const std::string& text)> on_notice;
 };
 
-/// Refreshes each streaming table and materialized view of the warehouse when its schedule calls for it, until `stop`.
-/// Refreshes that are running by then are left to the host.
+/// Refreshes each streaming table, materialized view and ingestion pipeline of the warehouse when its schedule calls
+/// for it, until `stop`. Refreshes that the host is running by then are left to it. Continuous pipelines run on threads
+/// of the scheduler's own.
 void RunSchedules(const std::stop_token& stop, const std::string& warehouse, const SchedulerHost& host);
 
 /// With neither trigger, a job runs once.

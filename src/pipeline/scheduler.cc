@@ -1,5 +1,6 @@
 #include "lakeload/scheduler.h"
 
+#include "commands/commands.h"
 #include "commands/flows/definition.h"
 #include "commands/ingestion/definition.h"
 #include "pipeline/polling.h"
@@ -23,6 +24,39 @@ Result<std::vector<CatalogObject>> AllTables(Catalog& catalog) {
   }
   return level;
 }
+
+// A continuous refresh never ends, so it has a thread of its own, and takes none of the host's.
+class ContinuousRefresh {
+ public:
+  ContinuousRefresh(const std::string& warehouse, const std::string& owner, const std::string& pipeline)
+      : thread_([=, this](const std::stop_token& stop) {
+          const auto note = [this](const std::string& text) {
+            const std::scoped_lock lock(mutex_);
+            notices_.push_back(text);
+          };
+          const auto refresh = [&](const CommandContext& context) {
+            return Run(context, RefreshIngestionStatement{.name = {pipeline}, .is_continuous = true});
+          };
+          const Result<CommandResult> done =
+              SessionState::Open({.warehouse = warehouse, .on_notice = note, .principal = owner})
+                  .and_then([&](const auto& session) { return RunLook(stop, *session, refresh); });
+          const std::scoped_lock lock(mutex_);
+          outcome_ = done.transform([](const CommandResult&) {});
+        }) {}
+
+  // As a RefreshPoll, which also passes on the notices so far.
+  std::optional<Status> Poll(const std::function<void(const std::string&)>& tell) {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::for_each(std::exchange(notices_, {}), tell);
+    return outcome_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> notices_;
+  std::optional<Status> outcome_;
+  std::jthread thread_;
+};
 
 class Scheduler {
  public:
@@ -56,7 +90,7 @@ class Scheduler {
     std::string owner;
     // It has TRIGGER ON UPDATE, and so is refreshed only if one of its inputs has something new.
     bool awaits_update = false;
-    // It may also refresh an ingestion pipeline, whose name has one part.
+    // It may also refresh an ingestion pipeline, whose name has one part. Empty for one that is continuous.
     std::string sql;
   };
 
@@ -115,8 +149,7 @@ class Scheduler {
         return std::nullopt;
     }
     return DueTable{object.name, object.owner, false,
-                    Format("REFRESH INGESTION PIPELINE {}{}", SpellName(object.name),
-                           statement.is_continuous ? " CONTINUOUS" : "")};
+                    statement.is_continuous ? "" : "REFRESH INGESTION PIPELINE " + SpellName(object.name)};
   }
 
   Status Start(const DueTable& due) {
@@ -133,7 +166,13 @@ class Scheduler {
       if (!has_updates) return {};
     }
     table.started_micros = SystemClock().NowMicros();
-    table.running = TRY(host_.start(name, due.owner, due.sql));
+    if (!due.sql.empty()) {
+      table.running = TRY(host_.start(name, due.owner, due.sql));
+      return {};
+    }
+    table.running = [this, name, refresh = std::make_shared<ContinuousRefresh>(warehouse_, due.owner, due.name[0])] {
+      return refresh->Poll([&](const std::string& text) { host_.on_notice(name + ": " + text); });
+    };
     return {};
   }
 

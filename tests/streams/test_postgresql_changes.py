@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import signal
 import subprocess
 from decimal import Decimal
@@ -168,7 +169,7 @@ def test_the_log_gives_each_type_as_a_copy_does(lakeload, source):
     insert(0)
     lakeload.sql("SET TIME ZONE 'America/New_York';" + define())
     insert(100)
-    lakeload.sql(REFRESH)
+    lakeload.sql(define())
     assert not lakeload.notices
     copied, logged = (
         lakeload.sql(f"SELECT * EXCEPT (id, twice) FROM t WHERE id {side} ORDER BY id") for side in ("< 100", ">= 100")
@@ -305,6 +306,8 @@ def test_partitions_are_one_table(lakeload, source):
     assert "partitions" in source.refreshed("t", "TRUNCATE low")
     assert "partitions" in source.refreshed("t", "ALTER TABLE t DETACH PARTITION high")
     assert "partitions" in source.refreshed("t", "ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20)")
+    brief = "CREATE TABLE brief PARTITION OF t FOR VALUES FROM (20) TO (30); INSERT INTO t VALUES (21, 'x')"
+    assert "partitions" in source.refreshed("t", brief, "DROP TABLE brief")
     assert "is a partition" in lakeload.error(define("TABLE low"))
 
 
@@ -497,7 +500,7 @@ def test_a_continuous_refresh_outlasts_a_restart_and_lets_others_in(lakeload, so
         source("DELETE FROM orders WHERE id = 2")
         eventually(lambda: lakeload.rows("SELECT id FROM twin") == [(3,)])
         lakeload.sql("DROP INGESTION PIPELINE p")
-        assert process.wait(60) == 1
+        assert process.wait(60) == 0
     assert source.slots() == source("SELECT * FROM pg_publication") == []
 
 
@@ -595,3 +598,24 @@ def test_the_examples_of_the_manual_run(lakeload, source):
     lakeload.pipeline(lakeload.write("sales.yml", spec))
     source.check("orders", "bronze.orders")
     assert list(lakeload.sql("SELECT * FROM bronze.customers")[0]) == ["id", "__START_AT", "__END_AT"]
+
+
+def test_a_stream_that_fails_at_first_leaves_no_slot(lakeload, source):
+    source(ORDERS)
+    query = "SELECT CAST(item AS INT) AS n FROM STREAM read_changes('c', table => 'orders')"
+    assert "CAST_INVALID_INPUT" in lakeload.error(f"CREATE STREAMING TABLE t AS {query}")
+    assert source.slots() == source("SELECT * FROM pg_publication") == []
+
+
+def test_a_python_stream_follows_the_log(lakeload, source, spark):
+    source(ORDERS)
+    changes = spark.sql("SELECT id, _change_type FROM STREAM read_changes('c', table => 'orders')")
+    stream = changes.writeStream.option("checkpointLocation", "checkpoint").toTable("events")
+    eventually(lambda: stream.lastProgress)
+    source("DELETE FROM orders WHERE id = 1")
+    eventually(lambda: spark.table("events").count() == 3)
+    stream.stop()
+    assert lakeload.rows("SELECT * FROM events") == [(1, "delete"), (1, "snapshot"), (2, "snapshot")]
+    shutil.rmtree(lakeload.folder / "checkpoint")
+    lakeload.sql("DROP TABLE events")
+    assert source.slots() == []

@@ -61,7 +61,6 @@ void EmptyTrash(const CommandContext& context) {
   });
   if (!emptied)
     context.monitor.Notice("Some dropped files remain, for the next DROP to delete. " + emptied.error().message);
-  RemoveOrphanedReaders(context.planning);
 }
 
 Result<CommandResult> Run(const CommandContext& context, const CreateStatement& statement) {
@@ -108,6 +107,7 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
   const std::optional<CatalogObject> object = TRY(catalog.Find(statement.kind, name));
   if (!object && statement.if_exists) {
     EmptyTrash(context);
+    RemoveOrphanedReaders(context.planning);
     return CommandResult();
   }
   TRY(context.source.At(span, context.resolver.GetManaged(statement.kind, statement.name)));
@@ -123,6 +123,7 @@ Result<CommandResult> Run(const CommandContext& context, const DropStatement& st
   }
   if (object && statement.kind >= ObjectKind::kCredential) TRY(DeleteSecret(catalog.warehouse(), object->credential));
   EmptyTrash(context);
+  RemoveOrphanedReaders(context.planning);
   return CommandResult();
 }
 

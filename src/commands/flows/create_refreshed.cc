@@ -15,6 +15,7 @@
 #include "delta/schema/validation.h"
 #include "flow/flow.h"
 #include "plan/changes/table_rules.h"
+#include "sources/log/readers.h"
 #include "storage/path.h"
 #include "table/transaction.h"
 
@@ -121,6 +122,7 @@ class Definer {
     for (const std::string_view folder : {kStreamsFolder, kLedgerFolder, kLogFolder})
       TRY(context_.env.storage.DeleteTree(JoinPath(table.location, folder)));
     DeleteEmptyFolders(context_.env.storage, table.location);
+    RemoveOrphanedReaders(context_.planning, table.location);
     return {};
   }
 

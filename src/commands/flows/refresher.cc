@@ -179,7 +179,7 @@ Status Refresher::StartOver(const Metadata& metadata) const {
       if (folder && id != StreamIdOf(latest->metadata())) std::ignore = context_.env.storage.DeleteTree(*folder);
     }
   }
-  RemoveOrphanedReaders(context_.planning);
+  RemoveOrphanedReaders(context_.planning, table_.location);
   return status;
 }
 

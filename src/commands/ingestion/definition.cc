@@ -202,8 +202,11 @@ Result<IngestionPipeline> IngestionPipeline::Define(const CommandContext& contex
       statement.name.span, resolver.Qualify(ObjectKind::kIngestionPipeline, {{statement.name.text}})));
   statement.schema.parts =
       TRY(context.source.At(statement.schema.span, resolver.Qualify(ObjectKind::kSchema, statement.schema)));
-  if (!OptionsOf(statement.options).contains("timezone"))
-    statement.options.push_back({{"time_zone"}, {context.zone.name()}});
+  if (!OptionsOf(statement.options).contains("timezone")) {
+    const std::optional<CatalogObject> held = TRY(resolver.catalog().Find(ObjectKind::kIngestionPipeline, name));
+    statement.options.push_back(
+        {{"time_zone"}, {held ? OptionsOf(TRY(Of(*held)).statement.options)["timezone"] : context.zone.name()}});
+  }
   if (statement.schedule && statement.schedule->kind == Schedule::Kind::kOnUpdate)
     return Fail("UNSUPPORTED_FEATURE", "An ingestion pipeline has no TRIGGER ON UPDATE. Write CONTINUOUS.");
   return Of({.kind = ObjectKind::kIngestionPipeline,

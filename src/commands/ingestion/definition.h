@@ -39,7 +39,8 @@ struct IngestionPipeline {
   CreateIngestionStatement statement;
 
   static Result<IngestionPipeline> Of(CatalogObject object);
-  /// With a new id, and the session's schema, zone and principal. It is not stored yet.
+  /// With a new id, the session's schema and principal, and the zone of the pipeline that has its name, or else the
+  /// session's. It is not stored yet.
   static Result<IngestionPipeline> Define(const CommandContext& context, CreateIngestionStatement statement);
 
   [[nodiscard]] const std::string& name() const { return object.name[0]; }

@@ -43,6 +43,14 @@ class PipelineRefresher {
   }
 
   // False if the pipeline has been dropped or redefined.
+  [[nodiscard]] Result<bool> IsCurrent() const {
+    const CatalogObject& own = pipeline_.object;
+    const std::optional<CatalogObject> stored = TRY(catalog_.Find(own.kind, own.name));
+    return stored && stored->credential == own.credential && stored->owner == own.owner &&
+           stored->view.value().sql == own.view.value().sql;
+  }
+
+  // Likewise, and then it does nothing.
   Result<bool> Refresh() {
     const int64_t now = clock_.NowMicros();
     if (now >= listed_micros_ + kListMicros) TRY(FindTables());
@@ -51,11 +59,7 @@ class PipelineRefresher {
                    TRY(catalog_.storage().Stat(TRY(pipeline_.Reader(context_)).state_file))))
       feed_.emplace(context_.planning, TRY(pipeline_.Reader(context_)), catalog_.storage(), is_continuous_);
     const bool has_waited = feed_ && TRY(feed_->Lock());
-    const std::optional<CatalogObject> stored =
-        TRY(catalog_.Find(ObjectKind::kIngestionPipeline, pipeline_.object.name));
-    if (!stored || stored->credential != pipeline_.id() || stored->owner != pipeline_.object.owner ||
-        stored->view.value().sql != pipeline_.object.view.value().sql)
-      return false;
+    if (!TRY(IsCurrent())) return false;
     // Else this reader would let go of a table that the other has just found.
     if (has_waited && clock_.NowMicros() > listed_micros_ + kPollMicros) TRY(FindTables());
     if (feed_ && (has_waited || now >= surveyed_micros_ + kSurveyMicros || TRY(feed_->HasNews()))) TRY(FollowLog());
@@ -175,6 +179,7 @@ Status KeepRefreshing(const CommandContext& context, PipelineRefresher& refreshe
   const std::function<Status()> check_privileges = context.resolver.RecheckPrivileges();
   for (int64_t pause = kPollMicros;;) {
     TRY(Sleep(context, pause));
+    if (!TRY(refresher.IsCurrent())) return {};
     const Result<bool> goes_on = check_privileges().and_then([&] { return refresher.Refresh(); });
     if (goes_on == false) return {};
     if (!goes_on && goes_on.error().kind != ErrorKind::kUnavailable) return Failure(goes_on.error());
@@ -190,8 +195,8 @@ Result<CommandResult> RefreshPipeline(const CommandContext& context, const Catal
                                       RefreshIngestionStatement statement) {
   Catalog& catalog = context.resolver.catalog();
   bool was_continuous = false;
-  for (IngestionPipeline pipeline = TRY(IngestionPipeline::Of(object));;
-       pipeline = TRY(IngestionPipeline::Of(TRY(catalog.Get(object.kind, object.name))))) {
+  while (true) {
+    const IngestionPipeline pipeline = TRY(IngestionPipeline::Of(TRY(catalog.Get(object.kind, object.name))));
     const std::unique_ptr<NestedContext> own = TRY(pipeline.Enter(context));
     const int64_t started = context.env.clock.NowMicros();
     // A definition that has lost its CONTINUOUS gets one last refresh.
@@ -209,6 +214,7 @@ Result<CommandResult> RefreshPipeline(const CommandContext& context, const Catal
       return result;
     }
     TRY(KeepRefreshing(context, refresher));
+    if (!TRY(catalog.Find(object.kind, object.name))) return CommandResult();
   }
 }
 

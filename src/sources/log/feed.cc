@@ -24,11 +24,11 @@ std::string SourceText(const LogTable& table, LogMode mode) {
   return Format("{} as {}", SpellName(table.name), kModes.at(std::to_underlying(mode)));
 }
 
-std::string SelectionText(const ChangeSelection& selection, const std::string& filter) {
+std::string SelectionText(const ChangeSelection& selection, const std::string& filter, const TimeZone& zone) {
   std::vector<std::string> columns;
   for (const Identifier& name : selection.columns.names) columns.push_back(ToLower(name.text));
-  return Format("keys {}; {} {}; {}", SpellName(selection.keys), selection.columns.is_except ? "without" : "only",
-                SpellName(columns), filter);
+  return Format("keys {}; {} {}; {}; {}", SpellName(selection.keys), selection.columns.is_except ? "without" : "only",
+                SpellName(columns), zone.name(), filter);
 }
 
 // With the columns that the destination has from before.
@@ -106,15 +106,16 @@ Status LogFeed::Follow(size_t index) {
 }
 
 // Notes in `next` what has changed about the table.
-Status LogFeed::Compare(Followed& table) {
+Status LogFeed::Compare(Followed& table) const {
   table.selection = TRY(CompleteSelection(table.described, table.wanted.selection));
   LogPosition& next = table.next;
   if (!table.wanted.position) return {};
   if (const std::string source = SourceText(table.described, table.selection.mode); source != next.source)
     return Fail("STREAM_SOURCE_CHANGED", "The table has so far had {}, and not {}. Start it over, with FULL.",
                 next.source, source);
-  if (next.stale.empty() && SelectionText(table.selection, table.wanted.filter) != next.selection)
-    next.stale = "its keys, columns or filter have changed";
+  if (next.stale.empty() &&
+      SelectionText(table.selection, table.wanted.filter, context_.session.zone) != next.selection)
+    next.stale = "its keys, columns, filter or time zone have changed";
   if (next.stale.empty()) next.stale = WhatChanged(next.shape, table.described, table.selection);
   if (next.stale.empty()) next.shape = ShapeAfter(next.shape, table.described.shape);
   return {};
@@ -298,7 +299,7 @@ Status LogFeed::TakeCopy(size_t index, const TableCopy& copy, bool is_limited) {
   const CopiedRows copied = TRY(CopyRows(table.described, table.selection, copy, request));
   table.next = {
       SourceText(table.described, mode),
-      SelectionText(table.selection, table.wanted.filter),
+      SelectionText(table.selection, table.wanted.filter, context_.session.zone),
       copy.position,
       TRY(log_->OriginAt(copy.position)),
       request.change.sequence,

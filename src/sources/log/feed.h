@@ -101,7 +101,7 @@ class LogFeed {
   };
 
   Status Follow(size_t index);
-  static Status Compare(Followed& table);
+  Status Compare(Followed& table) const;
   Status Blame(Followed& table, const Status& outcome);
   [[nodiscard]] static bool FollowsLog(const Followed& table);
   [[nodiscard]] FeedBatch EmptyBatch(size_t index) const;

@@ -63,9 +63,10 @@ Status Remove(const PlanContext& context, const CatalogObject& object, const std
   return ChangeAttributes(catalog, {object.kind, object.name}, AttributeKind::kProperty, {}, {name});
 }
 
-Status RemoveOrphansOf(const PlanContext& context, const CatalogObject& connection) {
+Status RemoveOrphansOf(const PlanContext& context, const CatalogObject& connection, std::string_view folder) {
   Catalog& catalog = context.resolver.catalog();
   for (const auto& [name, note] : TRY(NotesOf(catalog, connection.name))) {
+    if (!folder.empty() && !IsWithin(catalog.PathOf(note.state_file), folder)) continue;
     if (!TRY(OwnerOf(catalog, note)).empty()) continue;
     if (const Status removed = Remove(context, connection, name, note); !removed) {
       context.monitor.Notice(Format(
@@ -96,10 +97,10 @@ Status NoteReader(Catalog& catalog, const LogReader& reader) {
   return ChangeAttributes(catalog, owner, AttributeKind::kProperty, {{reader.options.reader, text}});
 }
 
-void RemoveOrphanedReaders(const PlanContext& context) {
+void RemoveOrphanedReaders(const PlanContext& context, std::string_view folder) {
   const Status done = [&] -> Status {
     for (const CatalogObject& connection : TRY(context.resolver.catalog().List(ObjectKind::kConnection, {})))
-      TRY(RemoveOrphansOf(context, connection));
+      TRY(RemoveOrphansOf(context, connection, folder));
     return {};
   }();
   if (!done) context.monitor.Notice("Cannot look for slots that nobody reads. " + done.error().message);

@@ -20,8 +20,9 @@ struct LogReader {
 };
 
 Status NoteReader(Catalog& catalog, const LogReader& reader);
-/// Of all connections. A server that does not answer is a notice, and is tried again by the next call.
-void RemoveOrphanedReaders(const PlanContext& context);
+/// All of them, or those of the table in this folder. It waits for their locks, so the caller must hold none of those.
+/// A server that does not answer is a notice, and is tried again by the next call.
+void RemoveOrphanedReaders(const PlanContext& context, std::string_view folder = {});
 /// Fails if a pipeline or a stream keeps a slot through the connection.
 Status CheckHasNoReaders(Catalog& catalog, const FullName& connection);
 

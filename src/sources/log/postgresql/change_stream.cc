@@ -73,6 +73,7 @@ Status PgChangeStream::ReadTransaction(const LogRead& read) {
     } else if (message_.kind == kInsert || message_.kind == kUpdate || message_.kind == kDelete) {
       TRY(Apply(message_.relation_id, read));
     }
+    described_ = message_.kind == kRelation ? std::optional(message_.relation_id) : std::nullopt;
   }
   consumed_ = std::max(consumed_, std::exchange(begun_, std::nullopt).value_or(0) + 1);
   reached_ = std::max(reached_, message_.position);
@@ -119,6 +120,10 @@ Status PgChangeStream::Apply(uint32_t id, const LogRead& read) {
       TRY(changes->SetColumns(relation.columns, relation.logged));
       told = id;
     }
+    // Before a partition's first change, which has its parent's id, the server describes the partition itself.
+    if (described_ && described_ != id && message_.kind != kTruncate &&
+        !changes->table().shape.partitions.contains(std::to_string(*described_)))
+      changes->Invalidate("its partitions have changed");
     switch (message_.kind) {
       case kInsert: TRY(changes->Insert(after, commit_micros_)); break;
       case kUpdate: TRY(changes->Update(before, after, commit_micros_)); break;

@@ -54,6 +54,8 @@ class PgChangeStream {
   std::map<uint32_t, Relation> relations_;
   // For each table of the present read, the relation whose columns it was last told.
   std::map<const TableChanges*, uint32_t> told_;
+  // The relation that the last message has described, if it did.
+  std::optional<uint32_t> described_;
   // No transaction from here on has been given.
   uint64_t consumed_;
   // Each transaction before this has been given.
