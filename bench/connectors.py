@@ -74,7 +74,7 @@ class Bench:
     def check(self, location: Path, source: str = "orders") -> None:
         files = DeltaTable(location).file_uris()
         if (
-            duckdb.sql(SUMS.format(f"read_parquet({files})")).fetchall()
+            duckdb.execute(SUMS.format(f"read_parquet({files})")).fetchall()
             != self.session.execute(SUMS.format(source)).fetchall()
         ):
             raise SystemExit(f"The table in {location} differs from its source.")

@@ -159,6 +159,7 @@ def test_the_log_gives_each_type_as_a_copy_does(lakeload, source):
     source(
         "CREATE TYPE mood AS ENUM ('so so'); CREATE DOMAIN positive AS int; CREATE TYPE pair AS (a int, b text)",
         f"CREATE TABLE t (id int PRIMARY KEY, {columns}, twice int GENERATED ALWAYS AS (id * 2) STORED)",
+        "ALTER TABLE t ADD thrice int GENERATED ALWAYS AS (id * 3) VIRTUAL",
     )
 
     def insert(first):
@@ -168,6 +169,7 @@ def test_the_log_gives_each_type_as_a_copy_does(lakeload, source):
 
     insert(0)
     lakeload.sql("SET TIME ZONE 'America/New_York';" + define())
+    assert "lacks the generated column thrice" in lakeload.notices
     insert(100)
     lakeload.sql(define())
     assert not lakeload.notices

@@ -252,6 +252,7 @@ std::string ScheduleText(const CreateIngestionStatement& statement) {
 
 std::string ToSql(const CreateIngestionStatement& statement) {
   std::vector<std::string> objects;
+  objects.reserve(statement.objects.size());
   for (const IngestionObject& object : statement.objects) {
     objects.push_back(Format("{} {}{}{}", object.is_schema ? "SCHEMA" : "TABLE", NameText(object.source),
                              object.destination ? " AS " + NameText(*object.destination) : "",

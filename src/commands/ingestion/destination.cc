@@ -47,6 +47,7 @@ Result<Statements> StatementsOf(const CommandContext& context, const IngestedTab
   const auto& [name, relation, keys, own_sequence, is_deleted] = table.source;
   const TableOptions& options = table.options;
   std::vector<std::string> properties;
+  properties.reserve(options.properties.size());
   for (const auto& [key, value] : options.properties)
     properties.push_back(QuoteString(key) + " = " + QuoteString(value));
   const auto create = [&](std::string_view kind, const std::string& rest) {

@@ -33,6 +33,8 @@ struct LogTable {
   /// The columns that were added with a value for the rows that were there.
   std::vector<std::string> filled_columns;
   std::vector<std::string> empty_partitions;
+  /// Generated columns that the log lacks, and so `remote` too.
+  std::vector<std::string> missing_columns;
 };
 
 /// A table as it was at one position of the log.

@@ -296,6 +296,11 @@ Status LogFeed::TakeCopy(size_t index, const TableCopy& copy, bool is_limited) {
     request.after = table.next.copied_through;
     if (is_limited) request.rows = table.wanted.copy_batch_rows;
   }
+  for (const std::string& column : table.described.missing_columns) {
+    if (!table.wanted.position && table.selection.Selects(column))
+      context_.monitor.Notice(Format("The log lacks the generated column {} of {}, so it is left out.",
+                                     QuoteName(column), SpellName(table.described.name)));
+  }
   const CopiedRows copied = TRY(CopyRows(table.described, table.selection, copy, request));
   table.next = {
       SourceText(table.described, mode),

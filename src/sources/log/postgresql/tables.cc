@@ -76,7 +76,10 @@ class Describer {
     for (const TextRow& row : TRY(session_.Run("SELECT attname, attnum, atthasmissing, attgenerated " + all))) {
       has_virtual_column_ |= row[3] == "v";
       const auto column = std::ranges::find(table_.remote.columns, row[0], &RemoteColumn::name);
-      if (column == table_.remote.columns.end()) continue;
+      if (column == table_.remote.columns.end()) {
+        table_.missing_columns.push_back(row[0]);
+        continue;
+      }
       table_.shape.columns[row[0]] = Format("{} {}{}", row[1], column->type.ToSql(), column->has_zone ? " zoned" : "");
       if (row[2] == "t") table_.filled_columns.push_back(row[0]);
     }
