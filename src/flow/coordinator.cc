@@ -86,7 +86,7 @@ class StreamRunner {
   // Of the batch that the source has opened.
   Result<BatchResult> Commit() {
     table_ = TRY(table_.Refresh());
-    const BatchResult result = TRY(RunBatch(context_, table_, std::bind_front(&FlowSource::WriteBatch, source_.get())));
+    BatchResult result = TRY(RunBatch(context_, table_, std::bind_front(&FlowSource::WriteBatch, source_.get())));
     if (result.is_committed) flow_.starts_over.reset();
     monitor_.bytes_total = 0;
     monitor_.bytes_done = 0;

@@ -92,7 +92,7 @@ class RevisionPlanner {
     if (!slot) return Refusal(Format("its table does not keep the column {}", QuoteName(correction.column)));
 
     const SqlSource no_text;
-    BatchOutput::Retraction& retraction = revised.retraction.emplace();
+    BatchOutput::Retraction& retraction = revised.retraction.emplace(BatchOutput::Retraction());
     retraction.correction = {table.schema()[*slot].name, correction.paths};
     retraction.deletion = TRY(PlanDeletion({planning_, no_text, table}, [&](std::span<const BoundColumn> columns) {
       return PathIsAmong(planning_, columns[*slot], std::ranges::to<std::set>(correction.paths));
