@@ -113,6 +113,17 @@ def server(lakeload):
         yield started
 
 
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    # Imported here, as few tests need Kafka's client.
+    import kafka_broker  # noqa: PLC0415
+
+    if not kafka_broker.IS_INSTALLED:
+        pytest.skip("Kafka needs Java and Maven")
+    with kafka_broker.Broker(tmp_path_factory.mktemp("kafka")) as started:
+        yield started
+
+
 def server_fixture(name):
     @pytest.fixture(scope="session", name=name)
     def server(tmp_path_factory):

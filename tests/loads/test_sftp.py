@@ -1,11 +1,11 @@
 """sftp:// sources against OpenSSH."""
 
+import contextlib
 import gzip
 import os
 import random
 import re
 import socket
-import subprocess
 import time
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT
 from openssh import KEY_TYPES, PASSPHRASE, PASSWORD, OpenSsh
 from servers import free_port
-from waiting import eventually
+from waiting import refresh_until_commit
 
 
 @pytest.fixture(scope="module")
@@ -107,17 +107,14 @@ def test_kills_of_either_side_lose_and_double_nothing(lakeload, sshd, url):
         lakeload.write(f"in/{n}.csv", f"id\n{n}\n")
     log, chance = lakeload.location("t") / "_delta_log", random.Random(1)
     for step in range(11):
-        before = len(list(log.glob("*.json")))
-        with subprocess.Popen(lakeload.command("REFRESH STREAMING TABLE t"), stderr=subprocess.PIPE) as run:
-            eventually(lambda before=before, run=run: len(list(log.glob("*.json"))) > before or run.poll() is not None)
+        with contextlib.ExitStack() as stack:
+            run = refresh_until_commit(lakeload, log, stack)
             time.sleep(chance.uniform(0, 0.02))
             assert run.poll() is None, run.stderr.read()
-            if step < 10:
-                run.kill()
-            else:
+            if step == 10:
                 sshd.kill()
                 sshd.start()
-                assert (run.communicate()[1], run.returncode) == (b"", 0)
+                assert (run.communicate()[1], run.returncode) == ("", 0)
     assert ids(lakeload) == list(range(1, 200))
 
 

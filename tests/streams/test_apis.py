@@ -156,6 +156,8 @@ def test_a_lone_page_with_an_empty_link_is_all(lakeload, serve):
     ("answer", "options"),
     [
         (lambda _: TEN, {"pagination": "page"}),
+        (lambda _: {"d": TEN, "n": 20}, {"records": "d", "pagination": "page", "total": "n"}),
+        (lambda _: {"d": [1, 2], "n": 3}, {"records": "d", "pagination": "offset", "total": "n"}),
         (lambda r: {"d": [r.query], "n": (int(r.query.get("cursor", 0)) + 1) % 7}, {"records": "d", "nextCursor": "n"}),
         (lambda r: [r.query], {"pagination": "page", "maxPages": 20}),
     ],
@@ -164,6 +166,20 @@ def test_endless_pages_are_refused(lakeload, serve, answer, options):
     api = serve(answer)
     assert "ENDLESS_PAGES" in refusal(lakeload, **options)
     assert len(api.requests) <= 20
+
+
+def test_a_total_loses_no_record(lakeload, serve):
+    def answer(request):
+        records, after = part(request, "cursor")
+        return {"d": records, "later": after, "n": totals.pop(0)}
+
+    serve(answer)
+    options = {"records": "d", "nextCursor": "later", "total": "n"}
+    # Records are deleted, or added, among those that have been read.
+    for totals in ([10, 8, 8], [10, 11, 12]):  # noqa: B007
+        assert ids(lakeload, **options) == list(range(10))
+    totals = [50, 50, 50]
+    assert "counts 50 records, but its pages end after 10" in refusal(lakeload, **options)
 
 
 def test_a_record_that_is_pushed_to_the_next_page_counts_once(lakeload, serve):

@@ -7,7 +7,6 @@ import re
 import types
 
 import debezium
-import kafka_broker
 import pytest
 from conftest import ROOT
 from deltalake import DeltaTable
@@ -45,7 +44,8 @@ def change_orders(session, chance, steps):
                             f"INSERT INTO orders (id, price) VALUES ({key}, {price} / 100.0) ON CONFLICT DO NOTHING",
                             f"INSERT INTO orders (id) VALUES ({key}) ON CONFLICT (id) DO UPDATE SET price = NULL",
                             f"UPDATE orders SET price = {price} / 100.0 WHERE id IN ({key}, {other})",
-                            f"UPDATE orders SET id = {other} WHERE id = {key} AND {other} NOT IN (SELECT id FROM orders)",
+                            f"UPDATE orders SET id = {other} WHERE id = {key} "
+                            f"AND {other} NOT IN (SELECT id FROM orders)",
                             f"DELETE FROM orders WHERE id = {key}",
                         ]
                     )
@@ -89,7 +89,8 @@ def shop(tmp_path_factory):
             session.execute(f"""
                 INSERT INTO kinds VALUES {VALUES.replace("(1,", "(11,").replace("(2,", "(12,")};
                 INSERT INTO kinds VALUES (13); SELECT pg_logical_emit_message(true, 'a', 'b');
-                INSERT INTO ends VALUES (2, 'infinity', 'infinity', 'infinity'), (3, '-infinity', '-infinity', '-infinity');
+                INSERT INTO ends VALUES (2, 'infinity', 'infinity', 'infinity'),
+                    (3, '-infinity', '-infinity', '-infinity');
                 INSERT INTO texts VALUES (1, 1, repeat('x', 9000), repeat('x', 9000)::bytea, array_fill(1, '{{9000}}'),
                     array_fill(gen_random_uuid(), '{{900}}'));
                 UPDATE texts SET n = 2""")
@@ -104,14 +105,6 @@ def shop(tmp_path_factory):
         session.execute("SET timezone = 'UTC'")
         kinds = rows_of(session, f"SELECT *, {', '.join(f'{c}::text AS {c}' for c in AS_TEXT)} FROM kinds ORDER BY id")
     return types.SimpleNamespace(stages=stages, kinds=kinds, events=[event for stage in stages for event in stage[0]])
-
-
-@pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    if not kafka_broker.IS_INSTALLED:
-        pytest.skip("Kafka needs Java and Maven")
-    with kafka_broker.Broker(tmp_path_factory.mktemp("kafka")) as started:
-        yield started
 
 
 def of_table(events, table):
@@ -164,7 +157,8 @@ def test_each_type_equals_the_database(lakeload, shop, request, way):
         source = kafka(broker, send(broker, broker.create_topic(), of_table(shop.events, "kinds")))
     if way == "copy":
         lakeload.sql("""CREATE TABLE t; COPY INTO t FROM 'events' FILEFORMAT = JSON
-            FORMAT_OPTIONS ('changeFormat' = 'debezium', 'sourceTable' = 'public.k*') COPY_OPTIONS ('mergeSchema' = 'true')""")
+            FORMAT_OPTIONS ('changeFormat' = 'debezium', 'sourceTable' = 'public.k*')
+            COPY_OPTIONS ('mergeSchema' = 'true')""")
     else:
         lakeload.sql(f"CREATE TABLE t AS SELECT * FROM {source}")
     table = DeltaTable(lakeload.location("t")).to_pyarrow_table().sort_by("id")
@@ -223,7 +217,9 @@ def test_a_tombstone_deletes_where_compaction_has_left_nothing_else(lakeload, sh
     if not has_key_schemas:
         events = [(json.dumps(json.loads(key)["payload"]), value) for key, value in events]
     topic = send(broker, broker.create_topic(partitions=3), events)
-    lakeload.sql(flow(kafka(broker, topic), APPLY.replace("* EXCEPT (_change_type, _sequence, _source)", "(id, price)")))
+    lakeload.sql(
+        flow(kafka(broker, topic), APPLY.replace("* EXCEPT (_change_type, _sequence, _source)", "(id, price)"))
+    )
     assert replica(lakeload) == expected
     # This batch shows no column but the key.
     key = next(key for key, _ in events if f'"id":{expected[0]["id"]}}}' in key.replace(" ", ""))

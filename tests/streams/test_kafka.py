@@ -13,26 +13,17 @@ import sys
 import threading
 import time
 
-import kafka_broker
 import pytest
 from confluent_kafka import Producer
 from conftest import ROOT
 from deltalake import DeltaTable
 from kafka_broker import PASSWORD, PLAIN_MODULE, SCRAM_MODULE, STORE_PASSWORD, USER
 from servers import CACHE, free_port
-from waiting import eventually
+from waiting import eventually, refresh_until_commit
 
 pytestmark = pytest.mark.xdist_group("kafka")
 
 NUMBER = "CAST(CAST(value AS STRING) AS INT) AS n"
-
-
-@pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    if not kafka_broker.IS_INSTALLED:
-        pytest.skip("Kafka needs Java and Maven")
-    with kafka_broker.Broker(tmp_path_factory.mktemp("kafka")) as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -284,22 +275,15 @@ def test_each_record_once_under_kills_rivals_and_a_restart(lakeload, broker):
     for partition in range(3):
         broker.send(topic, range(partition, 30_000, 3), partition=partition)
 
-    def start_and_await_commit():
-        before = len(list(log.glob("*.json")))
-        run = subprocess.Popen(lakeload.command("REFRESH STREAMING TABLE t"), stderr=subprocess.PIPE, text=True)
-        stack.callback(run.kill)
-        eventually(lambda: len(list(log.glob("*.json"))) > before or run.poll() is not None)
-        return run
-
     chance = random.Random(1)
     with contextlib.ExitStack() as stack:
         for _ in range(20):
-            run = start_and_await_commit()
+            run = refresh_until_commit(lakeload, log, stack)
             time.sleep(chance.uniform(0, 0.02))
             assert run.poll() is None, run.stderr.read()
             run.kill()
             run.communicate()
-        survivor = start_and_await_commit()
+        survivor = refresh_until_commit(lakeload, log, stack)
         broker.kill()
         assert survivor.poll() is None
         broker.start()

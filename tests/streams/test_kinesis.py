@@ -10,7 +10,6 @@ import os
 import random
 import re
 import socket
-import subprocess
 import time
 
 import pytest
@@ -20,7 +19,7 @@ from deltalake import DeltaTable
 from postgres import literal
 from proxy import proxy
 from servers import AWS_KEY, AWS_SECRET, S3, free_port, new_name
-from waiting import eventually
+from waiting import eventually, refresh_until_commit
 
 NUMBER = "CAST(CAST(data AS STRING) AS INT) AS n"
 # By aws-kinesis-agg 4.2.8: 1 and 3 under the key a, and 2 under é with an explicit hash key.
@@ -142,6 +141,19 @@ def test_where_a_stream_starts(lakeload, request, server):
     assert lakeload.sql("DESCRIBE HISTORY t") == history
 
 
+def test_a_start_as_databricks_spells_it(lakeload, stream):
+    stream.put([1])
+    pacific = datetime.timezone(datetime.timedelta(hours=-7))
+    for minutes, expected in ((-10, [1]), (10, [])):
+        at = datetime.datetime.now(pacific) + datetime.timedelta(minutes=minutes)
+        for start in (
+            {"at_timestamp": f"{at:%m/%d/%Y %H:%M:%S} PDT"},
+            {"at_timestamp": f"{at:%Y/%d/%m %H:%M} PDT", "format": "yyyy/dd/MM HH:mm ZZZ"},
+            {"format": "dd.MM.yyyy HH:mm ZZZ", "at_timestamp": f"{at:%d.%m.%Y %H:%M %z}"},
+        ):
+            assert numbers(lakeload, stream.call(initialPosition=json.dumps(start))) == expected
+
+
 def test_a_key_stays_in_order_through_splits_and_merges(lakeload, stream):
     for step, reshard in enumerate((stream.split, stream.merge, stream.split, stream.merge, stream.merge)):
         stream.put(range(100 * step, 100 * step + 100), key=lambda n: str(n % 10))
@@ -162,26 +174,19 @@ def test_each_record_once_under_kills_rivals_and_resharding(lakeload, stream):
     lakeload.sql(stream.refresh(maxRecordsPerFetch=25, maxFetchDuration="1ms"))
     log, chance, total = lakeload.location("t") / "_delta_log", random.Random(1), 0
 
-    def start_and_await_commit():
-        before = len(list(log.glob("*.json")))
-        run = subprocess.Popen(lakeload.command("REFRESH STREAMING TABLE t"), stderr=subprocess.PIPE, text=True)
-        stack.callback(run.kill)
-        eventually(lambda: len(list(log.glob("*.json"))) > before or run.poll() is not None)
-        return run
-
     kills = 0
     with contextlib.ExitStack() as stack:
         for step in range(25):
             stream.put(range(total, total := total + 300))
             if step % 6 == 3:
                 stream.split() if step % 12 == 3 else stream.merge()
-            run = start_and_await_commit()
+            run = refresh_until_commit(lakeload, log, stack)
             time.sleep(chance.uniform(0, 0.02))
             assert not run.poll(), run.stderr.read()
             kills += run.poll() is None
             run.kill()
             run.communicate()
-        rival = start_and_await_commit()
+        rival = refresh_until_commit(lakeload, log, stack)
         lakeload.sql("REFRESH STREAMING TABLE t")
         assert (rival.communicate()[1], rival.returncode) == ("", 0)
     assert kills >= 20

@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections import Counter
 
-import kafka_broker
 import pytest
 from conftest import PROGRAM
 from postgres import postgres
@@ -26,14 +25,6 @@ DEFINITIONS = {
     "files_in_view": (VIEW, "{}_files"),
     "joined_stream": (STREAM, "STREAM read_files('{}') JOIN busy_table t ON t.m = 1"),
 }
-
-
-@pytest.fixture
-def broker(tmp_path_factory):
-    if not kafka_broker.IS_INSTALLED:
-        pytest.skip("Kafka needs Java and Maven")
-    with kafka_broker.Broker(tmp_path_factory.mktemp("kafka")) as started:
-        yield started
 
 
 @pytest.fixture

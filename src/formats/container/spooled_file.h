@@ -1,15 +1,12 @@
 #pragma once
 
-#include <memory>
-
 #include "base/byte_buffer.h"
 #include "formats/byte_stream.h"
-#include "storage/temporary_file.h"
+#include "storage/spool.h"
 
 namespace lakeload {
 
-/// Makes a file of a stream, by keeping what has been read: the first 16 MB in memory, and the rest in a temporary
-/// file. Not thread-safe.
+/// Makes a file of a stream, by keeping what has been read. Not thread-safe.
 class SpooledFile final : public InputFile {
  public:
   /// The stream must outlive its use. If the size is not known, it is 0 until Fill.
@@ -30,10 +27,8 @@ class SpooledFile final : public InputFile {
 
   FileInfo info_;
   ByteStream& content_;
-  ByteBuffer start_;
-  std::unique_ptr<TemporaryFile> rest_;
+  Spool kept_;
   ByteBuffer block_;
-  int64_t kept_ = 0;
   bool has_ended_ = false;
   // A stream that has failed is not asked again.
   Status status_;

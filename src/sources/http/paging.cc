@@ -102,12 +102,16 @@ class PageWalk {
     is_empty_ = count_ == before;
     alike_pages_ = digest_ == last_digest ? alike_pages_ + 1 : 0;
     const std::optional<bool> has_more = TRY(HasMore());
+    // The same page again and again would reach any total.
+    if (has_more == false && !paging_.has_more && alike_pages_ > 0 && !is_empty_ &&
+        (has_repeat_ || count_ > most_total_))
+      return RepeatsFailure();
     std::optional<Url> next = has_more == false ? std::nullopt : TRY(Next());
-    if (!next && has_more == true && paging_.has_more)
-      return Unexpected("It says that there is more, but leads to no next page. Check the options of paging.");
     // A feed ends so: it gives the place at which to ask again later.
-    if (next && is_empty_ && has_more != true && next->ToString() == reply_.url.ToString()) return std::nullopt;
+    if (next && is_empty_ && (has_more != true || !paging_.has_more) && next->ToString() == reply_.url.ToString())
+      next.reset();
     if (next) TRY(CheckProgress(next->ToString()));
+    if (!next && has_more == true) TRY(CheckEarlyEnd());
     return next;
   }
 
@@ -116,7 +120,24 @@ class PageWalk {
     return client_.FailFor(reply_, kUnexpectedReply, why);
   }
 
+  [[nodiscard]] Failure RepeatsFailure() const {
+    return client_.FailFor(reply_, kEndless,
+                           "Its pages repeat without end. Check pageParameter, or say where they end with hasMore "
+                           "or total.");
+  }
+
+  [[nodiscard]] Status CheckEarlyEnd() const {
+    if (paging_.has_more)
+      return Unexpected("It says that there is more, but leads to no next page. Check the options of paging.");
+    if (count_ >= least_total_) return {};
+    return Unexpected(
+        Format("It counts {} records, but its pages end after {}. Check the options of paging or, if "
+               "the count is only an estimate, leave total out.",
+               least_total_, count_));
+  }
+
   Status TakeRecords(const RecordSplitter::Handler& handler) {
+    has_repeat_ = false;
     const std::unordered_set<size_t> hashes_before = std::exchange(hashes_, {});
     const auto take = [&](std::string_view record) {
       ++count_;
@@ -125,7 +146,9 @@ class PageWalk {
       if (paging_.next_field) last_record_ = record;
       if (hashes_.size() < kMostRemembered) hashes_.insert(hash);
       // A record that is added during the walk pushes others on to the next page.
-      return hashes_before.contains(hash) && HasId(record) ? Status() : handler(record);
+      if (!hashes_before.contains(hash) || !HasId(record)) return handler(record);
+      has_repeat_ = true;
+      return Status();
     };
     // Without the option, an object is looked through for nothing, so that the error can name its arrays.
     const std::string start = TRY(reply_.body->Start(4096));
@@ -148,7 +171,7 @@ class PageWalk {
   }
 
   // Nothing where only the next page can tell.
-  [[nodiscard]] Result<std::optional<bool>> HasMore() const {
+  Result<std::optional<bool>> HasMore() {
     if (paging_.has_more) {
       const JsonNode& flag = Member(around_, *paging_.has_more);
       if (flag.kind != JsonNode::Kind::kBoolean) return Unexpected("It has no true or false where hasMore leads.");
@@ -157,7 +180,10 @@ class PageWalk {
     if (!paging_.total) return std::nullopt;
     const std::optional<int64_t> total = ParseCount(TextOf(Member(around_, *paging_.total)));
     if (!total) return Unexpected("It has no number where total leads.");
-    return count_ < *total;
+    least_total_ = std::min(least_total_, *total);
+    // It falls when a record that has been read is deleted, and as many are still to come.
+    most_total_ = std::max(most_total_, *total);
+    return count_ < most_total_;
   }
 
   [[nodiscard]] Result<std::string> NextText() const {
@@ -211,11 +237,7 @@ class PageWalk {
   Status CheckProgress(const std::string& next) {
     if (pages_ >= paging_.most_pages)
       return client_.FailFor(reply_, kEndless, Format("There are over {} pages. Raise maxPages.", paging_.most_pages));
-    if (next == landmark_ || alike_pages_ >= (is_empty_ ? kMostEmptyPages : kMostEqualPages)) {
-      return client_.FailFor(reply_, kEndless,
-                             "Its pages repeat without end. Check pageParameter, or say where they end with hasMore "
-                             "or total.");
-    }
+    if (next == landmark_ || alike_pages_ >= (is_empty_ ? kMostEmptyPages : kMostEqualPages)) return RepeatsFailure();
     // Brent's way to find a cycle of any length.
     if (std::has_single_bit(static_cast<uint64_t>(pages_))) landmark_ = next;
     return {};
@@ -228,6 +250,8 @@ class PageWalk {
   int64_t count_ = 0;
   int64_t alike_pages_ = 0;
   std::string landmark_;
+  int64_t least_total_ = INT64_MAX;
+  int64_t most_total_ = 0;
   // Of the current page.
   HttpReply reply_;
   JsonNode around_;
@@ -235,6 +259,7 @@ class PageWalk {
   std::unordered_set<size_t> hashes_;
   size_t digest_ = 0;
   bool is_empty_ = false;
+  bool has_repeat_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/sleep.h"
 #include "base/text.h"
 #include "cloud/trust_store.h"
 #include "types/calendar.h"
@@ -162,10 +163,6 @@ Result<HttpReply> Transport::Send(const HttpRequest& request) {
   }
 }
 
-Status Transport::Sleep(int64_t micros) {
-  constexpr int64_t kStepMicros = 50'000;
-  for (; micros > 0 && !monitor_.cancelled; micros -= kStepMicros) clock_.SleepMicros(std::min(micros, kStepMicros));
-  return monitor_.CheckCancelled();
-}
+Status Transport::Sleep(int64_t micros) { return SleepUnlessCancelled(clock_, monitor_, micros); }
 
 }  // namespace lakeload

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/monitor.h"
-#include "storage/spool.h"
 #include "sources/http/url.h"
+#include "storage/spool.h"
 
 namespace lakeload {
 

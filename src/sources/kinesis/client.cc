@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/random.h"
+#include "base/sleep.h"
 #include "base/text.h"
 #include "cloud/object_store.h"
 
@@ -59,10 +60,7 @@ Result<std::shared_ptr<KinesisClient>> KinesisClient::Open(KinesisCall call, Clo
 }
 
 Status KinesisClient::SleepUntil(int64_t micros) const {
-  constexpr int64_t kStepMicros = 50'000;
-  for (int64_t left = micros - clock_.NowMicros(); left > 0 && !monitor_.cancelled; left -= kStepMicros)
-    clock_.SleepMicros(std::min(left, kStepMicros));
-  return monitor_.CheckCancelled();
+  return SleepUnlessCancelled(clock_, monitor_, micros - clock_.NowMicros());
 }
 
 Result<AwsReply> KinesisClient::Call(std::string_view operation, const std::string& stream, const Json& body) {

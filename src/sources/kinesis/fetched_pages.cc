@@ -31,17 +31,16 @@ Status FetchedPages::Add(const ShardPlace& shard, const KinesisRecords& records)
     }
   }
   const std::scoped_lock lock(mutex_);
-  if (!file_) file_ = TRY(TemporaryFile::Create());
-  TRY(file_->Append(bytes));
-  pages_.push_back({shard, size_, bytes.size()});
-  size_ += std::ssize(bytes);
+  const int64_t offset = spool_.size();
+  TRY(spool_.Append(bytes));
+  pages_.push_back({shard, offset, bytes.size()});
   records_ += std::ssize(records);
   return {};
 }
 
 Result<KinesisRecords> FetchedPages::Read(size_t page) {
   std::string bytes(pages_[page].size, '\0');
-  if (const std::scoped_lock lock(mutex_); TRY(file_->ReadAt(pages_[page].offset, bytes)) != bytes.size())
+  if (const std::scoped_lock lock(mutex_); TRY(spool_.ReadAt(pages_[page].offset, bytes)) != bytes.size())
     return Fail("IO_ERROR", "A temporary file with records of Kinesis was cut short.");
   KinesisRecords records;
   for (std::string_view rest = bytes; !rest.empty();) {

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
 #include <vector>
 
 #include "sources/kinesis/client.h"
-#include "storage/temporary_file.h"
+#include "storage/spool.h"
 
 namespace lakeload {
 
-/// The records of one batch, on a disk. Only reading a shard tells where a batch ends, and its query may run twice.
+/// The records of one batch. Only reading a shard tells where a batch ends, and its query may run twice.
 /// Thread-safe.
 class FetchedPages {
  public:
@@ -29,9 +28,8 @@ class FetchedPages {
   };
 
   std::mutex mutex_;
-  std::unique_ptr<TemporaryFile> file_;
+  Spool spool_;
   std::vector<Page> pages_;
-  int64_t size_ = 0;
   int64_t records_ = 0;
 };
 

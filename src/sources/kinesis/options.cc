@@ -8,7 +8,7 @@
 #include "plan/functions/json_tree.h"
 #include "plan/reader_call.h"
 #include "sources/short_duration.h"
-#include "types/cast.h"
+#include "types/text/datetime_pattern.h"
 #include "types/text/quantity_text.h"
 
 namespace lakeload {
@@ -60,16 +60,31 @@ Status SetStreams(std::string_view list, KinesisCall& call) {
   return {};
 }
 
+std::optional<int64_t> StartMicros(const JsonNode& position, const TimeZone& zone) {
+  std::string text;
+  std::optional<std::string> format;
+  for (const JsonNode& member : position.children) {
+    if (member.key != "at_timestamp" && member.key != "format") return std::nullopt;
+    (member.key == "format" ? format.emplace() : text) = member.text;
+  }
+  std::optional<DatetimeText> time = format ? std::nullopt : ParseSqlTimestamp(text);
+  // Databricks reads it with Java's older parser, whose ZZZ also takes a zone's name.
+  const std::string given = format.value_or("MM/dd/yyyy HH:mm:ss ZZZ");
+  for (const std::string& spelling : {given, ReplaceAll(given, "ZZZ", "z")}) {
+    const Result<DatetimePattern> pattern = DatetimePattern::Compile(spelling);
+    if (pattern && !time) time = pattern->Parse(text);
+  }
+  const Parsed<int64_t> micros = time ? time->To(TypeKind::kTimestamp, zone) : std::unexpected(Misfit::kMalformed);
+  return micros ? std::optional(*micros) : std::nullopt;
+}
+
 Status SetStart(std::string_view text, const TimeZone& zone, KinesisCall& call) {
   const std::string word = ToLower(Trim(text));
   call.starts_at_latest = word == "latest";
   if (call.starts_at_latest || word == "trim_horizon" || word == "earliest") return {};
-  const std::optional<JsonNode> json = JsonNode::Parse(text);
-  if (json && json->children.size() == 1 && json->children[0].key == "at_timestamp") {
-    if (const Parsed<Value> time = CastText(json->children[0].text, TypeKind::kTimestamp, zone)) {
-      call.start_millis = std::max<int64_t>(time->integer() / 1000, 0);
-      return {};
-    }
+  if (const std::optional<int64_t> micros = StartMicros(JsonNode::Parse(text).value_or(JsonNode()), zone)) {
+    call.start_millis = std::max<int64_t>(*micros / 1000, 0);
+    return {};
   }
   return Fail(kInvalid,
               R"(initialPosition is latest, trim_horizon, earliest or {{"at_timestamp": "2026-10-24 08:00:00"}}.)");

@@ -20,7 +20,8 @@ std::string BytesField(size_t number, const std::string& bytes) {
 
 std::string Sealed(const std::string& message) {
   std::string digest(16, '\0');
-  EVP_Digest(message.data(), message.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr, EVP_md5(), nullptr);
+  EVP_Digest(message.data(), message.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr, EVP_md5(),
+             nullptr);
   return "\xF3\x89\x9A\xC2" + message + digest;
 }
 
