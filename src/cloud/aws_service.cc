@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <sstream>
 
 #include "base/text.h"
@@ -19,6 +20,12 @@ namespace {
 
 namespace http = Aws::Http;
 
+// A server that has never answered is more likely misnamed than busy.
+std::shared_ptr<http::HttpClient> FirstContactClient(Aws::Client::ClientConfiguration configuration) {
+  configuration.requestTimeoutMs = 8000;
+  return http::CreateHttpClient(configuration);
+}
+
 class SignedService final : public AwsService {
  public:
   SignedService(const std::string& name, std::string url, std::shared_ptr<AwsIdentity> identity,
@@ -27,6 +34,7 @@ class SignedService final : public AwsService {
         identity_(std::move(identity)),
         signer_(identity_, name.c_str(), configuration.region,
                 Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Always),
+        first_client_(FirstContactClient(configuration)),
         client_(http::CreateHttpClient(configuration)) {}
 
   Result<AwsReply> Send(const AwsRequest& given) override {
@@ -42,13 +50,22 @@ class SignedService final : public AwsService {
       request->SetContentLength(std::to_string(given.body.size()));
     }
     if (!signer_.SignRequest(*request)) return Fail(kAccessDenied, "the request cannot be signed");
-    const std::shared_ptr<http::HttpResponse> response = client_->MakeRequest(request);
+    const std::shared_ptr<http::HttpResponse> response =
+        (has_answered_ ? client_ : first_client_)->MakeRequest(request);
     if (response->HasClientError()) return ServiceFailure(0, "", response->GetClientErrorMessage());
+    has_answered_ = true;
     AwsReply reply{static_cast<int>(response->GetResponseCode())};
     for (const auto& [name, value] : response->GetHeaders()) reply.headers[ToLower(name)] = value;
     std::ostringstream body;
     body << response->GetResponseBody().rdbuf();
     reply.body = std::move(body).str();
+    // A refusal can quote the signed headers, whose keys may be the machine's or a role's.
+    if (reply.status >= 300) {
+      const Aws::Auth::AWSCredentials keys = identity_->GetAWSCredentials();
+      for (const std::string& secret : {keys.GetAWSSecretKey(), keys.GetSessionToken()}) {
+        if (!secret.empty()) reply.body = ReplaceAll(reply.body, secret, "***");
+      }
+    }
     if (const Aws::Utils::DateTime date(reply.headers["date"], Aws::Utils::DateFormat::RFC822);
         !reply.headers["date"].empty() && date.WasParseSuccessful())
       reply.date_micros = date.Millis() * 1000;
@@ -56,12 +73,15 @@ class SignedService final : public AwsService {
   }
 
   [[nodiscard]] const std::string& url() const override { return url_; }
+  [[nodiscard]] bool has_answered() const override { return has_answered_; }
 
  private:
   std::string url_;
   std::shared_ptr<AwsIdentity> identity_;
   Aws::Client::AWSAuthV4Signer signer_;
+  std::shared_ptr<http::HttpClient> first_client_;
   std::shared_ptr<http::HttpClient> client_;
+  std::atomic<bool> has_answered_ = false;
 };
 
 }  // namespace

@@ -55,6 +55,7 @@ class AwsService {
   /// Sends it once. Any reply is a success, whatever its status.
   virtual Result<AwsReply> Send(const AwsRequest& request) = 0;
   [[nodiscard]] virtual const std::string& url() const = 0;
+  [[nodiscard]] virtual bool has_answered() const = 0;
 };
 
 /// Whether the text can stand in a host's name without leading to another domain.

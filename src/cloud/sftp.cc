@@ -95,7 +95,8 @@ Result<ObjectPage> ListFolder(SftpSession& session, const ListRequest& request) 
     const std::string key = request.prefix + name;
     const std::optional<Attributes> attributes =
         HasType(listed, LIBSSH2_SFTP_S_IFLNK) ? TRY(Follow(session, folder, key)) : listed;
-    if (attributes && !IsSpecial(*attributes)) page.entries.push_back(TRY(InfoOf(key, *attributes)));
+    if (!attributes || IsSpecial(*attributes)) continue;
+    page.entries.push_back(TRY(InfoOf(HasType(*attributes, LIBSSH2_SFTP_S_IFDIR) ? key + '/' : key, *attributes)));
   }
   return page;
 }

@@ -312,7 +312,7 @@ def test_mongodb(lakeload, broker):
     typed = {"n": {"$numberLong": str(2**62 + 1)}, "at": [{"$date": 1500}], "price": {"$numberDecimal": "-19.99"}}
     events = [event("r", oid, n=0), event("c", 7, n=7), event("c", "a", n=8), event("u", oid, **typed)]
     events += [event("u", 7), event("d", 7), (event("d", "a")[0], "null")]
-    lakeload.sql(flow(kafka(broker, send(broker, broker.create_topic(), events))))
+    lakeload.sql(flow(kafka(broker, send(broker, broker.create_topic(), events)), APPLY.replace("(id)", "(_id)")))
     shown = "_id, schema_of_variant(document) AS kinds, document:n::bigint AS n, document:at[0]::string AS at"
     kinds = "OBJECT<_id: STRING, at: ARRAY<TIMESTAMP>, n: BIGINT, price: DECIMAL(4,2)>"
     assert lakeload.rows(f"SELECT {shown} FROM t") == [(oid["$oid"], kinds, 2**62 + 1, "1970-01-01 00:00:01.5")]

@@ -55,12 +55,17 @@ class Stream:
         shard = self.open_shards()[0]
         middle = sum(map(int, shard["HashKeyRange"].values())) // 2
         self.client.split_shard(StreamName=self.name, ShardToSplit=shard["ShardId"], NewStartingHashKey=str(middle))
-        self.await_active()
+        self.await_children()
 
     def merge(self):
         one, other = (shard["ShardId"] for shard in self.open_shards()[-2:])
         self.client.merge_shards(StreamName=self.name, ShardToMerge=one, AdjacentShardToMerge=other)
+        self.await_children()
+
+    def await_children(self):
         self.await_active()
+        # For a second, kinesalite dates a new shard's records ahead, and a refresh ends at those after its start.
+        time.sleep(1)
 
     def call(self, **options):
         given = {"streamName": self.name, "endpoint": self.endpoint, "minFetchPeriod": "5ms"} | options
@@ -343,6 +348,7 @@ def test_a_waiting_stream_follows_a_split(spark, stream):
     query = writer.option("checkpointLocation", "checkpoint").toTable("t")
     for step in range(2):
         stream.put(range(20 * step, 20 * step + 20))
+        eventually(lambda: query.exception() or query.lastProgress)
         eventually(lambda step=step: query.exception() or spark.table("t").count() >= 20 * step + 20)
         stream.split()
     query.stop()

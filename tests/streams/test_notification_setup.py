@@ -87,7 +87,8 @@ def test_a_waiting_stream_hears_of_new_files(spark, account):
     options = {"cloudFiles.format": "json", "cloudFiles.useNotifications": "true"}
     writer = spark.readStream.format("cloudFiles").options(**options).schema("id INT").load(f"{account.url}/in")
     query = writer.writeStream.option("checkpointLocation", "checkpoint").toTable("t")
-    eventually(lambda: query.exception() or spark.table("t").count() == 1)
+    eventually(lambda: query.exception() or query.lastProgress)
+    assert spark.table("t").count() == 1
     account.land("in/b c.json", 2)
     [queue] = account.state()[1]
     counts = ("ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible")

@@ -72,11 +72,10 @@ Result<AwsReply> KinesisClient::Call(std::string_view operation, const std::stri
   for (int64_t pause = 50'000;; pause = std::min(2 * pause, kLongestPauseMicros)) {
     TRY(monitor_.CheckCancelled());
     Result<AwsReply> reply = service_->Send(request);
-    if (reply) has_answered_ = true;
     if (reply && reply->status == 200) return reply;
     const Error error = reply ? FailureOf(*reply).error() : reply.error();
     if (error.kind != ErrorKind::kUnavailable ||
-        clock_.NowMicros() - started > (has_answered_ ? kOutageMicros : kConnectMicros)) {
+        clock_.NowMicros() - started > (service_->has_answered() ? kOutageMicros : kConnectMicros)) {
       return Fail(error.kind == ErrorKind::kUnavailable ? "KINESIS_UNAVAILABLE" : ErrorClass(error), "{}",
                   call_.login.Scrubbed(Format("Cannot read the Kinesis stream {} at {}: {}", Quoted(stream),
                                               service_->url(), error.message)));

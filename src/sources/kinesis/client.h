@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -85,7 +84,6 @@ class KinesisClient {
   std::unique_ptr<AwsService> service_;
   Clock& clock_;
   const Monitor& monitor_;
-  std::atomic<bool> has_answered_ = false;
 };
 
 }  // namespace lakeload
