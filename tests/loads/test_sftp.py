@@ -172,6 +172,7 @@ def test_the_connection_is_granted_and_keeps_its_secrets(lakeload, sshd, url):
     lakeload.sql("GRANT USE CONNECTION ON CONNECTION s TO ann")
     assert ids(lakeload, read(url), "--as", "ann") == [1]
     assert "CONNECTION_NOT_FOUND" in lakeload.error(read(url.replace(sshd.user, "other", 1)))
+    assert "Grant USE CONNECTION" in lakeload.error(f"CREATE EXTERNAL LOCATION l URL '{url}'")
     error = lakeload.error(read(url.replace("@", ":hush@")))
     assert "must not hold a credential" in error
     lakeload.sql(refresh(url))

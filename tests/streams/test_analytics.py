@@ -1,6 +1,7 @@
 """read_api on Google Analytics' export, in the mock of BigQuery."""
 
 import datetime
+import json
 import math
 import re
 from decimal import Decimal
@@ -123,3 +124,34 @@ def test_users_keep_their_latest_day(lakeload, bigquery):
     bigquery.put(day(3, "users"), [{"user_id": "a", "revenue": 1}, {"user_id": "b", "revenue": 5}], USERS)
     flow = f"AUTO CDC INTO t FROM STREAM {export('users')} KEYS (user_id) SEQUENCE BY _table_date"
     assert lakeload.rows(f"CREATE STREAMING TABLE t; {flow}; SELECT user_id, revenue FROM t") == [("a", 2), ("b", 5)]
+
+
+def test_a_pipeline_keeps_the_export_current(lakeload, bigquery):
+    bigquery.put(day(9), events("a"))
+    bigquery.put(day(1), events("bcd"))
+    bigquery.put("other_20261024", events("x"))
+    lakeload.sql(f"CREATE OR REFRESH INGESTION PIPELINE p FROM CONNECTION c SCHEMA {DATASET} INTO main.site")
+    assert names(lakeload, "USE site", "events") == "abcd"
+    bigquery.put(day(1), events("ef", platform="web"), [*EVENTS, field("platform", "STRING")])
+    bigquery.put(day(2, "users"), [{"user_id": "a", "revenue": 1}], USERS)
+    bigquery.put(day(1, "users"), [{"user_id": "a", "revenue": 2}], USERS)
+    lakeload.sql("REFRESH INGESTION PIPELINE p")
+    assert lakeload.rows("SELECT event_name, platform FROM site.events") == [("a", None), ("e", "web"), ("f", "web")]
+    assert lakeload.rows("SELECT user_id, revenue FROM site.users") == [("a", 2)]
+    bigquery.requests.clear()
+    assert [row["num_written_rows"] for row in lakeload.sql("REFRESH INGESTION PIPELINE p")] == [0, 0]
+    assert days_read(bigquery) == set()
+
+
+def test_a_pipeline_s_file_that_appends(lakeload, bigquery):
+    bigquery.put(day(9), events("aa"))
+    bigquery.put(day(1), events("y"))
+    table = {"source_catalog": PROJECT, "source_schema": DATASET, "source_table": "events"}
+    table |= {"destination_catalog": "main", "destination_schema": "site"}
+    definition = {"connection_name": "c", "objects": [{"table": table}]}
+    definition["table_configuration"] = {"scd_type": "APPEND_ONLY", "exclude_columns": ["event_params"]}
+    lakeload.write("p.json", json.dumps({"name": "p", "ingestion_definition": definition}))
+    for _ in range(2):
+        lakeload.pipeline("p.json")
+    rows = lakeload.sql("SELECT * FROM site.events")
+    assert [list(row) for row in rows] == [["event_name", "event_timestamp", "_table_date"]] * 2

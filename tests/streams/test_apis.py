@@ -214,6 +214,8 @@ def test_shapes_of_replies(lakeload, serve, reply, options):
         (b'\xef\xbb\xbf{"orders": [{"id": 1}]}', {}, "option records, such as 'orders'"),
         ({"orders": TEN}, {"records": "data"}, "allowMissingRecords"),
         ({"data": None, "errors": ["quota"]}, {"records": "data"}, "an error in the place of records"),
+        ({"success": False}, {"records": "data", "allowMissingRecords": True}, "an error in the place of records"),
+        (TEN, {"parameters__a": 1, "Parameters__a": 2}, "given twice"),
         (b"<html>Sign in</html>", {}, "not whole JSON"),
         (b'[{"id": 1}, {"id"', {}, "not whole JSON"),
         (b'[{"id": 1}, {"id": oops}]', {}, "Record 2"),
@@ -603,6 +605,17 @@ def test_a_materialized_view_follows_deletes(lakeload, orders):
     orders.api.requests.clear()
     lakeload.sql("REFRESH MATERIALIZED VIEW t")
     assert (notes(lakeload), len(orders.api.requests)) == ([(2, "b")], 1)
+
+
+def test_a_pipeline_follows_a_path(lakeload, orders):
+    options = "records 'data', next_cursor 'next', cursor_column 'at', cursor_parameter 'since', primary_keys 'id'"
+    table = f"TABLE orders AS t OPTIONS ({options})"
+    lakeload.sql(f"CREATE OR REFRESH INGESTION PIPELINE p FROM CONNECTION c {table} INTO main.default")
+    orders.put(2, "changed", "09:00:00")
+    orders.put(3, "c", "10:00:00")
+    lakeload.sql("REFRESH INGESTION PIPELINE p")
+    assert notes(lakeload) == [(1, "a"), (2, "changed"), (3, "c")]
+    assert (orders.api.requests[-1].path, "since" in orders.api.requests[-1].query) == ("/orders", True)
 
 
 def test_no_secret_is_stored(lakeload, orders):

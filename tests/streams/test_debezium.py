@@ -245,8 +245,11 @@ def test_a_placeholder_is_never_taken_for_a_value(lakeload, shop, broker):
 def test_what_cannot_be_read_names_its_remedy(lakeload, shop, broker):
     write(lakeload, shop.events)
     assert "sourceTable" in lakeload.error(f"SELECT * FROM {files()}")
+    assert "of the sourceTable 'order'" in lakeload.error(f"SELECT * FROM {files(sourceTable='order')}")
     key, sound = of_table(shop.events, "orders")[0]
     payload = json.loads(sound)["payload"]
+    write(lakeload, [(key, json.dumps(payload["after"]))])
+    assert "ExtractNewRecordState" in lakeload.error(f"SELECT * FROM {files()}")
     for value, remedy in (
         (json.dumps(payload), "schemas.enable"),
         (json.dumps(payload["after"]), "ExtractNewRecordState"),

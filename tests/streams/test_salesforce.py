@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import json
 import random
 import re
 
@@ -252,3 +253,68 @@ def test_the_manual_s_example_follows_changes_within_one_second(lakeload, org):
     for key in keys:
         org.update("Account", key, Name="b", SystemModstamp=second)
     assert lakeload.rows("REFRESH STREAMING TABLE accounts; SELECT Name FROM accounts") == [("b",)] * 20
+
+
+def ingest(objects, options=""):
+    return f"CREATE OR REFRESH INGESTION PIPELINE p FROM CONNECTION c {objects} INTO main.crm {options}"
+
+
+def test_a_pipeline_keeps_all_objects_current(lakeload, org):
+    org.define("Status", {"Id": "id", "Label": "string"}, deletable=False)
+    org.define("Feed", SYSTEM_FIELDS, replicateable=False)
+    kept, binned, gone = (org.insert("Account", Name=name) for name in "abc")
+    status = org.insert("Status", Label="open")
+    lakeload.sql(ingest("SCHEMA objects"))
+    assert lakeload.rows("SELECT Name FROM crm.account") == [("a",), ("b",), ("c",)]
+    org.objects["Account"].fields["Tier__c"] = "int"
+    org.update("Account", kept, Name="changed", Tier__c=1)
+    org.delete("Account", binned)
+    org.delete("Account", gone, for_good=True)
+    org.update("Status", status, Label="closed")
+    org.define("Invoice__c", SYSTEM_FIELDS | {"Total__c": "currency"})
+    org.insert("Invoice__c", Total__c=2.5)
+    org.advance(120)
+    lakeload.sql("REFRESH INGESTION PIPELINE p")
+    assert lakeload.rows("SELECT Id, Name, Tier__c FROM crm.account") == [(kept, "changed", 1)]
+    assert lakeload.rows("SELECT Label FROM crm.status") == [("closed",)]
+    assert lakeload.rows("SELECT Total__c FROM crm.invoice__c") == [(2.5,)]
+    assert {row["tableName"].lower() for row in lakeload.sql("SHOW TABLES IN crm")} == {
+        "account",
+        "invoice__c",
+        "status",
+    }
+    assert {row["num_written_rows"] for row in lakeload.sql("REFRESH INGESTION PIPELINE p")} == {0}
+
+
+def test_a_pipeline_with_history_events_and_chosen_columns(lakeload, org):
+    key = org.insert("Account", Name="a", Description="private")
+    org.advance(700)
+    history = "TABLE Account AS crm.history OPTIONS (scd_type 2, include_columns 'Name')"
+    events = "TABLE Account AS crm.events OPTIONS (scd_type 'append', exclude_columns 'Description')"
+    active = "TABLE objects.Account AS crm.active OPTIONS (row_filter \"Name = 'b'\")"
+    lakeload.sql(ingest(f"{history}, {events}, {active}"))
+    for name, is_active in (("b", True), ("c", False), (None, False)):
+        org.update("Account", key, Name=name) if name else org.delete("Account", key)
+        org.advance(700)
+        lakeload.sql("REFRESH INGESTION PIPELINE p")
+        assert len(lakeload.sql("SELECT * FROM crm.active")) == is_active
+    rows = lakeload.sql("SELECT * FROM crm.history ORDER BY __START_AT")
+    assert list(rows[0]) == ["Id", "Name", "__START_AT", "__END_AT"]
+    assert [(row["Name"], row["__END_AT"] is None) for row in rows] == [("a", False), ("b", False), ("c", False)]
+    rows = lakeload.sql("SELECT * FROM crm.events ORDER BY SystemModstamp")
+    assert [(row["Name"], row["IsDeleted"]) for row in rows] == [("a", False), ("b", False), ("c", False), ("c", True)]
+    assert "Description" not in rows[0]
+
+
+def test_a_pipeline_s_file_with_formulas(lakeload, org):
+    today = ["Monday"]
+    org.define("Account", SYSTEM_FIELDS | {"Day__c": "string"}, {"Day__c": lambda _: today[0]})
+    org.insert("Account")
+    table = {"source_schema": "objects", "source_table": "Account"}
+    table |= {"destination_catalog": "main", "destination_schema": "crm"}
+    table["table_configuration"] = {"salesforce_include_formula_fields": True}
+    definition = {"connection_name": "c", "source_type": "SALESFORCE", "objects": [{"table": table}]}
+    lakeload.write("p.json", json.dumps({"name": "p", "ingestion_definition": definition}))
+    for today[0] in ("Monday", "Tuesday"):
+        lakeload.pipeline("p.json")
+        assert lakeload.rows("SELECT Day__c FROM crm.account") == [(today[0],)]

@@ -1,5 +1,6 @@
 """read_api on Workday's mock."""
 
+import json
 import re
 
 import pytest
@@ -60,4 +61,37 @@ def test_the_manual_s_example_loads_only_changes(lakeload, workday):
     workday.rows[1]["Name"] = "Robert"
     workday.requests.clear()
     assert lakeload.rows("REFRESH STREAMING TABLE workers; SELECT Name FROM workers") == [("Ann",), ("Robert",)]
+    assert [request.query["Updated_From"] for request in workday.requests] == ["2026-10-18"]
+
+
+@pytest.mark.parametrize("options", ["", ", primary_keys 'Employee_ID'"])
+def test_a_pipeline_keeps_a_whole_report_current(lakeload, workday, options):
+    report = f"TABLE workers OPTIONS (source_url '{workday.report_url}'{options})"
+    lakeload.sql(f"CREATE OR REFRESH INGESTION PIPELINE p FROM CONNECTION c {report} INTO main.hr")
+    workday.rows = [workday.rows[1] | {"Name": "Robert", "Desk": "4b"}]
+    workday.requests.clear()
+    lakeload.sql("REFRESH INGESTION PIPELINE p")
+    assert lakeload.rows("SELECT Employee_ID, Name, Desk FROM hr.workers") == [("008", "Robert", "4b")]
+    assert len(workday.requests) == 1
+
+
+def test_a_pipeline_s_file_loads_only_changes(lakeload, workday):
+    prompts = {
+        "incremental": True,
+        "parameters": {"Updated_From": "{ coalesce(current_offset(), date('2020-01-01')) }"},
+    }
+    report = {"source_url": workday.report_url, "destination_table": "workers"}
+    report |= {"destination_catalog": "main", "destination_schema": "hr"}
+    report["table_configuration"] = {
+        "primary_keys": ["Employee_ID"],
+        "workday_report_parameters": prompts,
+        "query_based_connector_config": {"cursor_columns": ["Updated"]},
+    }
+    definition = {"connection_name": "c", "objects": [{"report": report}]}
+    lakeload.write("p.json", json.dumps({"name": "p", "ingestion_definition": definition}))
+    lakeload.pipeline("p.json")
+    workday.rows[1]["Name"] = "Robert"
+    workday.requests.clear()
+    lakeload.pipeline("p.json")
+    assert lakeload.rows("SELECT Name FROM hr.workers") == [("Ann",), ("Robert",)]
     assert [request.query["Updated_From"] for request in workday.requests] == ["2026-10-18"]

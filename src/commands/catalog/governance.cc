@@ -6,6 +6,7 @@
 #include "catalog/principals.h"
 #include "catalog/secret_scopes.h"
 #include "catalog/secrets.h"
+#include "cloud/sftp_settings.h"
 #include "commands/catalog/connections.h"
 #include "commands/catalog/storage_access.h"
 #include "commands/catalog/tags.h"
@@ -143,6 +144,8 @@ class Governor {
     object.external = true;
     object.queue = location.queue;
     object.location = TRY(context_.source.At(location.url.span, catalog_.storage().Canonical(location.url.text)));
+    if (object.location.starts_with(kSftpScheme))
+      return At(Fail("UNSUPPORTED_STORAGE", "An SFTP server is no external location. Grant USE CONNECTION instead."));
     if (!location.credential || !IsUrl(object.location))
       TRY(authority_.RequireAdministrator(who_, "open a local folder, or a bucket with the server's own credentials"));
     if (!location.queue.empty()) TRY(authority_.RequireAdministrator(who_, "name a queue"));

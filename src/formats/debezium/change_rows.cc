@@ -164,7 +164,7 @@ Result<BatchPtr> ChangeRows::Finish() { return BatchFromRows(SchemaOf(request_.c
 Status ChangeRows::AddChange(const Change& change, const ChangeRecord& record, ReadFaults& faults) {
   const JsonMembers& payload = change.envelope.payload;
   const std::optional<int64_t> micros = record.sent_micros ? record.sent_micros : EmittedMicros(payload);
-  if (!micros) return Fail(kMalformedRecord, "The event has no ts_ms, which puts it in order.");
+  if (!micros) return Fail(kMalformedRecord, "The event has no whole number in ts_ms, which puts it in order.");
   const char operation = change.operation;
   const bool is_delete = operation == 'd';
   AddOrder(operation == 't'   ? "truncate"

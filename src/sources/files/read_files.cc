@@ -109,6 +109,12 @@ class FilesSource final : public RowSource {
       for (ReadColumn& column : source.columns) column.type = WithoutVoid(column.type);
       std::erase_if(source.columns, [](const ReadColumn& column) { return column.type.Is(TypeKind::kNull); });
     }
+    if (source.columns.empty() && options.changes.is_debezium) {
+      return Fail("UNABLE_TO_INFER_SCHEMA",
+                  "No file there has a sound change event{}. Check the path, and that the connector has JsonConverter "
+                  "and no ExtractNewRecordState.",
+                  options.changes.table ? " of the sourceTable " + Quoted(*options.changes.table) : "");
+    }
     if (source.columns.empty())
       return Fail("UNABLE_TO_INFER_SCHEMA", "No file there shows a column. Check the path, or give the option schema.");
     for (ReadColumn& column : source.columns) column.type = VoidAsString(column.type);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/reader_call.h"
 #include "types/calendar.h"
 #include "types/text/datetime_text.h"
 #include "types/text/quantity_text.h"
@@ -83,6 +84,12 @@ Result<FieldPath> CursorPath(const ApiOptions& options) {
     return Fail(kInvalidCursor,
                 "A stream needs cursorColumn, a field that rises with each change. Without one, use a materialized "
                 "view.");
+  }
+  // As a pipeline's file gives it.
+  if (name->starts_with('`')) {
+    const std::vector<std::string> names = TRY(ParseNames(*name));
+    if (names.size() > 1) return Fail(kInvalidCursor, "A stream over an API has only one cursor.");
+    return FieldPath{{.name = names[0]}};
   }
   FieldPath path = TRY(ParseFieldPath("cursorColumn", *name));
   if (path.empty() || std::ranges::contains(path, PathStep::Kind::kIndex, &PathStep::kind))

@@ -31,6 +31,8 @@ Status ApiOptions::Add(std::string_view name, const std::string& value) {
   const std::string group = dot == std::string_view::npos ? "" : KeyOf(name.substr(0, dot));
   const std::string_view member = name.substr(dot + 1);
   if (group == "parameters") {
+    if (std::ranges::contains(parameters_, member, &NamedTexts::value_type::first))
+      return Fail(kInvalid, "The parameter {} is given twice. To send it twice, write it in the path.", Quoted(member));
     parameters_.emplace_back(member, value);
   } else if (group == "headers") {
     if (!IsHeaderName(member) || !IsHeaderValue(value))

@@ -47,6 +47,11 @@ bool IsSet(const JsonNode& node) {
          (!TextOf(node).empty() && TextOf(node) != "false" && TextOf(node) != "0");
 }
 
+bool TellsOfError(const JsonNode& reply) {
+  return IsSet(Member(reply, "error")) || IsSet(Member(reply, "errors")) || TextOf(reply, "success") == "false" ||
+         TextOf(reply, "ok") == "false" || TextOf(reply, "status") == "error";
+}
+
 // Two equal records that have one are the same record. Others may be two events that look alike.
 bool HasId(std::string_view record) {
   const JsonNode tree = JsonNode::Parse(record).value_or(JsonNode());
@@ -158,8 +163,7 @@ class PageWalk {
     bool has_found = false;
     around_ = TRY(client_.SplitRecords(reply_, path, take, has_found));
     // An error that came as a success must not pass for a source without rows.
-    if (hashes_.empty() && (IsSet(Member(around_, "error")) || IsSet(Member(around_, "errors"))))
-      return Unexpected("It has an error in the place of records.");
+    if (hashes_.empty() && TellsOfError(around_)) return Unexpected("It has an error in the place of records.");
     if (has_found || (paging_.records && (paging_.allows_missing_records || around_.children.empty()))) return {};
     const auto array = std::ranges::find(around_.children, JsonNode::Kind::kArray, &JsonNode::kind);
     const std::string example = array == around_.children.end() ? "" : Format(", such as {}", Quoted(array->key));

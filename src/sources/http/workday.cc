@@ -61,6 +61,8 @@ Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& opt
 
 Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Connection& connection,
                                             const TableSelection& selection, ApiOptions options) {
+  // Databricks has retired it, as the prompts say the same.
+  options.Remove("incremental");
   return OneRestTable(context, connection, selection, options);
 }
 
