@@ -237,6 +237,9 @@ def test_a_placeholder_is_never_taken_for_a_value(lakeload, shop, broker):
     assert lakeload.rows(f"SELECT n FROM {kafka(broker, topic, mode='DROPMALFORMED')}") == [(1,)]
     assert "dropped as malformed: 1" in lakeload.notices
     clauses = APPLY.replace("KEYS (id)", "KEYS (id) IGNORE NULL UPDATES ON (body, raw, numbers, ids)")
+    error = lakeload.error(flow(files(), clauses))
+    assert "DEBEZIUM_VALUE_UNAVAILABLE" in error
+    assert "all.json" in error
     lakeload.sql(flow(files(unavailableValues="null"), clauses))
     sizes = "length(body) AS b, length(raw) AS r, size(numbers) AS m, size(ids) AS i"
     assert lakeload.rows(f"SELECT n, {sizes} FROM t") == [(2, 9000, 9000, 9000, 900)]

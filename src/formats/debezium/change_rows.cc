@@ -13,6 +13,7 @@ namespace lakeload {
 namespace {
 
 constexpr ErrorClass kNoConnectSchema{"DEBEZIUM_SCHEMA_MISSING", ErrorKind::kMisuse};
+constexpr ErrorClass kUnavailableValue{"DEBEZIUM_VALUE_UNAVAILABLE", ErrorKind::kMisuse};
 constexpr ErrorClass kSeveralTables{"DEBEZIUM_SEVERAL_TABLES", ErrorKind::kMisuse};
 
 const Schema& MongoColumns() {
@@ -202,7 +203,8 @@ Status ChangeRows::AddImage(std::string_view image, const ConnectField& row, boo
     } else if (is_delete || request_.options.changes.nulls_unavailable) {
       AddValue("", *field, faults);
     } else {
-      return Fail(kMalformedRecord,
+      // The event is sound. A stream that kept it among its rejects would leave a stale row in the replica.
+      return Fail(request_.options.faults.mode == ParserMode::kUnstated ? kUnavailableValue : kMalformedRecord,
                   "The event lacks the value of {}, which is large and has not changed. Have Debezium send it, with "
                   "REPLICA IDENTITY FULL or its reselect post processor. Or set unavailableValues to 'null', and apply "
                   "the changes with IGNORE NULL UPDATES ON that column.",
