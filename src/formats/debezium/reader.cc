@@ -39,9 +39,9 @@ class DebeziumReader final : public FileReader, JsonRecordHandler {
     TRY(Start(file, range));
     evidence_ = &evidence;
     texts_.clear();
-    while ((depth == SurveyDepth::kWhole || evidence.size() == 0) && TRY(records_.NextBlock(*this)))
+    while ((depth == SurveyDepth::kWhole || evidence.empty()) && TRY(records_.NextBlock(*this)))
       TRY(monitor.CheckCancelled());
-    return evidence.size() > 0 ? Declare(ChangeColumns()) : Status();
+    return evidence.empty() ? Status() : Declare(ChangeColumns());
   }
 
  private:
