@@ -247,12 +247,14 @@ def test_the_manual_s_example_follows_changes_within_one_second(lakeload, org):
     second = spelled(org.now())
     keys = [org.insert("Account", Name="a", SystemModstamp=second) for _ in range(20)]
     page = (ROOT / "docs/apis.md").read_text().replace("https://acme.my.salesforce.com", org.url)
-    script = re.search(r"^```sql salesforce\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
+    script, pipeline = re.findall(r"^```sql salesforce\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     lakeload.sql(script, "--param", f"client_id={CLIENT_ID}", "--param", f"client_secret={CLIENT_SECRET}")
     assert lakeload.rows("SELECT DISTINCT Name FROM accounts") == [("a",)]
     for key in keys:
         org.update("Account", key, Name="b", SystemModstamp=second)
     assert lakeload.rows("REFRESH STREAMING TABLE accounts; SELECT Name FROM accounts") == [("b",)] * 20
+    org.define("Opportunity", SYSTEM_FIELDS)
+    assert [row["num_written_rows"] for row in lakeload.sql(pipeline)] == [20, 0]
 
 
 def ingest(objects, options=""):

@@ -233,7 +233,7 @@ Result<ApiTablePtr> Open(const Connection& connection, const ApiOptions& options
 }
 
 Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Connection& connection,
-                                            const TableSelection& selection, ApiOptions options) {
+                                            const TableSelection& selection, const ApiOptions& options) {
   const std::vector<std::string> dataset =
       TRY(WithProject(connection, {selection.name.begin(), selection.name.end() - (selection.is_schema ? 0 : 1)}));
   std::vector<std::string> names = {selection.name.back()};

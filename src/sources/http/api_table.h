@@ -60,7 +60,7 @@ struct ApiType {
   Result<ApiTablePtr> (*open)(const Connection&, const ApiOptions&, std::unique_ptr<ApiClient>) = nullptr;
   /// As ConnectionType::find_tables. The options are the selection's, but for `primaryKeys` and `appends`.
   Result<std::vector<SourceTable>> (*find_tables)(const PlanContext&, const Connection&, const TableSelection&,
-                                                  ApiOptions) = nullptr;
+                                                  const ApiOptions&) = nullptr;
   int64_t timeout_minutes = 2;
 };
 

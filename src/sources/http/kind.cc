@@ -21,7 +21,7 @@ Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Co
   options.Remove("primaryKeys");
   options.Remove("appends");
   std::vector<SourceTable> tables =
-      TRY(TRY(ApiTypeOf(connection))->find_tables(context, connection, selection, std::move(options)));
+      TRY(TRY(ApiTypeOf(connection))->find_tables(context, connection, selection, options));
   for (SourceTable& table : tables) {
     if (!keys.empty()) table.keys = keys;
   }

@@ -1,6 +1,7 @@
 #include "sources/http/options.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "formats/options.h"
@@ -52,8 +53,7 @@ Status ApiOptions::AllowOnly(std::string_view names) const {
   const std::string all = Format("{} retries timeout pollInterval", names);
   std::vector<std::string> known;
   for (const std::string_view name : Split(all, ' ')) known.emplace_back(name);
-  std::vector<std::string> given;
-  for (const auto& [key, value] : values_) given.push_back(key);
+  auto given = std::ranges::to<std::vector<std::string>>(std::views::keys(values_));
   if (!parameters_.empty()) given.emplace_back("parameters.<name>");
   if (!headers_.empty()) given.emplace_back("headers.<name>");
   for (const std::string& key : given) {

@@ -107,7 +107,8 @@ Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& opt
 }
 
 Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Connection& connection,
-                                            const TableSelection& selection, ApiOptions options) {
+                                            const TableSelection& selection, const ApiOptions& given) {
+  ApiOptions options = given;
   if (!options.Text("path")) TRY(options.Add("path", "/" + Join(selection.name, "/")));
   return OneRestTable(context, connection, selection, options);
 }

@@ -254,7 +254,8 @@ Result<SourceTable> TableOf(const PlanContext& context, const Connection& connec
 }
 
 Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Connection& connection,
-                                            const TableSelection& selection, ApiOptions options) {
+                                            const TableSelection& selection, const ApiOptions& given) {
+  ApiOptions options = given;
   if (const std::optional<std::string> formulas = options.Text("salesforceIncludeFormulaFields")) {
     options.Remove("salesforceIncludeFormulaFields");
     TRY(options.Add(kFormulas, *formulas));
@@ -265,6 +266,7 @@ Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Co
   const std::vector<std::string> names =
       selection.is_schema ? TRY(org.ListObjects()) : std::vector{selection.name.back()};
   std::vector<SourceTable> tables;
+  tables.reserve(names.size());
   for (const std::string& name : names)
     tables.push_back(TRY(TableOf(context, connection, org, name, options, Appends(selection))));
   return tables;

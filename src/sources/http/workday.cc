@@ -60,7 +60,8 @@ Result<ApiTablePtr> Open(const Connection& /*connection*/, const ApiOptions& opt
 }
 
 Result<std::vector<SourceTable>> FindTables(const PlanContext& context, const Connection& connection,
-                                            const TableSelection& selection, ApiOptions options) {
+                                            const TableSelection& selection, const ApiOptions& given) {
+  ApiOptions options = given;
   // Databricks has retired it, as the prompts say the same.
   options.Remove("incremental");
   return OneRestTable(context, connection, selection, options);

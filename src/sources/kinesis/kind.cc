@@ -50,7 +50,7 @@ Result<std::string> LastSequence(const std::shared_ptr<KinesisClient>& client, c
                                  const std::string& shard, const std::optional<std::string>& known) {
   constexpr int64_t kFirstMillis = 5000;
   for (int64_t back = kFirstMillis; back < extent.retention_hours * 3'600'000; back *= 30) {
-    const std::string last = TRY(LastAfter(client, extent, {extent.name, shard, "", extent.now_millis - back}));
+    std::string last = TRY(LastAfter(client, extent, {extent.name, shard, "", extent.now_millis - back}));
     if (!last.empty()) return last;
     if (known) break;
   }

@@ -36,7 +36,7 @@ struct KinesisCall {
 Status PrepareKinesisConnection(const Resolver& resolver, Connection& connection);
 
 /// Does not contact the service.
-Result<KinesisCall> BindKinesisCall(const PlanContext& context, const SqlSource& source, const Expr& call,
+Result<KinesisCall> BindKinesisCall(const PlanContext& context, const SqlSource& source, const Expr& syntax,
                                     bool streams);
 
 }  // namespace lakeload
