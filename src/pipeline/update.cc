@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <ranges>
+#include "base/sleep.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/flows/definition.h"
@@ -79,10 +80,7 @@ class Updater {
   }
 
   [[nodiscard]] Status Sleep(int64_t micros) const {
-    constexpr int64_t kStepMicros = 50'000;
-    for (; micros > 0 && !context_.monitor.cancelled; micros -= kStepMicros)
-      context_.env.clock.SleepMicros(std::min(micros, kStepMicros));
-    return context_.monitor.CheckCancelled();
+    return SleepUnlessCancelled(context_.env.clock, context_.monitor, micros);
   }
 
   Status Select() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/sleep.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/ingestion/log_table.h"
@@ -10,12 +11,14 @@
 namespace lakeload {
 namespace {
 
-// Of a continuous refresh: how often it looks at the log, at its tables' definitions although the log has not moved,
-// for new tables, and at the tables that are read by queries or have failed.
+// The intervals of a continuous refresh. It looks at the log, at its tables' definitions although the log has not
+// moved, and at the tables that are read by queries or have failed.
 constexpr int64_t kPollMicros = 200'000;
 constexpr int64_t kSurveyMicros = 5'000'000;
-constexpr int64_t kListMicros = 10'000'000;
 constexpr int64_t kQueryMicros = 60'000'000;
+// It looks for new tables. An API may allow only so many requests a day.
+constexpr int64_t kListMicros = 10'000'000;
+constexpr int64_t kListWithoutLogMicros = 900'000'000;
 
 // Refreshes one definition of a pipeline, once or again and again.
 class PipelineRefresher {
@@ -53,7 +56,7 @@ class PipelineRefresher {
   // Likewise, and then it does nothing.
   Result<bool> Refresh() {
     const int64_t now = clock_.NowMicros();
-    if (now >= listed_micros_ + kListMicros) TRY(FindTables());
+    if (now >= listed_micros_ + (feed_ || tables_.empty() ? kListMicros : kListWithoutLogMicros)) TRY(FindTables());
     // A schema that has lost its last table may still have a slot.
     if (!feed_ && (std::ranges::any_of(tables_, &IngestedTable::follows_log) ||
                    TRY(catalog_.storage().Stat(TRY(pipeline_.Reader(context_)).state_file))))
@@ -167,18 +170,12 @@ class PipelineRefresher {
   int64_t surveyed_micros_ = 0;
 };
 
-Status Sleep(const CommandContext& context, int64_t micros) {
-  constexpr int64_t kStepMicros = 50'000;
-  for (; micros > 0 && !context.monitor.cancelled; micros -= kStepMicros) context.env.clock.SleepMicros(kStepMicros);
-  return context.monitor.CheckCancelled();
-}
-
 // Until the pipeline is dropped or redefined. It outlasts a server that is away for a while.
 Status KeepRefreshing(const CommandContext& context, PipelineRefresher& refresher) {
   constexpr int64_t kLongestPauseMicros = 30'000'000;
   const std::function<Status()> check_privileges = context.resolver.RecheckPrivileges();
   for (int64_t pause = kPollMicros;;) {
-    TRY(Sleep(context, pause));
+    TRY(SleepUnlessCancelled(context.env.clock, context.monitor, pause));
     if (!TRY(refresher.IsCurrent())) return {};
     const Result<bool> goes_on = check_privileges().and_then([&] { return refresher.Refresh(); });
     if (goes_on == false) return {};
