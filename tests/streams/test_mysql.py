@@ -125,11 +125,11 @@ def test_failed_connections_tell_no_secret(lakeload, server):
 
 
 def test_tls(lakeload, server, tmp_path):
-    def signs_in(**options):
+    def refusal(**options):
         # The server then wants the password itself, not only a proof of it.
         server.run("FLUSH PRIVILEGES")
         script = f"DROP CONNECTION IF EXISTS c; CREATE CONNECTION c TYPE mysql OPTIONS ({server.options(**options)})"
-        return lakeload.run(input=f"{script}; {ONE}").returncode == 0
+        return lakeload.run(input=f"{script}; {ONE}").stderr
 
     def use_certificate(name):
         key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
@@ -139,13 +139,17 @@ def test_tls(lakeload, server, tmp_path):
         server.run(f"SET GLOBAL ssl_key = '{key}', ssl_cert = '{certificate}'; ALTER INSTANCE RELOAD TLS")
         return certificate
 
-    assert signs_in(sslmode="disable")
+    assert refusal(sslmode="disable") == ""
     server.run("ALTER USER loader REQUIRE SSL")
-    assert [signs_in(sslmode=mode) for mode in ("disable", None, "require")] == [False, True, True]
+    assert "Access denied" in refusal(sslmode="disable")
+    assert refusal() == refusal(sslmode="require") == refusal(host="127.1", trustServerCertificate="true") == ""
     server.run("ALTER USER loader REQUIRE NONE")
     # The client compares no names for the usual spellings of loopback.
-    assert signs_in(host="127.1", sslmode="verify-full", sslrootcert=use_certificate("127.1"))
-    assert not signs_in(host="127.1", sslmode="verify-full")
-    assert not signs_in(host="127.1", sslmode="verify-full", sslrootcert=use_certificate("other"))
+    verified = {"host": "127.1", "sslmode": "verify-full"}
+    assert refusal(**verified, sslrootcert=use_certificate("127.1")) == ""
+    assert "self-signed" in refusal(**verified)
+    assert "Hostname" in refusal(**verified, sslrootcert=use_certificate("other"))
     server.run("SET GLOBAL ssl_key = '', ssl_cert = '', ssl_ca = ''; ALTER INSTANCE RELOAD TLS NO ROLLBACK ON ERROR")
-    assert [signs_in(sslmode=mode) for mode in (None, "require", "verify-full")] == [True, False, False]
+    # The server would refuse a password that came in the clear.
+    assert refusal() == ""
+    assert "does not support it" in refusal(sslmode="require")

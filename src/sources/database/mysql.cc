@@ -1,9 +1,32 @@
 #include "sources/database/mysql.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {
+
+// By information_schema's names. Any other type holds text if it has a character set, or else bytes.
+constexpr auto kTypes = std::to_array<std::pair<std::string_view, MysqlType>>({
+    {"tinyint", MysqlType::kTiny},
+    {"smallint", MysqlType::kShort},
+    {"mediumint", MysqlType::kMedium},
+    {"int", MysqlType::kInt},
+    {"bigint", MysqlType::kBig},
+    {"float", MysqlType::kFloat},
+    {"double", MysqlType::kDouble},
+    {"decimal", MysqlType::kDecimal},
+    {"bit", MysqlType::kBit},
+    {"year", MysqlType::kYear},
+    {"date", MysqlType::kDate},
+    {"time", MysqlType::kTime},
+    {"datetime", MysqlType::kDatetime},
+    {"timestamp", MysqlType::kTimestamp},
+    {"json", MysqlType::kJson},
+});
 
 // Gives a value as the binary log has it.
 std::string ExpressionOf(const MysqlColumn& column) {
@@ -35,12 +58,7 @@ std::string ExpressionOf(const MysqlColumn& column) {
   }
 }
 
-Result<std::vector<RemoteColumn>> ColumnsOf(MysqlSession& session, const std::string& query) {
-  std::vector<RemoteColumn> columns;
-  for (const MysqlColumn& column : TRY(session.DescribeQuery(query)))
-    columns.push_back({column.name, column.ToDataType(), ExpressionOf(column)});
-  return columns;
-}
+RemoteColumn ToRemote(const MysqlColumn& column) { return {column.name, column.ToDataType(), ExpressionOf(column)}; }
 
 class Mysql final : public RemoteDatabase {
  public:
@@ -54,8 +72,10 @@ class Mysql final : public RemoteDatabase {
   // The server first takes the query by itself, so that it cannot reach out of the parentheses.
   Result<RemoteTable> DescribeQuery(const std::string& query) override {
     TRY(session_.DescribeQuery(query));
-    const std::string rows = AsRelation(query);
-    return RemoteTable{rows, TRY(ColumnsOf(session_, "SELECT * FROM " + rows))};
+    RemoteTable table{AsRelation(query)};
+    for (const MysqlColumn& column : TRY(session_.DescribeQuery("SELECT * FROM " + table.name)))
+      table.columns.push_back(ToRemote(column));
+    return table;
   }
 
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
@@ -92,14 +112,18 @@ Result<RemoteTable> DescribeMysqlTable(MysqlSession& session, std::span<const st
                                        std::map<std::string, std::string>* declared) {
   RemoteTable table{MysqlSession::Quote(name[0]) + "." + MysqlSession::Quote(name[1])};
   const std::string is_this = IsMysqlTable(name);
-  // A star would leave out the invisible columns.
-  std::vector<std::string> names;
   for (const TextRow& row : TRY(session.Run(Format(
-           "SELECT column_name, column_type FROM information_schema.columns WHERE {} ORDER BY ordinal_position", is_this)))) {
-    names.push_back(MysqlSession::Quote(row[0]));
-    if (declared != nullptr) (*declared)[row[0]] = row[1];
+           "SELECT column_name, data_type, column_type, numeric_precision, numeric_scale, character_set_name "
+           "FROM information_schema.columns WHERE {} ORDER BY ordinal_position", is_this)))) {
+    const auto* known = std::ranges::find(kTypes, row[1], [](const auto& type) { return type.first; });
+    const bool is_string = known == kTypes.end();
+    table.columns.push_back(ToRemote({row[0], is_string ? MysqlType::kBlob : known->second,
+                                      static_cast<int>(ParseCount(row[3]).value_or(0)),
+                                      static_cast<int>(ParseCount(row[4]).value_or(0)), row[2].contains(" unsigned"),
+                                      is_string && (row[5].empty() || row[5] == "binary")}));
+    if (declared != nullptr) (*declared)[row[0]] = row[2];
   }
-  table.columns = TRY(ColumnsOf(session, Format("SELECT {} FROM {}", names.empty() ? "*" : Join(names, ", "), table.name)));
+  if (table.columns.empty()) return Fail(kTableNotFound, "The server shows this user no column of {}.", table.name);
   std::string index;
   for (const TextRow& row : TRY(session.Run(Format(
            "SELECT index_name, column_name FROM information_schema.statistics WHERE {0} AND NOT non_unique AND "

@@ -22,6 +22,7 @@ namespace {
 using Rows = std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)>;
 
 constexpr unsigned kBinaryCharset = 63;
+constexpr unsigned kTlsFailed = 2026;
 
 // The client's own errors, and the server's for a shutdown, a killed query or session, and a broken or idle connection.
 bool EndsSession(unsigned error) {
@@ -51,6 +52,16 @@ MYSQL* NewHandle() {
     mysql_close(first);
   });
   return mysql_init(nullptr);
+}
+
+// The library gives its callback nothing but a private structure.
+thread_local MYSQL* connecting = nullptr;
+
+// Told not to verify, the library would go on where a server offers no TLS, and would then send the password in the
+// clear. So it always verifies, and this overrules it.
+int AcceptCertificate(void* /*tls*/, unsigned /*checks*/) {
+  connecting->net.tls_verify_status = 0;
+  return 0;
 }
 
 // Numbers and times have the binary character set too.
@@ -120,22 +131,30 @@ Status MysqlSession::Connect(const Connection& connection) {
   const unsigned sends_files = 0;
   const size_t most_packet_bytes = size_t{1} << 30;
   const auto encrypts = static_cast<my_bool>(mode != "disable");
-  const auto verifies = static_cast<my_bool>(mode == "verify-full");
   mysql_optionsv(handle, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
   mysql_optionsv(handle, MYSQL_OPT_PROTOCOL, &protocol);
   mysql_optionsv(handle, MYSQL_OPT_LOCAL_INFILE, &sends_files);
   mysql_optionsv(handle, MYSQL_OPT_MAX_ALLOWED_PACKET, &most_packet_bytes);
   mysql_optionsv(handle, MYSQL_OPT_SSL_ENFORCE, &encrypts);
-  mysql_optionsv(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
+  mysql_optionsv(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &encrypts);
   mysql_optionsv(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_optionsv(handle, MARIADB_OPT_RESTRICTED_AUTH, "caching_sha2_password,mysql_native_password");
-  if (verifies != 0) mysql_optionsv(handle, MYSQL_OPT_SSL_CA, option("sslrootcert", TrustStore().c_str()).c_str());
+  if (mode == "verify-full") {
+    mysql_optionsv(handle, MYSQL_OPT_SSL_CA, option("sslrootcert", TrustStore().c_str()).c_str());
+  } else {
+    connecting = handle;
+    mysql_optionsv(handle, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, AcceptCertificate);
+  }
   const std::string database = option("database");
   if (mysql_real_connect(handle, option("host").c_str(), option("user").c_str(), option("password").c_str(),
-                         database.empty() ? nullptr : database.c_str(), *port, nullptr, 0) == nullptr)
-    return Fail(kDatabaseUnreachable, "{}: {}", shown_, mysql_error(handle));
-  if (mode == "require" && mysql_get_ssl_cipher(handle) == nullptr)
-    return Fail(kDatabaseUnreachable, "{}: the server offers no TLS, which sslmode requires.", shown_);
+                         database.empty() ? nullptr : database.c_str(), *port, nullptr, 0) == nullptr) {
+    if (mode != "prefer" || error_number() != kTlsFailed)
+      return Fail(kDatabaseUnreachable, "{}: {}", shown_, mysql_error(handle));
+    Connection plain = connection;
+    plain.options["sslmode"] = "disable";
+    handle_.reset(NewHandle());
+    return Connect(plain);
+  }
   // A server that is gone then shows within about 30 seconds.
   for (const auto& [setting, value] : {std::pair(TCP_KEEPIDLE, 10), {TCP_KEEPINTVL, 5}, {TCP_KEEPCNT, 4}})
     setsockopt(mysql_get_socket(handle), IPPROTO_TCP, setting, &value, sizeof value);
