@@ -126,7 +126,10 @@ class MysqlLog final : public ChangeLog {
     EventStream events = TRY(OpenEvents(*dump, position));
     while (position < read.until) {
       const uint64_t start = events.position();
-      const std::optional<Event> event = TRY(events.Next());
+      const Result<std::optional<Event>> next = events.Next();
+      if (!next && dump->error_number() == kCannotReadLog)
+        return Fail(kLogHasGap, "{} Start the tables over, with FULL.", next.error().message);
+      const std::optional<Event> event = TRY(next);
       if (!event) return false;
       if (event->type == EventType::kFormat) TRY(CheckOrigin(*event, FileOf(start)));
       if (start < position) continue;
@@ -138,11 +141,10 @@ class MysqlLog final : public ChangeLog {
   }
 
   // The log may have been reset since its origin was told.
-  Status CheckOrigin(const Event& format, uint64_t file) {
+  Status CheckOrigin(const Event& format, uint64_t file) const {
     const auto known = origins_.lower_bound(file << kOffsetBits);
     if (known == origins_.end() || FileOf(known->first) != file || known->second == OriginOf(format)) return {};
-    origins_.clear();
-    return Fail(kDatabaseUnreachable, "{}: the server has reset its binary log.", session_->shown());
+    return Fail(kLogHasGap, "{}: the server has reset its binary log. Start the tables over, with FULL.", session_->shown());
   }
 
   const PlanContext& context_;
