@@ -22,6 +22,7 @@ SETTINGS = {
     "default_time_zone": "+09:00",
     "binlog_row_metadata": "FULL",
     "gtid_mode": "OFF_PERMISSIVE",
+    "enforce_gtid_consistency": "OFF",
     "local_infile": "OFF",
     "secure_file_priv": "",
     # Only the process is killed, so nothing needs to reach the disk.

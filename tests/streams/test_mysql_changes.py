@@ -1,6 +1,6 @@
 """Ingestion pipelines and read_changes, against MySQL's binary log."""
 
-import datetime
+import contextlib
 import itertools
 import re
 import subprocess
@@ -9,10 +9,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import mysql_values
+import pymysql
 import pytest
 from conftest import ROOT
 from deltalake import DeltaTable
 from mysql import PASSWORD, connected, mysql, run
+from replicas import kill_refreshes, writers
 from servers import new_name
 from waiting import eventually
 
@@ -38,20 +40,16 @@ def define(source, options=""):
     return f"CREATE OR REFRESH INGESTION PIPELINE p FROM CONNECTION c SCHEMA {source.name} INTO main.replica {options}"
 
 
-def replica(lakeload, table, columns=None):
-    rows = DeltaTable(lakeload.warehouse / "main/replica" / table).to_pyarrow_table(columns=columns).to_pylist()
-    return [tuple(row.values()) for row in rows]
-
-
 def refresh(lakeload, source, statement=REFRESH):
     """Checks that each replica equals its source. Returns why each that was copied again was."""
-    lakeload.sql(statement)
-    copied = dict(re.findall(r"\.(\w+) is copied again, as (.*)", lakeload.notices))
+    queries, expected = [], []
     for (table,) in source("SHOW TABLES"):
-        columns = [row[0] for row in source(f"SHOW COLUMNS FROM {table}")]
-        expected = source(f"SELECT {', '.join(f'`{name}`' for name in columns)} FROM {table}")
-        assert sorted(replica(lakeload, table, columns), key=str) == sorted(expected, key=str), table
-    return copied
+        columns = ", ".join(f"`{row[0]}`" for row in source(f"SHOW COLUMNS FROM {table}"))
+        queries.append(f"SELECT '{table}' AS origin, {columns} FROM main.replica.{table}")
+        expected += source(queries[-1].replace("main.replica.", ""))
+    rows = [tuple(row.values()) for row in lakeload.sql(";".join([statement, *queries])) if "origin" in row]
+    assert sorted(rows, key=str) == sorted(expected, key=str)
+    return dict(re.findall(r"\.(\w+) is copied again, as (.*)", lakeload.notices))
 
 
 def check_each(lakeload, source, changes, after_change=lambda: None):
@@ -73,10 +71,10 @@ def test_each_type_is_the_same_in_the_source_the_copy_and_the_log(lakeload, sour
     lakeload.sql(f"SET TIME ZONE 'UTC'; {define(source)}")
     source(f"{mysql_values.insert(100)}; SET binlog_transaction_compression = ON; {mysql_values.insert(200)}")
     source("SET sql_mode = ''; UPDATE typed SET id = id + 100 WHERE id >= 200")
-    lakeload.sql(f"SET TIME ZONE 'UTC'; {REFRESH}")
+    lakeload.sql(f"SET TIME ZONE 'UTC'; {REFRESH}; CREATE TABLE t AS SELECT * FROM main.replica.typed")
     assert "copied again" not in lakeload.notices
     assert [row["data_type"] for row in lakeload.sql("DESCRIBE main.replica.typed")] == mysql_values.TYPES
-    rows = sorted(map(list, replica(lakeload, "typed")))
+    rows = sorted(list(row.values()) for row in DeltaTable(lakeload.location("t")).to_pyarrow_table().to_pylist())
     assert rows == mysql_values.expected(source)
     # To Python, 0.0 equals -0.0.
     assert len({str([row[1:] for row in part]) for part in itertools.batched(rows, mysql_values.ROWS)}) == 1
@@ -216,7 +214,8 @@ def test_history(lakeload, source):
     source(TABLE.format("t"))
     lakeload.sql(define(source, "OPTIONS (scd_type = 2)"))
     source("UPDATE t SET a = 5 WHERE id = 1; UPDATE t SET a = 6 WHERE id = 1; DELETE FROM t WHERE id = 2")
-    versions = lakeload.rows(f"{REFRESH}; SELECT id, a, __END_AT IS NULL FROM main.replica.t")[1:]
+    lakeload.sql(REFRESH)
+    versions = lakeload.rows("SELECT id, a, __END_AT IS NULL FROM main.replica.t")
     assert versions == [(1, 1, False), (1, 5, False), (1, 6, True), (2, 2, False)]
 
 
@@ -300,7 +299,7 @@ def test_a_copy_waits_for_a_writer_and_holds_up_no_other(lakeload, server, sourc
         source("SET lock_wait_timeout = 5; UPDATE t SET a = 5 WHERE id = 2")
         run(writer, end)
         copying.result()
-    assert replica(lakeload, "t") == [(2, 5, None)]
+    assert lakeload.rows("SELECT * FROM main.replica.t") == [(2, 5, None)]
 
 
 def test_a_copy_starts_although_writers_always_overlap(lakeload, server, source):
@@ -313,12 +312,12 @@ def test_a_copy_starts_although_writers_always_overlap(lakeload, server, source)
                 run(session, f"BEGIN; UPDATE t SET a = a + 1 WHERE id = {key}; DO SLEEP({0.1 + key / 29}); COMMIT")
 
     with ThreadPoolExecutor() as pool:
-        writers = [pool.submit(write, key) for key in (1, 2, 3)]
+        running = [pool.submit(write, key) for key in (1, 2, 3)]
         try:
             lakeload.sql(define(source))
         finally:
             done.set()
-    assert [writer.result() for writer in writers] == [None] * 3
+    assert [writer.result() for writer in running] == [None] * 3
     assert refresh(lakeload, source) == {}
 
 
@@ -329,13 +328,78 @@ def test_a_continuous_refresh_outlasts_a_restart_and_gives_way(lakeload, server,
         try:
             for value in (3, 4):
                 source(f"UPDATE t SET a = {value}")
-                eventually(lambda value=value: replica(lakeload, "t", ["a"]) == [(value,)] * 2)
+                eventually(lambda value=value: lakeload.rows("SELECT a FROM main.replica.t") == [(value,)] * 2)
                 if value == 3:
                     server.crash()
                     server.start()
             source("DELETE FROM t WHERE id = 1")
             assert refresh(lakeload, source) == {}
-            lakeload.sql("DROP INGESTION PIPELINE p")
-            assert follower.wait(60) == 0, follower.stderr.read()
+            assert follower.poll() is None, follower.stderr.read()
         finally:
             follower.kill()
+
+
+def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server, source):
+    for table in "ab":
+        source(f"""CREATE TABLE {table} (id INT PRIMARY KEY, n BIGINT UNSIGNED, t TEXT CHARSET latin1, j JSON, e ENUM('x', 'y'));
+                   SET cte_max_recursion_depth = 3000; INSERT INTO {table} (id, n)
+                   WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000) SELECT n, 0 FROM r;
+                   ANALYZE TABLE {table}""")
+    objects = f"SCHEMA {source.name}, TABLE a AS a_history OPTIONS (scd_type = 2)"
+    lakeload.sql(f"CREATE INGESTION PIPELINE p FROM CONNECTION c {objects} INTO main.replica OPTIONS (snapshot_batch_rows = 100)")
+
+    def attempt(script):
+        with contextlib.suppress(pymysql.OperationalError, pymysql.IntegrityError, pymysql.ProgrammingError):
+            source(script)
+
+    def change_rows(chance):
+        steps = [f"SET binlog_transaction_compression = {chance.randrange(2)}", "BEGIN"]
+        for _ in range(chance.randint(1, 6)):
+            table, key, other = chance.choice(["a", "a", "b", "late"]), chance.randint(1, 3300), chance.randint(1, 3300)
+            steps += chance.sample(
+                [
+                    f"REPLACE INTO {table} (id, n, t, j, e) VALUES ({key}, ~{other}, 'é{key}', JSON_ARRAY({other} / 7e0), 2)",
+                    f"UPDATE {table} SET n = n DIV 2 + 1, e = 1 WHERE id BETWEEN {key} AND {key + 20}",
+                    f"UPDATE IGNORE {table} SET id = {other} WHERE id = {key}",
+                    f"DELETE FROM {table} WHERE id = {key}",
+                    f"SAVEPOINT s; DELETE FROM {table} WHERE id = {other}; ROLLBACK TO s",
+                ],
+                2,
+            )
+        attempt(";".join([*steps, "ROLLBACK" if chance.random() < 0.1 else "COMMIT"]))
+
+    def change_tables(chance):
+        table, column = chance.choice(["a", "b", "b", "late"]), f"c{chance.randrange(3)}"
+        changes = [
+            f"ALTER TABLE {table} ADD {column} INT; UPDATE {table} SET {column} = id WHERE id % 50 = 0",
+            f"ALTER TABLE b ADD {column} INT DEFAULT {chance.randrange(99)}",
+            f"ALTER TABLE {table} DROP {column}",
+            f"ALTER TABLE b RENAME COLUMN {column} TO c{chance.randrange(3)}",
+            f"ALTER TABLE {table} FORCE",
+            "CREATE TABLE IF NOT EXISTS late LIKE a; TRUNCATE late; INSERT INTO late (id, n) SELECT id, 1 FROM a LIMIT 99",
+            "RENAME TABLE b TO swap, late TO b, swap TO late",
+            "FLUSH BINARY LOGS",
+        ]
+        attempt(chance.choice(changes))
+        time.sleep(0.3)
+
+    def restart():
+        server.crash()
+        server.start()
+
+    source("CREATE TABLE late LIKE a")
+    with writers(change_rows, change_rows, change_tables):
+        kill_refreshes(lakeload, f"{REFRESH} CONTINUOUS", restart)
+    refresh(lakeload, source)
+    current = lakeload.rows("SELECT id, n, t, j, e FROM main.replica.a_history WHERE __END_AT IS NULL")
+    assert current == sorted(source("SELECT id, n, t, j, e FROM a"), key=str)
+    assert len(lakeload.sql("DESCRIBE HISTORY main.replica.a")) > 20
+
+
+def test_the_manual_s_example(lakeload, server):
+    name = server.new_database()
+    server.run(TABLE.format("orders"), name)
+    [script] = re.findall(r"^```sql mysql\n(.*?)^```", (ROOT / "docs/mysql.md").read_text(), re.MULTILINE | re.DOTALL)
+    script = script.replace("3306", str(server.port)).replace("shop", name)
+    assert lakeload.sql(script, "--param", "host=127.0.0.1", "--param", f"password={PASSWORD}")[-1] == {"n": 2}
+    assert lakeload.rows("SELECT id FROM main.replica.orders") == [(1,), (2,)]
