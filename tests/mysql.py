@@ -58,6 +58,10 @@ class Mysql:
         self.process.kill()
         self.process.wait()
 
+    def restart(self, **changed):
+        self.crash()
+        self.start(**changed)
+
     def connect(self, database=None, **options):
         """As the administrator."""
         defaults = {"autocommit": True, "client_flag": CLIENT.MULTI_STATEMENTS, "ssl_disabled": True}

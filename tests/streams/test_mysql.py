@@ -1,5 +1,6 @@
 """read_database and connections, against MySQL."""
 
+import signal
 import socket
 import subprocess
 
@@ -9,6 +10,7 @@ from deltalake import DeltaTable
 from mysql import PASSWORD, connected, mysql
 from postgres import literal
 from servers import CACHE, free_port
+from waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("mysql")
 
@@ -105,6 +107,14 @@ def test_the_latest_version_of_a_key_wins(lakeload, source):
     lakeload.sql(f"CREATE OR REFRESH STREAMING TABLE t AS SELECT * FROM {stream}")
     source("INSERT INTO v VALUES (2, 100)")
     assert lakeload.rows(f"{REFRESH}; SELECT * FROM t") == [(1, "10"), (2, "100")]
+
+
+def test_an_interrupt_ends_a_query_that_waits(lakeload, server, source):
+    command = lakeload.command(query("SELECT SLEEP(600) AS n"))
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as reader:
+        eventually(lambda: server.run("SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'"))
+        reader.send_signal(signal.SIGINT)
+        assert "CANCELLED" in reader.communicate(timeout=60)[1]
 
 
 def test_failed_connections_tell_no_secret(lakeload, server):

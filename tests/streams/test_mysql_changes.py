@@ -86,7 +86,7 @@ def test_changes_that_the_log_shows(lakeload, server, source):
         "UPDATE {0} SET id = id + 1, a = NULL ORDER BY id DESC; REPLACE INTO {0} VALUES (3, 9, '{{}}')",
         "INSERT INTO {0} (id) VALUES (3); truncate /* all */ table `{0}`; INSERT INTO {0} (id) VALUES (2), (4)",
         f"USE {other}; CREATE TABLE {{0}} (a INT); INSERT INTO {{0}} VALUES (1); TRUNCATE {{0}}; DROP TABLE {{0}}",
-        f"USE {other}; SET sql_mode = ANSI_QUOTES; TRUNCATE \"{source.name}\".\"{{0}}\"",
+        f'USE {other}; SET sql_mode = ANSI_QUOTES; TRUNCATE "{source.name}"."{{0}}"',
         "CREATE TEMPORARY TABLE {0} (a INT); TRUNCATE {0}; DROP TABLE {0}; CREATE TABLE IF NOT EXISTS {0} (b INT)",
         "BEGIN; DELETE FROM {0} WHERE id = 1; SAVEPOINT s; DELETE FROM {0}; ROLLBACK TO s; COMMIT",
         "SET binlog_transaction_compression = ON, binlog_rows_query_log_events = ON; UPDATE {0} SET a = 5",
@@ -100,9 +100,7 @@ def test_changes_that_the_log_shows(lakeload, server, source):
     check_each(lakeload, source, dict.fromkeys(changes))
 
 
-def test_changes_that_it_does_not_show(lakeload, server, source):
-    other = server.new_database()
-    server.run(f"CREATE TABLE {other}.plain (a INT) ENGINE = MyISAM")
+def test_changes_that_it_does_not_show(lakeload, source):
     ghost = "CREATE TABLE new LIKE {0}; INSERT INTO new SELECT id, 9, j FROM {0}"
     changes = {
         "ALTER TABLE {0} ADD b INT DEFAULT 5": "altered",
@@ -121,8 +119,6 @@ def test_changes_that_it_does_not_show(lakeload, server, source):
         """SET GLOBAL binlog_row_metadata = MINIMAL; UPDATE {0} SET a = 3;
            SET GLOBAL binlog_row_metadata = FULL""": "binlog_row_metadata",
         "XA START 'x'; DELETE FROM {0}; XA END 'x'; XA PREPARE 'x'; XA ROLLBACK 'x'": "XA",
-        f"""BEGIN; UPDATE {{0}} SET a = 3; SAVEPOINT s; INSERT INTO {other}.plain VALUES (1); DELETE FROM {{0}};
-            ROLLBACK TO s; COMMIT""": "rolled back",
         "UPDATE {0} SET a = 3": None,
     }
     check_each(lakeload, source, changes)
@@ -140,6 +136,16 @@ def test_a_statement_in_place_of_rows(lakeload, server, source):
     for script in (insert, load):
         source(script)
         assert "binlog_format" in refresh(lakeload, source)["t"]
+
+
+def test_an_incident(lakeload, server, source):
+    source(TABLE.format("t"))
+    refresh(lakeload, source, define(source))
+    overflow = "CREATE TABLE plain (a TEXT) ENGINE = MyISAM; INSERT INTO plain VALUES "
+    overflow += ", ".join(["(REPEAT('a', 9999))"] * 20)
+    with server.setting("max_binlog_stmt_cache_size", 32768), pytest.raises(pymysql.OperationalError):
+        server.run(overflow, server.new_database())
+    assert "lacks changes" in refresh(lakeload, source)["t"]
 
 
 def test_names_in_a_session_s_own_character_set(lakeload, source):
@@ -174,8 +180,7 @@ def test_keys_and_columns_of_other_kinds(lakeload, source):
 
 @pytest.mark.parametrize("native", ["ON", "OFF"])
 def test_cascades(lakeload, server, source, native):
-    server.crash()
-    server.start(innodb_native_foreign_keys=native)
+    server.restart(innodb_native_foreign_keys=native)
     source("""CREATE TABLE a (id INT PRIMARY KEY, note INT);
               CREATE TABLE b (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE ON UPDATE CASCADE);
               CREATE TABLE c (id INT PRIMARY KEY, b INT, FOREIGN KEY (b) REFERENCES b (id) ON DELETE SET NULL);
@@ -183,11 +188,20 @@ def test_cascades(lakeload, server, source, native):
               INSERT INTO a VALUES (1, 0), (2, 0), (3, 0); INSERT INTO b VALUES (1, 1), (2, 2), (3, 3);
               INSERT INTO c SELECT * FROM b""")
     refresh(lakeload, source, define(source))
-    for change, copied in [("UPDATE a SET note = 1", ""), ("UPDATE a SET id = 4 WHERE id = 1", "b"), ("DELETE FROM a WHERE id = 2", "bc")]:
+    for change, copied in [
+        ("UPDATE a SET note = 1", ""),
+        ("UPDATE a SET id = 4 WHERE id = 1", "b"),
+        ("DELETE FROM a WHERE id = 2", "bc"),
+    ]:
         source(change)
         assert "".join(sorted(refresh(lakeload, source))) == (copied if native == "ON" else "")
     source("DELETE FROM a; ALTER TABLE b DROP FOREIGN KEY b_ibfk_1")
     assert sorted(refresh(lakeload, source)) == (["b", "c"] if native == "ON" else ["b"])
+    hidden = new_name()
+    source(f"""CREATE DATABASE {hidden}; CREATE TABLE {hidden}.z (id INT PRIMARY KEY);
+               ALTER TABLE d ADD FOREIGN KEY (a) REFERENCES {hidden}.z (id) ON DELETE CASCADE;
+               INSERT INTO a VALUES (1, 0); DELETE FROM a""")
+    assert (f"GRANT SELECT ON `{hidden}`.`z`" in lakeload.run(REFRESH).stderr) == (native == "ON")
 
 
 def test_events_have_their_order_and_the_time_of_their_commit(lakeload, source):
@@ -274,22 +288,28 @@ def test_says_what_to_change(lakeload, server, source):
     assert "is a view" in lakeload.error(EVENTS.replace("'t'", "'v'"))
 
 
-@pytest.mark.parametrize(("setting", "advice"), [("skip_log_bin", "skip-log-bin"), ("binlog_do_db", "binlog-do-db")])
-def test_says_how_to_start_the_server(lakeload, server, source, setting, advice):
+def test_says_how_to_start_the_server(lakeload, server, source):
     source(TABLE.format("t"))
-    server.crash()
-    server.start(**{setting: 1})
-    error = lakeload.error(define(source))
-    server.crash()
-    server.start()
-    assert advice in error
+    try:
+        server.restart(binlog_do_db="other", log_replica_updates="OFF")
+        assert "binlog-do-db" in lakeload.error(define(source))
+        server.run(f"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {server.port}")
+        error = lakeload.error(define(source))
+        server.run("RESET REPLICA ALL")
+        assert "log_replica_updates = ON" in error
+        server.restart(skip_log_bin=1)
+        assert "skip-log-bin" in lakeload.error(define(source))
+    finally:
+        server.restart()
 
 
 def waiting_sessions(server):
     return [text for (text,) in server.run("SELECT info FROM information_schema.processlist WHERE state LIKE '%lock%'")]
 
 
-@pytest.mark.parametrize(("start", "end"), [("BEGIN; {}", "COMMIT"), ("XA START 'x'; {}; XA END 'x'; XA PREPARE 'x'", "XA COMMIT 'x'")])
+@pytest.mark.parametrize(
+    ("start", "end"), [("BEGIN; {}", "COMMIT"), ("XA START 'x'; {}; XA END 'x'; XA PREPARE 'x'", "XA COMMIT 'x'")]
+)
 def test_a_copy_waits_for_a_writer_and_holds_up_no_other(lakeload, server, source, start, end):
     source(TABLE.format("t"))
     with server.connect(source.name) as writer, ThreadPoolExecutor() as pool:
@@ -321,6 +341,20 @@ def test_a_copy_starts_although_writers_always_overlap(lakeload, server, source)
     assert refresh(lakeload, source) == {}
 
 
+def test_an_alter_table_that_waits_for_a_copy_does_not_stop_it(lakeload, server, source):
+    source(TABLE.format("t"))
+    with server.connect(source.name) as writer, ThreadPoolExecutor() as pool:
+        run(writer, "BEGIN; DELETE FROM t WHERE id = 1")
+        copying = pool.submit(lakeload.sql, define(source))
+        eventually(lambda: waiting_sessions(server))
+        altering = pool.submit(source, "ALTER TABLE t ADD b INT DEFAULT 5")
+        eventually(lambda: any("ALTER" in text for text in waiting_sessions(server)))
+        run(writer, "COMMIT")
+        copying.result()
+        altering.result()
+    refresh(lakeload, source)
+
+
 def test_a_continuous_refresh_outlasts_a_restart_and_gives_way(lakeload, server, source):
     source(TABLE.format("t"))
     refresh(lakeload, source, define(source))
@@ -330,8 +364,7 @@ def test_a_continuous_refresh_outlasts_a_restart_and_gives_way(lakeload, server,
                 source(f"UPDATE t SET a = {value}")
                 eventually(lambda value=value: lakeload.rows("SELECT a FROM main.replica.t") == [(value,)] * 2)
                 if value == 3:
-                    server.crash()
-                    server.start()
+                    server.restart()
             source("DELETE FROM t WHERE id = 1")
             assert refresh(lakeload, source) == {}
             assert follower.poll() is None, follower.stderr.read()
@@ -345,8 +378,10 @@ def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server
                    SET cte_max_recursion_depth = 3000; INSERT INTO {table} (id, n)
                    WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000) SELECT n, 0 FROM r;
                    ANALYZE TABLE {table}""")
-    objects = f"SCHEMA {source.name}, TABLE a AS a_history OPTIONS (scd_type = 2)"
-    lakeload.sql(f"CREATE INGESTION PIPELINE p FROM CONNECTION c {objects} INTO main.replica OPTIONS (snapshot_batch_rows = 100)")
+    objects = f"SCHEMA {source.name}, TABLE {source.name}.a, TABLE a AS a_history OPTIONS (scd_type = 2)"
+    lakeload.sql(
+        f"CREATE INGESTION PIPELINE p FROM CONNECTION c {objects} INTO main.replica OPTIONS (snapshot_batch_rows = 100)"
+    )
 
     def attempt(script):
         with contextlib.suppress(pymysql.OperationalError, pymysql.IntegrityError, pymysql.ProgrammingError):
@@ -369,13 +404,15 @@ def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server
         attempt(";".join([*steps, "ROLLBACK" if chance.random() < 0.1 else "COMMIT"]))
 
     def change_tables(chance):
-        table, column = chance.choice(["a", "b", "b", "late"]), f"c{chance.randrange(3)}"
+        # Nothing makes `a` be copied again, which would mend a fault.
+        table, column = chance.choice(["b", "late"]), f"c{chance.randrange(3)}"
         changes = [
             f"ALTER TABLE {table} ADD {column} INT; UPDATE {table} SET {column} = id WHERE id % 50 = 0",
             f"ALTER TABLE b ADD {column} INT DEFAULT {chance.randrange(99)}",
             f"ALTER TABLE {table} DROP {column}",
             f"ALTER TABLE b RENAME COLUMN {column} TO c{chance.randrange(3)}",
-            f"ALTER TABLE {table} FORCE",
+            f"ALTER TABLE a ADD {column} INT AFTER id; UPDATE a SET {column} = 1 WHERE id % 50 = 0",
+            "ALTER TABLE a FORCE",
             "CREATE TABLE IF NOT EXISTS late LIKE a; TRUNCATE late; INSERT INTO late (id, n) SELECT id, 1 FROM a LIMIT 99",
             "RENAME TABLE b TO swap, late TO b, swap TO late",
             "FLUSH BINARY LOGS",
@@ -383,13 +420,9 @@ def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server
         attempt(chance.choice(changes))
         time.sleep(0.3)
 
-    def restart():
-        server.crash()
-        server.start()
-
     source("CREATE TABLE late LIKE a")
     with writers(change_rows, change_rows, change_tables):
-        kill_refreshes(lakeload, f"{REFRESH} CONTINUOUS", restart)
+        kill_refreshes(lakeload, f"{REFRESH} CONTINUOUS", server.restart)
     refresh(lakeload, source)
     current = lakeload.rows("SELECT id, n, t, j, e FROM main.replica.a_history WHERE __END_AT IS NULL")
     assert current == sorted(source("SELECT id, n, t, j, e FROM a"), key=str)

@@ -79,7 +79,8 @@ class Mysql final : public RemoteDatabase {
   }
 
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
-    const TextRow row = TRY(session_.Run(Format("SELECT max({0}), max({0}) IS NULL FROM {1}", Quote(column.name), rows))).at(0);
+    const TextRow row =
+        TRY(session_.Run(Format("SELECT max({0}), max({0}) IS NULL FROM {1}", Quote(column.name), rows))).at(0);
     if (row[1] == "1") return std::nullopt;
     return RemoteValue{row[0], column.type.IsNumeric()};
   }
@@ -101,26 +102,29 @@ Result<std::vector<std::string>> FindMysqlTable(MysqlSession& session, std::span
         TRY(session.Run("SELECT table_schema, table_name FROM information_schema.tables WHERE " + condition));
     if (found.size() == 1 && name.size() <= 2) return found[0];
   }
-  return Fail(kTableNotFound, "The server shows this user no table or view {}. Name it as database.table.", Join(name, "."));
+  return Fail(kTableNotFound, "The server shows this user no table or view {}. Name it as database.table.",
+              Join(name, "."));
 }
 
 std::string IsMysqlTable(std::span<const std::string> name) {
-  return Format("table_schema = {} AND table_name = {}", MysqlSession::Literal(name[0]), MysqlSession::Literal(name[1]));
+  return Format("table_schema = {} AND table_name = {}", MysqlSession::Literal(name[0]),
+                MysqlSession::Literal(name[1]));
 }
 
 Result<RemoteTable> DescribeMysqlTable(MysqlSession& session, std::span<const std::string> name,
                                        std::map<std::string, std::string>* declared) {
   RemoteTable table{MysqlSession::Quote(name[0]) + "." + MysqlSession::Quote(name[1])};
   const std::string is_this = IsMysqlTable(name);
-  for (const TextRow& row : TRY(session.Run(Format(
-           "SELECT column_name, data_type, column_type, numeric_precision, numeric_scale, character_set_name "
-           "FROM information_schema.columns WHERE {} ORDER BY ordinal_position", is_this)))) {
+  for (const TextRow& row : TRY(session.Run(
+           Format("SELECT column_name, data_type, column_type, numeric_precision, numeric_scale, character_set_name "
+                  "FROM information_schema.columns WHERE {} ORDER BY ordinal_position",
+                  is_this)))) {
     const auto* known = std::ranges::find(kTypes, row[1], [](const auto& type) { return type.first; });
     const bool is_string = known == kTypes.end();
-    table.columns.push_back(ToRemote({row[0], is_string ? MysqlType::kBlob : known->second,
-                                      static_cast<int>(ParseCount(row[3]).value_or(0)),
-                                      static_cast<int>(ParseCount(row[4]).value_or(0)), row[2].contains(" unsigned"),
-                                      is_string && (row[5].empty() || row[5] == "binary")}));
+    table.columns.push_back(
+        ToRemote({row[0], is_string ? MysqlType::kBlob : known->second,
+                  static_cast<int>(ParseCount(row[3]).value_or(0)), static_cast<int>(ParseCount(row[4]).value_or(0)),
+                  row[2].contains(" unsigned"), is_string && (row[5].empty() || row[5] == "binary")}));
     if (declared != nullptr) (*declared)[row[0]] = row[2];
   }
   if (table.columns.empty()) return Fail(kTableNotFound, "The server shows this user no column of {}.", table.name);

@@ -13,8 +13,8 @@
 #include <mutex>
 
 #include "base/text.h"
-#include "types/text/quantity_text.h"
 #include "cloud/trust_store.h"
+#include "types/text/quantity_text.h"
 
 namespace lakeload {
 namespace {
@@ -71,11 +71,16 @@ bool HoldsBytes(const MYSQL_FIELD& field) {
 }
 
 MysqlColumn ColumnOf(const MYSQL_FIELD& field) {
-  MysqlColumn column{field.name, static_cast<MysqlType>(field.type), static_cast<int>(field.length),
-                     static_cast<int>(field.decimals), (field.flags & UNSIGNED_FLAG) != 0, HoldsBytes(field)};
+  MysqlColumn column{field.name,
+                     static_cast<MysqlType>(field.type),
+                     static_cast<int>(field.length),
+                     static_cast<int>(field.decimals),
+                     (field.flags & UNSIGNED_FLAG) != 0,
+                     HoldsBytes(field)};
   // The length counts the point and the sign.
   if (column.type == MysqlType::kDecimal)
-    column.length = std::max({column.length - (column.scale > 0 ? 1 : 0) - (column.is_unsigned ? 0 : 1), column.scale, 1});
+    column.length =
+        std::max({column.length - (column.scale > 0 ? 1 : 0) - (column.is_unsigned ? 0 : 1), column.scale, 1});
   return column;
 }
 
@@ -117,7 +122,8 @@ Status MysqlSession::Connect(const Connection& connection) {
     return connection.options.contains(key) ? connection.options.at(key) : otherwise;
   };
   const std::string trusts = ToLower(option("trustservercertificate"));
-  const std::string mode = option("sslmode", trusts.empty() ? "prefer" : (trusts == "true" ? "require" : "verify-full"));
+  const std::string mode =
+      option("sslmode", trusts.empty() ? "prefer" : (trusts == "true" ? "require" : "verify-full"));
   if (mode != "disable" && mode != "prefer" && mode != "require" && mode != "verify-full")
     return Fail("INVALID_OPTIONS", "{}: sslmode is disable, prefer, require or verify-full.", shown_);
   const std::optional<int64_t> port = ParseCount(option("port", "3306"));
@@ -164,18 +170,19 @@ Status MysqlSession::Connect(const Connection& connection) {
 
 Status MysqlSession::Configure() {
   // A user's query is read as in any other session. The other modes would change how values print and compare.
-  constexpr std::array kSyntaxModes = {"ANSI_QUOTES", "HIGH_NOT_PRECEDENCE", "IGNORE_SPACE", "NO_BACKSLASH_ESCAPES",
-                                       "NO_UNSIGNED_SUBTRACTION", "PIPES_AS_CONCAT", "REAL_AS_FLOAT"};
+  constexpr std::array kSyntaxModes = {"ANSI_QUOTES",          "HIGH_NOT_PRECEDENCE",     "IGNORE_SPACE",
+                                       "NO_BACKSLASH_ESCAPES", "NO_UNSIGNED_SUBTRACTION", "PIPES_AS_CONCAT",
+                                       "REAL_AS_FLOAT"};
   const std::string modes = TRY(Value("@@sql_mode"));
   std::vector<std::string> kept;
   for (const char* mode : kSyntaxModes) {
     if (modes.contains(mode)) kept.emplace_back(mode);
   }
   // The server must wait while Lakeload commits.
-  return Execute(Format(
-      "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '{}', autocommit = 1, sql_select_limit = {}, "
-      "net_write_timeout = 86400, wait_timeout = 86400",
-      Join(kept, ","), UINT64_MAX));
+  return Execute(
+      Format("SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '{}', autocommit = 1, sql_select_limit = {}, "
+             "net_write_timeout = 86400, wait_timeout = 86400",
+             Join(kept, ","), UINT64_MAX));
 }
 
 int MysqlSession::version() const { return static_cast<int>(mysql_get_server_version(handle_.get())); }
@@ -224,7 +231,8 @@ Result<std::vector<TextRow>> MysqlSession::Run(const std::string& sql) {
   while (MYSQL_ROW row = answer ? mysql_fetch_row(answer.get()) : nullptr) {
     const unsigned long* sizes = mysql_fetch_lengths(answer.get());
     TextRow& texts = rows.emplace_back();
-    for (unsigned i = 0; i < mysql_num_fields(answer.get()); ++i) texts.emplace_back(row[i] != nullptr ? row[i] : "", sizes[i]);
+    for (unsigned i = 0; i < mysql_num_fields(answer.get()); ++i)
+      texts.emplace_back(row[i] != nullptr ? row[i] : "", sizes[i]);
   }
   return rows;
 }
@@ -243,11 +251,12 @@ Result<std::string> MysqlSession::Account() {
 Result<std::vector<MysqlColumn>> MysqlSession::DescribeQuery(const std::string& sql) {
   const std::unique_ptr<MYSQL_STMT, my_bool (*)(MYSQL_STMT*)> statement(mysql_stmt_init(handle_.get()),
                                                                         mysql_stmt_close);
-  if (mysql_stmt_prepare(statement.get(), sql.data(), sql.size()) != 0) 
+  if (mysql_stmt_prepare(statement.get(), sql.data(), sql.size()) != 0)
     return Explain(mysql_stmt_errno(statement.get()), mysql_stmt_error(statement.get()));
   const Rows answer(mysql_stmt_result_metadata(statement.get()), mysql_free_result);
   std::vector<MysqlColumn> columns;
-  while (const MYSQL_FIELD* field = answer ? mysql_fetch_field(answer.get()) : nullptr) columns.push_back(ColumnOf(*field));
+  while (const MYSQL_FIELD* field = answer ? mysql_fetch_field(answer.get()) : nullptr)
+    columns.push_back(ColumnOf(*field));
   return columns;
 }
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "sources/log/mysql/dispatcher.h"
 #include "sources/log/mysql/event_stream.h"
 #include "sources/log/mysql/json.h"
 #include "sources/log/mysql/row_image.h"
@@ -51,7 +52,8 @@ void ExpectSurvivesDamage(const std::string& bytes, const std::function<Status(c
   ASSERT_TRUE(decode(bytes));
   RandomValues random(1);
   int refused = 0;
-  for (int i = 0; i < 4000; ++i) refused += Catching("DAMAGED", "", [&] { return decode(Damaged(random, bytes)); }) ? 0 : 1;
+  for (int i = 0; i < 4000; ++i)
+    refused += Catching("DAMAGED", "", [&] { return decode(Damaged(random, bytes)); }) ? 0 : 1;
   EXPECT_GT(refused, 100);
 }
 
@@ -208,7 +210,7 @@ Result<std::vector<std::string>> CellsOf(std::string_view map, std::string_view 
 TEST(BinlogRows, ReadsARowAndSurvivesDamage) {
   EXPECT_EQ(NameOfMap(kMap), (TableName{"d", "t"}));
   EXPECT_EQ(CellsOf(kMap, kRow).value(), (std::vector<std::string>{"4294967295", "12.05", "é", "z\0\0"s, "y",
-                                                                  "2024-03-24 08:30:00.25", "true", "NULL"}));
+                                                                   "2024-03-24 08:30:00.25", "true", "NULL"}));
   ExpectSurvivesDamage(kMap, [](const std::string& map) { return CellsOf(map, kRow).transform([](auto&&) {}); });
   ExpectSurvivesDamage(kRow, [](const std::string& row) { return CellsOf(kMap, row).transform([](auto&&) {}); });
 }
@@ -252,7 +254,8 @@ TEST(BinlogEvents, ExpandsATransactionOfAnySize) {
   RandomValues random(5);
   for (int i = 0; i < 40; ++i) {
     std::vector<std::string> bodies(random.Below(12));
-    for (std::string& body : bodies) body = std::string(random.Below(1U << random.Below(21)), 'a') + random.Text("bc", 9);
+    for (std::string& body : bodies)
+      body = std::string(random.Below(1U << random.Below(21)), 'a') + random.Text("bc", 9);
     ASSERT_TRUE(ReadPayload(PayloadOf(bodies)).value() == bodies);
     EXPECT_THROW(std::ignore = ReadPayload(PayloadOf(bodies), &random), std::runtime_error);
   }
@@ -264,8 +267,8 @@ TEST(BinlogEvents, ReadsHeadersAndSurvivesDamage) {
   const std::string tagged = "\2\x84\0\0\2\2"s + std::string(16, '\4') + "\4\x61\x09\6\6tag\10\x28\12\x2C\14\x7F" +
                              Little(1'800'000'000'123'456, 7);
   EXPECT_EQ(CommitMicrosOf({.type = EventType::kTaggedGtid, .body = tagged}), 1'800'000'000'123'456);
-  const std::string query = Little(0, 8) + "\1\0\0"s + Little(27, 2) + "\1" + Little(4, 8) + "\6\3std\4" + Little(8, 6) +
-                            "\14\2a\0b\0"s + "d\0DO f()"s;
+  const std::string query = Little(0, 8) + "\1\0\0"s + Little(27, 2) + "\1" + Little(4, 8) + "\6\3std\4" +
+                            Little(8, 6) + "\14\2a\0b\0"s + "d\0DO f()"s;
   const QueryEvent parsed = QueryEvent::Parse({.body = query});
   EXPECT_EQ(std::tie(parsed.text, parsed.database, parsed.collation, parsed.has_ansi_quotes),
             std::tuple("DO f()", "d", 8U, true));
@@ -284,6 +287,34 @@ TEST(BinlogEvents, ReadsHeadersAndSurvivesDamage) {
   });
 }
 
+// Why the table of kMap is stale after a transaction with its row, and then these events.
+std::string StaleAfter(const std::vector<Event>& events) {
+  const LogTable table{{"d", "t"}};
+  const ChangeSelection selection{.columns = {.is_except = false}};
+  TableChanges changes(table, selection, {}, 0, std::make_shared<Spool>(), {});
+  Charsets charsets(AskLatin1);
+  const ServerTraits server;
+  Dispatcher dispatcher(std::array{&changes}, server, charsets);
+  const std::string rows = Little(7, 8) + "\2\0\10\xFF"s + kRow;
+  std::vector<Event> all = {{.type = EventType::kGtid},
+                            {.type = EventType::kTableMap, .body = kMap},
+                            {.type = EventType::kWriteRows, .body = rows}};
+  all.append_range(events);
+  for (size_t i = 0; i < all.size(); ++i) EXPECT_TRUE(dispatcher.Take(all[i], kFirstOffset + i));
+  EXPECT_EQ(changes.blocks()->rows(), 1);
+  return changes.stale();
+}
+
+// The server of the other tests writes neither.
+TEST(BinlogDispatcher, DistrustsARollbackAndAnUnknownEvent) {
+  const std::string body = Little(0, 14) + "ROLLBACK TO `s`";
+  const Event rollback{.type = EventType::kQuery, .body = body};
+  EXPECT_TRUE(StaleAfter({rollback}).contains("rolled back"));
+  EXPECT_EQ(StaleAfter({{.type = EventType::kGtid}, rollback}), "");
+  EXPECT_TRUE(StaleAfter({{.type = EventType{99}}}).contains("does not know"));
+  EXPECT_EQ(StaleAfter({{.type = EventType{99}, .flags = Event::kIgnorable}}), "");
+}
+
 Effect EffectOfText(std::string_view text) { return EffectOf({.text = text, .database = "d"}); }
 
 TEST(BinlogStatements, TellsWhatKeepsTheRows) {
@@ -293,16 +324,18 @@ TEST(BinlogStatements, TellsWhatKeepsTheRows) {
         "ALTER TABLE t ADD `not` TEXT COMMENT 'it\\'s, DROP b NOT' AFTER x, ALGORITHM=INSTANT", "XA COMMIT X'61'",
         "ALTER TABLE t ADD (a INT, b INT), ALTER c SET DEFAULT 1, ENGINE = InnoDB -- , DROP d"})
     EXPECT_EQ(EffectOfText(text), Effect()) << text;
-  for (const char* clause : {"ADD a INT DEFAULT 0", "ADD a INT NOT NULL", "ADD a INT AS (1)", "ADD a SERIAL", "MODIFY a INT",
-                             "ADD a TIMESTAMP", "ADD (a INT DEFAULT NULL, b INT DEFAULT 1)", "RENAME COLUMN a TO b",
-                             "DROP a, TRUNCATE PARTITION p", "DROP PARTITION p", "COMMENT 'a' ENGINE BLACKHOLE",
-                             "ADD a INT /*!80000 DEFAULT 1 */", "CONVERT TO CHARSET ascii", "IMPORT TABLESPACE"})
+  for (const char* clause :
+       {"ADD a INT DEFAULT 0", "ADD a INT NOT NULL", "ADD a INT AS (1)", "ADD a SERIAL", "MODIFY a INT",
+        "ADD a TIMESTAMP", "ADD (a INT DEFAULT NULL, b INT DEFAULT 1)", "RENAME COLUMN a TO b",
+        "DROP a, TRUNCATE PARTITION p", "DROP PARTITION p", "COMMENT 'a' ENGINE BLACKHOLE",
+        "ADD a INT /*!80000 DEFAULT 1 */", "CONVERT TO CHARSET ascii", "IMPORT TABLESPACE"})
     EXPECT_EQ(EffectOfText("ALTER TABLE t "s + clause), (Effect{Kind::kRedefines, {{"d", "t"}}})) << clause;
   const Effect both{Kind::kRedefines, {{"d", "a"}, {"e", "b"}}};
   for (const char* text : {"RENAME TABLE a TO e.b", "DROP TABLE IF EXISTS `a`,e . b /* generated by server */",
                            "ALTER TABLE a RENAME AS e.b", "ALTER TABLE a EXCHANGE PARTITION p WITH TABLE e.b"})
     EXPECT_EQ(EffectOfText(text), both) << text;
-  EXPECT_EQ(EffectOfText("ALTER TABLE t DROP a, DROP COLUMN `key`"), (Effect{Kind::kDropsColumns, {{"d", "t"}}, {"a", "key"}}));
+  EXPECT_EQ(EffectOfText("ALTER TABLE t DROP a, DROP COLUMN `key`"),
+            (Effect{Kind::kDropsColumns, {{"d", "t"}}, {"a", "key"}}));
   EXPECT_EQ(EffectOfText("DROP SCHEMA IF EXISTS e"), (Effect{Kind::kDropsDatabase, {}, {"e"}}));
   EXPECT_EQ(EffectOfText("ROLLBACK TO `s`").kind, Kind::kRollsBack);
   EXPECT_EQ(EffectOfText("WITH c AS (SELECT 1) DELETE FROM t").kind, Kind::kWrites);

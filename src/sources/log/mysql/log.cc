@@ -124,6 +124,7 @@ class MysqlLog final : public ChangeLog {
   Result<bool> ReadOn(const LogRead& read, Dispatcher& dispatcher, uint64_t& position) {
     const SessionPtr dump = TRY(Connect());
     EventStream events = TRY(OpenEvents(*dump, position));
+    std::string origin;
     while (position < read.until) {
       const uint64_t start = events.position();
       const Result<std::optional<Event>> next = events.Next();
@@ -131,20 +132,22 @@ class MysqlLog final : public ChangeLog {
         return Fail(kLogHasGap, "{} Start the tables over, with FULL.", next.error().message);
       const std::optional<Event> event = TRY(next);
       if (!event) return false;
-      if (event->type == EventType::kFormat) TRY(CheckOrigin(*event, FileOf(start)));
+      if (event->type == EventType::kFormat) TRY(CheckOrigin(origin = OriginOf(*event), FileOf(start)));
       if (start < position) continue;
       if (event->StartsTransaction() && start > read.from && read.is_enough && read.is_enough()) break;
       TRY(dispatcher.Take(*event, start));
       position = events.position();
     }
+    origins_[position] = origin;
     return true;
   }
 
   // The log may have been reset since its origin was told.
-  Status CheckOrigin(const Event& format, uint64_t file) const {
+  Status CheckOrigin(const std::string& origin, uint64_t file) const {
     const auto known = origins_.lower_bound(file << kOffsetBits);
-    if (known == origins_.end() || FileOf(known->first) != file || known->second == OriginOf(format)) return {};
-    return Fail(kLogHasGap, "{}: the server has reset its binary log. Start the tables over, with FULL.", session_->shown());
+    if (known == origins_.end() || FileOf(known->first) != file || known->second == origin) return {};
+    return Fail(kLogHasGap, "{}: the server has reset its binary log. Start the tables over, with FULL.",
+                session_->shown());
   }
 
   const PlanContext& context_;
