@@ -158,7 +158,7 @@ def test_names_in_a_session_s_own_character_set(lakeload, source):
 
 def test_a_database_that_was_dropped_and_made_again(lakeload, source):
     source(TABLE.format("t"))
-    refresh(lakeload, source, define(source))
+    refresh(lakeload, source, define(source).replace(source.name, source.name.upper()))
     source(f"DROP DATABASE {source.name}; CREATE DATABASE {source.name}; USE {source.name}; {TABLE.format('t')}")
     assert list(refresh(lakeload, source)) == ["t"]
 
@@ -285,6 +285,7 @@ def test_says_what_to_change(lakeload, server, source):
     refresh(lakeload, source, define(source))
     source("CREATE TABLE plain (a INT) ENGINE = MyISAM; CREATE VIEW v AS SELECT 1")
     assert "ENGINE = InnoDB" in lakeload.error(REFRESH)
+    assert "no database absent" in lakeload.error(define(source).replace(source.name, "absent"))
     assert "is a view" in lakeload.error(EVENTS.replace("'t'", "'v'"))
 
 

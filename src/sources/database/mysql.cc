@@ -78,6 +78,15 @@ class Mysql final : public RemoteDatabase {
     return table;
   }
 
+  Result<std::vector<std::string>> ListTables(const std::string& schema) override {
+    const std::string found =
+        TRY(session_.Value(Format("schema_name FROM information_schema.schemata WHERE LOWER(schema_name) = LOWER({0}) "
+                                  "ORDER BY schema_name <> {0}",
+                                  MysqlSession::Literal(schema))));
+    if (found.empty()) return Fail("SCHEMA_NOT_FOUND", "The server shows this user no database {}.", QuoteName(schema));
+    return RemoteDatabase::ListTables(found);
+  }
+
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
     const TextRow row =
         TRY(session_.Run(Format("SELECT max({0}), max({0}) IS NULL FROM {1}", Quote(column.name), rows))).at(0);

@@ -147,7 +147,9 @@ Status MysqlSession::Connect(const Connection& connection) {
   mysql_optionsv(handle, MARIADB_OPT_RESTRICTED_AUTH, "caching_sha2_password,mysql_native_password");
   if (mode == "verify-full") {
     mysql_optionsv(handle, MYSQL_OPT_SSL_CA, option("sslrootcert", TrustStore().c_str()).c_str());
-  } else {
+  } else if (encrypts != 0) {
+    // It would otherwise load all of the machine's certificates, which takes longer than to connect.
+    mysql_optionsv(handle, MYSQL_OPT_SSL_CAPATH, "/nonexistent");
     connecting = handle;
     mysql_optionsv(handle, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, AcceptCertificate);
   }

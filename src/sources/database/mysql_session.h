@@ -34,7 +34,7 @@ class MysqlSession final : public DatabaseClient, public std::enable_shared_from
   Result<Answer> Query(const std::string& sql) override;
   Status Execute(const std::string& sql) override;
   Result<std::vector<TextRow>> Run(const std::string& sql);
-  /// Of one expression.
+  /// The first of what may follow SELECT. Empty if there is none.
   Result<std::string> Value(std::string_view expression);
   /// As GRANT names the one that has signed in.
   Result<std::string> Account();
