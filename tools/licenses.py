@@ -34,7 +34,9 @@ def collect(toolchain: Path, wheels: Path, prefix: Path) -> None:
     index = []
     for record in sorted(toolchain.glob("conda-meta/*.json")):
         package = json.loads(record.read_bytes())
-        copies = {private_name(path.name) for path in map(Path, package["files"]) if str(path.parent) in LIBRARY_FOLDERS}
+        copies = {
+            private_name(path.name) for path in map(Path, package["files"]) if str(path.parent) in LIBRARY_FOLDERS
+        }
         if package["name"] in WITHOUT_LIBRARY or unclaimed & copies:
             unclaimed -= copies
             copy_texts(package, toolchain, folder / package["name"])

@@ -91,7 +91,9 @@ TYPES = ["int"] + [kind for kind, _ in COLUMNS.values()]
 
 def insert(first_id):
     """Each column has its values, and then NULL."""
-    rows = [[first_id + row] + [(values + ["NULL"] * ROWS)[row] for _, values in COLUMNS.values()] for row in range(ROWS)]
+    rows = [
+        [first_id + row] + [(values + ["NULL"] * ROWS)[row] for _, values in COLUMNS.values()] for row in range(ROWS)
+    ]
     return "SET sql_mode = ''; INSERT INTO typed VALUES " + ", ".join(f"({', '.join(map(str, row))})" for row in rows)
 
 
@@ -100,7 +102,9 @@ def expected(source):
     casts = {"float": "CAST({} AS DOUBLE)", "binary": "CAST({} AS BINARY)"}
     shown = [casts.get(kind, "{}").format(name) for name, kind in zip(NAMES, TYPES[1:], strict=True)]
     rows = source(f"SET time_zone = '+00:00'; SELECT id, {', '.join(shown)} FROM typed ORDER BY id", conv={})
-    return [[value if value is None else typed(value, kind) for value, kind in zip(row, TYPES, strict=True)] for row in rows]
+    return [
+        [value if value is None else typed(value, kind) for value, kind in zip(row, TYPES, strict=True)] for row in rows
+    ]
 
 
 def typed(value, kind):

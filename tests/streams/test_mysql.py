@@ -89,7 +89,8 @@ def test_many_rows_and_few_of_them(lakeload, source):
 @pytest.mark.parametrize("kind", ["DATETIME(3)", "TIMESTAMP(6)"])
 def test_streams(lakeload, source, rows, kind):
     source(f"""CREATE TABLE orders (id INT PRIMARY KEY, note TEXT, at {kind});
-               INSERT INTO orders VALUES (1, 'a', '2026-10-24 08:00'), (2, 'b', '2026-10-24 09:00:00.5'), (3, 'c', NULL)""")
+               INSERT INTO orders VALUES (1, 'a', '2026-10-24 08:00'),
+                                         (2, 'b', '2026-10-24 09:00:00.5'), (3, 'c', NULL)""")
     stream = "CREATE OR REFRESH STREAMING TABLE {} AS SELECT * FROM STREAM read_database('c', {}, cursorColumn => {})"
     tables = {"keyed": "'at', primaryKeys => 'id'", "appended": "'at'", "numbered": "'id'"}
     script = ";".join(stream.format(name, rows, options) for name, options in tables.items())

@@ -80,6 +80,16 @@ def test_each_type_is_the_same_in_the_source_the_copy_and_the_log(lakeload, sour
     assert len({str([row[1:] for row in part]) for part in itertools.batched(rows, mysql_values.ROWS)}) == 1
 
 
+def test_times_that_the_zone_skips_or_repeats(lakeload, source):
+    insert = "INSERT INTO t VALUES ({0}1, '2026-03-08 02:30'), ({0}2, '2026-11-01 01:30')"
+    source(f"CREATE TABLE t (id INT PRIMARY KEY, at DATETIME); {insert.format(1)}")
+    lakeload.sql(f"SET TIME ZONE 'America/New_York'; {define(source)}")
+    source(insert.format(2))
+    lakeload.sql(REFRESH)
+    times = lakeload.rows("SET TIME ZONE 'UTC'; SELECT string(at), count(*) FROM main.replica.t GROUP BY at")
+    assert times == [("2026-03-08 07:30:00", 2), ("2026-11-01 05:30:00", 2)]
+
+
 def test_changes_that_the_log_shows(lakeload, server, source):
     other = server.new_database()
     changes = [
@@ -107,7 +117,7 @@ def test_changes_that_it_does_not_show(lakeload, source):
         "ALTER TABLE {0} ADD b INT AS (a * 2); UPDATE {0} SET a = 4": "altered",
         "ALTER TABLE {0} DROP a; ALTER TABLE {0} ADD a INT": "added again",
         "ALTER TABLE {0} RENAME COLUMN a TO b": "renamed",
-        "ALTER TABLE {0} RENAME COLUMN a TO id, RENAME COLUMN id TO a, DROP PRIMARY KEY, ADD PRIMARY KEY (id)": "altered",
+        "ALTER TABLE {0} CHANGE a id INT, CHANGE id a INT, DROP PRIMARY KEY, ADD PRIMARY KEY (id)": "altered",
         "ALTER TABLE {0} MODIFY a BIGINT; UPDATE {0} SET a = 1e10": "column a",
         f"{ghost}; RENAME TABLE {{0}} TO old, new TO {{0}}; DROP TABLE old": "renamed",
         f"DROP TABLE {{0}}; {TABLE}; DELETE FROM {{0}} WHERE id = 1": "dropped",
@@ -182,7 +192,8 @@ def test_keys_and_columns_of_other_kinds(lakeload, source):
 def test_cascades(lakeload, server, source, native):
     server.restart(innodb_native_foreign_keys=native)
     source("""CREATE TABLE a (id INT PRIMARY KEY, note INT);
-              CREATE TABLE b (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE ON UPDATE CASCADE);
+              CREATE TABLE b (id INT PRIMARY KEY, a INT,
+                              FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE ON UPDATE CASCADE);
               CREATE TABLE c (id INT PRIMARY KEY, b INT, FOREIGN KEY (b) REFERENCES b (id) ON DELETE SET NULL);
               CREATE TABLE d (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES a (id));
               INSERT INTO a VALUES (1, 0), (2, 0), (3, 0); INSERT INTO b VALUES (1, 1), (2, 2), (3, 3);
@@ -375,7 +386,8 @@ def test_a_continuous_refresh_outlasts_a_restart_and_gives_way(lakeload, server,
 
 def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server, source):
     for table in "ab":
-        source(f"""CREATE TABLE {table} (id INT PRIMARY KEY, n BIGINT UNSIGNED, t TEXT CHARSET latin1, j JSON, e ENUM('x', 'y'));
+        source(f"""CREATE TABLE {table} (id INT PRIMARY KEY, n BIGINT UNSIGNED, t TEXT CHARSET latin1, j JSON,
+                                         e ENUM('x', 'y'));
                    SET cte_max_recursion_depth = 3000; INSERT INTO {table} (id, n)
                    WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000) SELECT n, 0 FROM r;
                    ANALYZE TABLE {table}""")
@@ -392,9 +404,10 @@ def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server
         steps = [f"SET binlog_transaction_compression = {chance.randrange(2)}", "BEGIN"]
         for _ in range(chance.randint(1, 6)):
             table, key, other = chance.choice(["a", "a", "b", "late"]), chance.randint(1, 3300), chance.randint(1, 3300)
+            values = f"{key}, ~{other}, 'é{key}', JSON_ARRAY({other} / 7e0), 2"
             steps += chance.sample(
                 [
-                    f"REPLACE INTO {table} (id, n, t, j, e) VALUES ({key}, ~{other}, 'é{key}', JSON_ARRAY({other} / 7e0), 2)",
+                    f"REPLACE INTO {table} (id, n, t, j, e) VALUES ({values})",
                     f"UPDATE {table} SET n = n DIV 2 + 1, e = 1 WHERE id BETWEEN {key} AND {key + 20}",
                     f"UPDATE IGNORE {table} SET id = {other} WHERE id = {key}",
                     f"DELETE FROM {table} WHERE id = {key}",
@@ -414,7 +427,7 @@ def test_replicas_equal_their_source_through_kills_and_restarts(lakeload, server
             f"ALTER TABLE b RENAME COLUMN {column} TO c{chance.randrange(3)}",
             f"ALTER TABLE a ADD {column} INT AFTER id; UPDATE a SET {column} = 1 WHERE id % 50 = 0",
             "ALTER TABLE a FORCE",
-            "CREATE TABLE IF NOT EXISTS late LIKE a; TRUNCATE late; INSERT INTO late (id, n) SELECT id, 1 FROM a LIMIT 99",
+            "TRUNCATE late; INSERT INTO late (id, n) SELECT id, 1 FROM a LIMIT 99",
             "RENAME TABLE b TO swap, late TO b, swap TO late",
             "FLUSH BINARY LOGS",
         ]

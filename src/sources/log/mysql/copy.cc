@@ -61,8 +61,8 @@ Result<TableCopy> OpenCopy(const PlanContext& context, const CopySource& source,
     return session;
   };
   const SessionPtr locker = TRY(connect());
-  const std::string estimate = TRY(locker->Value(
-      Format("(SELECT table_rows FROM information_schema.tables WHERE {})", IsMysqlTable(table.name))));
+  const std::string estimate = TRY(
+      locker->Value(Format("(SELECT table_rows FROM information_schema.tables WHERE {})", IsMysqlTable(table.name))));
   std::vector<SessionPtr> readers;
   while (readers.size() < std::max<size_t>(sessions, 1)) readers.push_back(TRY(connect()));
   for (unsigned attempt = 1; attempt <= kAttempts; ++attempt) {

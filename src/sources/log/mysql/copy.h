@@ -15,6 +15,7 @@ struct CopySource {
 };
 
 /// Takes the sessions' snapshots at a moment when no transaction is writing to the table.
-Result<TableCopy> OpenCopy(const PlanContext& context, const CopySource& source, const LogTable& table, size_t sessions);
+Result<TableCopy> OpenCopy(const PlanContext& context, const CopySource& source, const LogTable& table,
+                           size_t sessions);
 
 }  // namespace lakeload::binlog

@@ -41,15 +41,27 @@ void ReadDatabases(ByteCursor& settings, QueryEvent& query) {
   if (count > kMostListed) return;
   query.written_databases.emplace();
   for (uint64_t i = 0; i < count; ++i) {
-    query.written_databases->push_back(settings.Take(std::string_view(settings.position(), settings.left()).find('\0')));
+    const std::string_view rest(settings.position(), settings.left());
+    query.written_databases->push_back(settings.Take(rest.find('\0')));
     settings.Take(1);
   }
 }
 
 // Only its code tells a setting's size. Those that matter come before all that are not known here.
 void ReadSettings(ByteCursor settings, QueryEvent& query) {
-  enum : uint8_t { kFlags, kMode, kIncrement = 3, kCharsets, kZone, kCatalog, kLocale, kDefaultCharset, kUpdatedTables };
-  enum : uint8_t { kInvoker = 11, kDatabases };
+  enum : uint8_t {
+    kFlags,
+    kMode,
+    kIncrement = 3,
+    kCharsets,
+    kZone,
+    kCatalog,
+    kLocale,
+    kDefaultCharset,
+    kUpdatedTables,
+    kInvoker = 11,
+    kDatabases,
+  };
   constexpr uint64_t kAnsiQuotes = 1U << 2U;
   constexpr uint64_t kNoBackslashEscapes = 1U << 20U;
   while (settings.left() > 0) {

@@ -32,17 +32,22 @@ Result<Settings> CheckSettings(MysqlSession& session) {
            "'server_uuid', 'lower_case_table_names', 'innodb_native_foreign_keys')")))
     settings[row[0]] = row[1];
   if (session.version() < kRowMetadata || settings["version"].contains("MariaDB")) {
-    return Fail(kLogNotReady, "{} leads to version {}, but only the log of MySQL 8 or later can be followed. Use a cursor column.",
+    return Fail(kLogNotReady,
+                "{} leads to version {}, but only the log of MySQL 8 or later can be followed. Use a cursor column.",
                 session.shown(), Quoted(settings["version"]));
   }
   std::vector<std::string> steps;
   if (settings["log_bin"] != "ON") steps.emplace_back("start it without skip-log-bin and disable-log-bin");
   const bool logs_replicated = settings["log_slave_updates"] == "ON" || settings["log_replica_updates"] == "ON";
-  if (!logs_replicated && !TRY(Show(session, session.version() < kReplicaStatus ? "SLAVE STATUS" : "REPLICA STATUS")).empty())
+  const char* sources = session.version() < kReplicaStatus ? "SLAVE STATUS" : "REPLICA STATUS";
+  if (!logs_replicated && !TRY(Show(session, sources)).empty())
     steps.emplace_back("start it with log_replica_updates = ON");
-  for (const auto& [name, needed] : {std::pair("binlog_format", "ROW"), {"binlog_row_image", "FULL"},
-                                     {"binlog_row_metadata", "FULL"}, {"binlog_row_value_options", ""}}) {
-    if (settings.contains(name) && settings[name] != needed) steps.push_back(Format("run SET PERSIST {} = '{}'", name, needed));
+  for (const auto& [name, needed] : {std::pair("binlog_format", "ROW"),
+                                     {"binlog_row_image", "FULL"},
+                                     {"binlog_row_metadata", "FULL"},
+                                     {"binlog_row_value_options", ""}}) {
+    if (settings.contains(name) && settings[name] != needed)
+      steps.push_back(Format("run SET PERSIST {} = '{}'", name, needed));
   }
   if (steps.empty()) return settings;
   return Fail(kLogNotReady, "{} leads to a server that does not log all of each change. There, {}.", session.shown(),
@@ -50,7 +55,8 @@ Result<Settings> CheckSettings(MysqlSession& session) {
 }
 
 Failure LacksPrivileges(MysqlSession& session) {
-  return Fail(kLogNotReady, "{} may not read the binary log. Run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {}.",
+  return Fail(kLogNotReady,
+              "{} may not read the binary log. Run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {}.",
               session.shown(), TRY(session.Account()));
 }
 
@@ -66,16 +72,20 @@ Result<LogStatus> LogStatus::Read(MysqlSession& session) {
 Status CheckTable(MysqlSession& session, const LogStatus& status, std::span<const std::string> name) {
   const auto lists_it = [&](const std::string& list) { return std::ranges::contains(Split(list, ','), name[0]); };
   if (status.only_logged.empty() ? lists_it(status.not_logged) : !lists_it(status.only_logged)) {
-    return Fail(kLogNotReady, "The server does not log the database {}. Start it without binlog-do-db and binlog-ignore-db.",
+    return Fail(kLogNotReady,
+                "The server does not log the database {}. Start it without binlog-do-db and binlog-ignore-db.",
                 QuoteName(name[0]));
   }
   const std::string engine =
       TRY(session.Value(Format("(SELECT engine FROM information_schema.tables WHERE {})", IsMysqlTable(name))));
   if (engine == "InnoDB") return {};
   const std::string table = MysqlSession::Quote(name[0]) + "." + MysqlSession::Quote(name[1]);
-  if (engine.empty()) return Fail(kLogNotReady, "{} is a view, which the log has no changes of. Use a cursor column.", table);
-  return Fail(kLogNotReady, "{0} is stored by {1}, which has no snapshots. Run ALTER TABLE {0} ENGINE = InnoDB, or use a cursor column.",
-              table, engine);
+  if (engine.empty())
+    return Fail(kLogNotReady, "{} is a view, which the log has no changes of. Use a cursor column.", table);
+  return Fail(
+      kLogNotReady,
+      "{0} is stored by {1}, which has no snapshots. Run ALTER TABLE {0} ENGINE = InnoDB, or use a cursor column.",
+      table, engine);
 }
 
 }  // namespace lakeload::binlog

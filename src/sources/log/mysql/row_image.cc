@@ -36,7 +36,8 @@ void AppendLabels(const Column& column, uint64_t number, std::string& text) {
     if (number > 0) text += column.labels.at(number - 1);
     return;
   }
-  for (; number > 0; number &= number - 1) (text += text.empty() ? "" : ",") += column.labels.at(std::countr_zero(number));
+  for (; number > 0; number &= number - 1)
+    (text += text.empty() ? "" : ",") += column.labels.at(std::countr_zero(number));
 }
 
 // A cell that is not among the bytes is written to `text`.

@@ -84,8 +84,8 @@ PackedTime TakeTime(ByteCursor& bytes, int digits) {
   const size_t fraction_bits = 8 * FractionBytes(digits);
   const auto whole = static_cast<int64_t>(TakeBig(bytes, 3 + FractionBytes(digits)) - (0x800000ULL << fraction_bits));
   const uint64_t size = std::abs(whole);
-  const auto time =
-      static_cast<PackedTime>(((size >> fraction_bits) << kSecondAt) + MicrosOf(BitsOf(size, 0, fraction_bits), digits));
+  const auto time = static_cast<PackedTime>(((size >> fraction_bits) << kSecondAt) +
+                                            MicrosOf(BitsOf(size, 0, fraction_bits), digits));
   return whole < 0 ? -time : time;
 }
 
