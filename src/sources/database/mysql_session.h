@@ -10,7 +10,7 @@
 #include "sources/database/client.h"
 #include "sources/database/mysql_types.h"
 
-struct st_mysql;
+struct st_mysql;  // NOLINT(readability-identifier-naming)
 
 namespace lakeload {
 

@@ -9,6 +9,7 @@
 namespace lakeload::binlog {
 
 enum class EventType : uint8_t {
+  kUnknown = 0,
   kQuery = 2,
   kStop = 3,
   kRotate = 4,
@@ -48,7 +49,7 @@ struct Event {
   static constexpr uint16_t kIgnorable = 0x80;
 
   uint32_t seconds = 0;
-  EventType type{};
+  EventType type = EventType::kUnknown;
   /// With the header and the checksum.
   uint32_t size = 0;
   /// The lower 32 bits of the offset that follows it.

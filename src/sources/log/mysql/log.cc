@@ -21,14 +21,13 @@ constexpr std::string_view kDamagedLogText = "The server's binary log cannot be 
 
 class MysqlLog final : public ChangeLog {
  public:
-  MysqlLog(const PlanContext& context, Connection connection, const LogOptions& options, SessionPtr session,
-           Settings settings)
+  MysqlLog(const PlanContext& context, Connection connection, LogOptions options, SessionPtr session, Settings settings)
       : context_(context),
         connection_(std::move(connection)),
         session_(std::move(session)),
         server_id_(settings["server_uuid"]),
         lock_(LockName(options.reader)),
-        next_lock_(LockName(options.reader + "_next")),
+        next_lock_(LockName(std::move(options.reader) + "_next")),
         traits_{settings["lower_case_table_names"] != "0", settings["innodb_native_foreign_keys"] == "OFF",
                 [this](const TableName& table) { return CascadesInto(*session_, table); }},
         charsets_([this](const std::string& sql) { return session_->Run(sql); }) {}
@@ -173,7 +172,8 @@ Result<std::unique_ptr<ChangeLog>> OpenMysqlLog(const PlanContext& context, cons
     return Fail("INVALID_OPTIONS", "Only PostgreSQL has slots and publications.");
   std::shared_ptr<MysqlSession> session = TRY(MysqlSession::Open(connection, context.monitor));
   binlog::Settings settings = TRY(binlog::CheckSettings(*session));
-  auto log = std::make_unique<binlog::MysqlLog>(context, connection, options, std::move(session), std::move(settings));
+  auto log = std::make_unique<binlog::MysqlLog>(context, connection, std::move(options), std::move(session),
+                                                std::move(settings));
   // This shows whether the user has both privileges.
   TRY(log->OriginAt(TRY(log->End(false))));
   return log;
