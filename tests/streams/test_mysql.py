@@ -102,6 +102,16 @@ def test_streams(lakeload, source, rows, kind):
     assert notes == ["Abcd", "Aabcd", "abcd"]
 
 
+def test_a_zero_date_as_the_cursor_is_appended_once(lakeload, source):
+    source("SET sql_mode = ''; CREATE TABLE z (id INT, at DATETIME NOT NULL); INSERT INTO z VALUES (1, 0)")
+    stream = "STREAM read_database('c', table => 'z', cursorColumn => 'at')"
+    lakeload.sql(f"CREATE OR REFRESH STREAMING TABLE t AS SELECT * FROM {stream}")
+    for rows in ("(2, 0)", "(3, 0), (4, '2026-10-24')", "(5, 0)"):
+        source(f"SET sql_mode = ''; INSERT INTO z VALUES {rows}")
+        lakeload.sql(REFRESH)
+    assert lakeload.rows("SELECT id FROM t") == [(1,), (2,), (3,), (4,), (5,)]
+
+
 def test_the_latest_version_of_a_key_wins(lakeload, source):
     source("CREATE TABLE v (id INT, at DECIMAL(50)); INSERT INTO v VALUES (1, 9), (1, 10), (2, 3)")
     stream = "STREAM read_database('c', table => 'v', cursorColumn => 'at', primaryKeys => 'id')"

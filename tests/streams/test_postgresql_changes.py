@@ -461,6 +461,7 @@ def test_a_server_that_is_not_ready_says_so_and_no_secret_shows(lakeload, source
     source(ORDERS, "CREATE VIEW v AS SELECT 1 AS n")
     assert "cursor_column" in lakeload.error(define("TABLE v"))
     assert "TABLE_OR_VIEW_NOT_FOUND" in lakeload.error(define("TABLE nothing"))
+    assert "SCHEMA_NOT_FOUND" in lakeload.error(define("SCHEMA pubilc"))
     for wrong, cause in ({"password": "hunter2"}, "authentication failed"), ({"port": free_port()}, "refused"):
         lakeload.sql(f"ALTER CONNECTION c OPTIONS ({source.pg.options(source.name, **wrong)})")
         told = lakeload.error(define("TABLE orders"))

@@ -138,7 +138,7 @@ class Poll {
     const RemoteValue limit = settled_time_ && cursor_.type.IsTimestamp()
                                   ? RemoteValue{*settled_time_}
                                   : SpelledLike(*highest, context_.env.clock.NowMicros() + kWidestOffset);
-    const std::string start = above.empty() ? "" : above + " AND ";
+    const std::string start = above + " AND ";
     waiting_rows_ = TRY(database_.Count(Where(start + TRY(Compared(">", limit)))));
     if (waiting_rows_ == 0) return highest;
     return database_.Highest(cursor_, Where(start + TRY(Compared("<=", limit))));
@@ -146,7 +146,9 @@ class Poll {
 
   // Without keys no row may be read twice, so the rows that share the last value are told apart by their content.
   Status FindAppended() {
-    const std::string above = last_ ? TRY(Compared(">", *last_)) : "";
+    // MySQL finds a zero date both by IS NULL and by IS NOT NULL, and it must count only as the first.
+    const std::string above =
+        last_ ? TRY(Compared(">", *last_)) : Format("CASE WHEN {} IS NULL THEN 0 ELSE 1 END = 1", quoted_);
     const std::optional<RemoteValue> highest = TRY(HighestToAppend(above));
     const TiedRows nulls = TRY(TiedRows::Read(opened_, quoted_ + " IS NULL"));
     if (!is_first_) rows_.held = TRY(nulls.NotAmong(position_["nulls"].get<Ties>()));
@@ -163,7 +165,7 @@ class Poll {
     position_["cursor"] = *highest;
     position_["ties"] = TRY(TiedRows::Read(opened_, TRY(Compared("=", *highest)))).ToTies();
     const std::string upto = TRY(Compared("<=", *highest));
-    rows_.from = is_first_ ? Format("{} OR {}", *rows_.from, upto) : Where(last_ ? above + " AND " + upto : upto);
+    rows_.from = is_first_ ? Format("{} OR {}", *rows_.from, upto) : Where(above + " AND " + upto);
     return {};
   }
 

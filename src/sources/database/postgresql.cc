@@ -122,11 +122,15 @@ class Postgresql final : public RemoteDatabase {
   // A partition's rows are its parent's.
   Result<std::vector<std::string>> ListTables(const std::string& schema) override {
     const std::string exact = StandardString(Quote(schema));
+    const Value id =
+        TRY(Texts({"id::oid"}, Format("coalesce(to_regnamespace({}), to_regnamespace({})) id", exact, ToLower(exact))))
+            .at(0)[0];
+    if (id.is_null()) return Fail("SCHEMA_NOT_FOUND", "The database has no schema {}.", Quote(schema));
     std::vector<std::string> names;
     for (const Row& row :
          TRY(Texts({"relname"}, Format("pg_catalog.pg_class WHERE relkind IN ('r', 'p') AND NOT relispartition AND "
-                                       "relnamespace = coalesce(to_regnamespace({}), to_regnamespace({})) ORDER BY 1",
-                                       exact, ToLower(exact)))))
+                                       "relnamespace = {} ORDER BY 1",
+                                       id.text()))))
       names.push_back(row[0].text());
     return names;
   }
