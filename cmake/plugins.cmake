@@ -15,15 +15,13 @@ cmake_path(REPLACE_FILENAME mariadb_LIBRARY plugin/caching_sha2_password.so OUTP
 file(CREATE_LINK ${mysql_sign_in} ${PLUGIN_DIR}/ll_caching_sha2_password.so SYMBOLIC)
 list(APPEND PLUGINS ${PLUGIN_DIR}/ll_caching_sha2_password.so)
 
-# These come from their makers' wheels, as conda-forge's builds are years older.
-foreach(driver adbc_driver_postgresql adbc_driver_sqlite)
-  set(plugin ${PLUGIN_DIR}/ll_${driver}.so)
-  if(NOT EXISTS ${plugin})
-    execute_process(COMMAND ${Python_EXECUTABLE} -m pip install --quiet --disable-pip-version-check --no-deps --upgrade
-                            --root-user-action ignore --only-binary :all: --target ${PLUGIN_DIR}/wheels
-                            ${driver}==${adbc_version}
-                    COMMAND_ERROR_IS_FATAL ANY)
-    file(RENAME ${PLUGIN_DIR}/wheels/${driver}/lib${driver}.so ${plugin})
-  endif()
-  list(APPEND PLUGINS ${plugin})
-endforeach()
+# This comes from its makers' wheel, as conda-forge's build is years older.
+set(sqlite_driver ${PLUGIN_DIR}/ll_adbc_driver_sqlite.so)
+if(NOT EXISTS ${sqlite_driver})
+  execute_process(COMMAND ${Python_EXECUTABLE} -m pip install --quiet --disable-pip-version-check --no-deps --upgrade
+                          --root-user-action ignore --only-binary :all: --target ${PLUGIN_DIR}/wheels
+                          adbc_driver_sqlite==${adbc_version}
+                  COMMAND_ERROR_IS_FATAL ANY)
+  file(RENAME ${PLUGIN_DIR}/wheels/adbc_driver_sqlite/libadbc_driver_sqlite.so ${sqlite_driver})
+endif()
+list(APPEND PLUGINS ${sqlite_driver})

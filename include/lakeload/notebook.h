@@ -26,7 +26,7 @@ struct NotebookCell {
 Result<std::vector<NotebookCell>> ReadNotebook(const std::string& path, bool follows_runs);
 
 /// The file itself, or those of the three kinds below a folder or a glob. A notebook's name may lack its ending.
-Result<std::vector<std::string>> FindNotebooks(const std::string& path);
+Result<std::vector<std::string>> FindNotebooks(const std::string& given);
 
 struct Finding {
   /// In the script.

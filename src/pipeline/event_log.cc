@@ -35,7 +35,7 @@ std::string AsUtf8(const std::string& text) {
 
 }  // namespace
 
-void EventLog::Add(std::string_view type, const std::string& message, std::string details, const Status& outcome,
+void EventLog::Add(std::string_view type, const std::string& message, const std::string& details, const Status& outcome,
                    const Value& dataset, const Value& flow) {
   const Value origin(Row{graph_.name(), graph_.name(), update_id_, dataset, flow});
   const Value error = outcome ? Value() : Value(Row{outcome.error().error_class, AsUtf8(outcome.error().message)});

@@ -28,7 +28,7 @@ class EventLog {
   void Discard() { rows_.clear(); }
 
  private:
-  void Add(std::string_view type, const std::string& message, std::string details, const Status& outcome,
+  void Add(std::string_view type, const std::string& message, const std::string& details, const Status& outcome,
            const Value& dataset = {}, const Value& flow = {});
   Status Append() const;
 

@@ -100,6 +100,7 @@ Status PipelineGraph::AddTable(const CommandContext& context, Dataset dataset) {
 Status PipelineGraph::AddView(const CommandContext& context, const Origin& origin, const CreateViewStatement& view) {
   const FullName full = TRY(context.source.At(view.name.span, context.resolver.Qualify(ObjectKind::kTable, view.name)));
   std::vector<std::string> columns;
+  columns.reserve(view.columns.size());
   for (const Identifier& column : view.columns) columns.push_back(InBackticks(column.text));
   Dataset dataset{.origin = origin, .was_view = view.temporary};
   dataset.statement = {.kind = RefreshedKind::kMaterializedView,
@@ -131,6 +132,7 @@ const Dataset* PipelineGraph::Find(const FullName& name) const {
 
 std::string PipelineGraph::SuggestionFor(const QualifiedName& name) const {
   std::vector<std::string> names;
+  names.reserve(defined_.size());
   for (const auto& [full, file] : defined_) names.push_back(full.back());
   return Suggestion(name.parts.back(), names);
 }

@@ -239,6 +239,7 @@ class Updater {
     const auto fed = std::ranges::find_if(flows, [](const PipelineFlow& each) { return each.feed != nullptr; });
     bool is_full = full_.contains(&dataset);
     if (fed == flows.end()) return Refresh(dataset, flows, is_full, refreshes.emplace_back());
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): each snapshot's flow takes its place.
     const PipelineFlow feed = *fed;
     std::optional<std::string> last = is_full ? std::nullopt : TRY(LastVersion(dataset, feed));
     while (const std::optional<std::string> statement = TRY(feed.feed(last))) {

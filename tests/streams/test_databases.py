@@ -492,7 +492,7 @@ def test_a_server_that_crashes_in_mid_answer_loses_nothing(lakeload, pg, postgre
     refresh = start_refresh(lakeload)
     await_query(postgresql, "wait_event = 'PgSleep'")
     pg.crash()
-    assert "DATABASE_QUERY_FAILED" in refresh.communicate(timeout=30)[1]
+    assert "DATABASE_CONNECTION_FAILED" in refresh.communicate(timeout=30)[1]
     pg.start()
     postgresql("UPDATE pause SET seconds = 0")
     assert notes(lakeload) == []

@@ -21,7 +21,7 @@ using enum FeedBatch::Kind;
 using Json = nlohmann::json;
 
 // A transaction can have any number of rows, and its merge spills to disk past this.
-constexpr int64_t kMergeBytes = 256 << 20;
+constexpr int64_t kMergeBytes = 192 << 20;
 
 Result<std::optional<LogPosition>> PositionIn(const std::string& state) {
   return LogPosition::FromJson(Json::parse(state).value("position", Json::object()).dump());

@@ -89,8 +89,6 @@ class Client final : public DatabaseClient, public std::enable_shared_from_this<
     Status Run(const std::string& sql, ArrowArrayStream* stream) {
       TRY(client_->monitor_.CheckCancelled());
       TRY(client_->Call(kDatabaseQueryFailed, driver_.StatementNew, &client_->connection_, &handle_));
-      for (const auto& [key, value] : client_->settings_.statement_options)
-        TRY(client_->Call(kDatabaseQueryFailed, driver_.StatementSetOption, &handle_, key.c_str(), value.c_str()));
       TRY(client_->Call(kDatabaseQueryFailed, driver_.StatementSetSqlQuery, &handle_, sql.c_str()));
       return client_->Call(kDatabaseQueryFailed, driver_.StatementExecuteQuery, &handle_, stream, nullptr);
     }
@@ -128,13 +126,11 @@ class Client final : public DatabaseClient, public std::enable_shared_from_this<
 
   [[nodiscard]] Failure Explain(ErrorClass error_class, std::string message) const {
     if (const Status running = monitor_.CheckCancelled(); !running) return Failure(running.error());
-    for (const std::string& secret : settings_.secrets) {
-      if (!secret.empty()) message = ReplaceAll(message, secret, "***");
-    }
+    message = settings_.Redacted(std::move(message));
     // Drivers end with the query, which is ours and not the user's.
     message.resize(
         std::min({message.size(), message.find("\nLINE "), message.find("\nQuery was:"), message.find("\nquery:")}));
-    return Fail(error_class, "{}: {}", settings_.shown, Trim(ReplaceAll(message, "[libpq] ", "")));
+    return Fail(error_class, "{}: {}", settings_.shown, Trim(message));
   }
 
   DriverSettings settings_;
@@ -146,6 +142,11 @@ class Client final : public DatabaseClient, public std::enable_shared_from_this<
 };
 
 }  // namespace
+
+std::string DriverSettings::Redacted(std::string message) const {
+  for (const std::string& secret : secrets) message = ReplaceAll(message, secret, "***");
+  return message;
+}
 
 Result<std::shared_ptr<DatabaseClient>> ConnectByAdbc(DriverSettings settings, const Monitor& monitor) {
   auto client = std::make_shared<Client>(std::move(settings), monitor);

@@ -20,9 +20,10 @@ struct DriverSettings {
   bool is_bundled = false;
   std::string entrypoint;
   std::map<std::string, std::string> database_options;
-  std::map<std::string, std::string> statement_options;
   /// Texts that no message may hold.
   std::vector<std::string> secrets;
+
+  [[nodiscard]] std::string Redacted(std::string message) const;
 };
 
 inline constexpr ErrorClass kDatabaseUnreachable{"DATABASE_CONNECTION_FAILED", ErrorKind::kUnavailable};

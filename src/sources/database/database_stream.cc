@@ -146,9 +146,7 @@ class Poll {
 
   // Without keys no row may be read twice, so the rows that share the last value are told apart by their content.
   Status FindAppended() {
-    // MySQL finds a zero date both by IS NULL and by IS NOT NULL, and it must count only as the first.
-    const std::string above =
-        last_ ? TRY(Compared(">", *last_)) : Format("CASE WHEN {} IS NULL THEN 0 ELSE 1 END = 1", quoted_);
+    const std::string above = last_ ? TRY(Compared(">", *last_)) : database_.HasValue(cursor_);
     const std::optional<RemoteValue> highest = TRY(HighestToAppend(above));
     const TiedRows nulls = TRY(TiedRows::Read(opened_, quoted_ + " IS NULL"));
     if (!is_first_) rows_.held = TRY(nulls.NotAmong(position_["nulls"].get<Ties>()));

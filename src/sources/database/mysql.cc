@@ -87,6 +87,11 @@ class Mysql final : public RemoteDatabase {
     return RemoteDatabase::ListTables(found);
   }
 
+  // A zero date may be found both by IS NULL and by IS NOT NULL.
+  [[nodiscard]] std::string HasValue(const RemoteColumn& column) const override {
+    return column.type.IsDatetime() ? Quote(column.name) + " >= '0001-01-01'" : RemoteDatabase::HasValue(column);
+  }
+
   Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows) override {
     const TextRow row =
         TRY(session_.Run(Format("SELECT max({0}), max({0}) IS NULL FROM {1}", Quote(column.name), rows))).at(0);

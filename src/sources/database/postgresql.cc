@@ -55,14 +55,14 @@ DataType NumericType(std::string_view spelled) {
       .value_or(TypeKind::kString);
 }
 
-// The driver would wrap the infinities around. Spark gives these ends for them.
+// Spark gives these ends for the infinities.
 std::pair<std::string, std::string> EndsOfTime(std::string_view base) {
   if (base == "date") return {"9999-12-31", "0001-01-01"};
   const std::string_view offset = base == "timestamptz" ? "+00" : "";
   return {Format("9999-12-31 23:59:59.999{}", offset), Format("0001-01-01 00:00:00{}", offset)};
 }
 
-// The driver would flatten several dimensions. Only a failing cast can raise an error in a query.
+// An ARRAY has one dimension. Only a failing cast can raise an error in a query.
 std::string InOneDimension(const std::string& quoted, std::string_view element, const std::string& values) {
   return Format(
       "CASE WHEN array_ndims({0}) > 1 THEN ARRAY[('an array of several dimensions: ' || "
@@ -105,18 +105,16 @@ bool IsOrderedUuid(std::string_view text) {
 
 class Postgresql final : public RemoteDatabase {
  public:
-  Postgresql(std::shared_ptr<DatabaseClient> client, TimeZone zone, DriverSettings settings, const Monitor& monitor)
-      : RemoteDatabase(std::move(client), std::move(zone)), settings_(std::move(settings)), monitor_(monitor) {}
+  Postgresql(const std::shared_ptr<PostgresqlSession>& session, TimeZone zone)
+      : RemoteDatabase(session, std::move(zone)), session_(*session) {}
 
-  // ADBC tells neither a number's precision nor what a type is that it does not know.
   Result<RemoteTable> DescribeQuery(const std::string& query) override {
-    const std::unique_ptr<PostgresqlSession> session = TRY(PostgresqlSession::Open(settings_, monitor_));
     std::vector<std::string> attributes;
-    for (const TextRow& column : TRY(session->DescribeQuery(query)))
+    for (const TextRow& column : TRY(session_.DescribeQuery(query)))
       attributes.push_back(
           Format("({}, {}, {}::oid, {})", attributes.size(), StandardString(column[0]), column[1], column[2]));
     if (attributes.empty()) return Fail("INVALID_OPTIONS", "The query gives no columns.");
-    return RemoteTable{AsRelation(query), TRY(PostgresqlColumns(*session, "VALUES " + Join(attributes, ", ")))};
+    return RemoteTable{AsRelation(query), TRY(PostgresqlColumns(session_, "VALUES " + Join(attributes, ", ")))};
   }
 
   // A partition's rows are its parent's.
@@ -177,8 +175,7 @@ class Postgresql final : public RemoteDatabase {
   }
 
  private:
-  DriverSettings settings_;
-  const Monitor& monitor_;
+  PostgresqlSession& session_;
 };
 
 }  // namespace
@@ -208,13 +205,9 @@ Result<std::vector<RemoteColumn>> PostgresqlColumns(PostgresqlSession& session, 
 
 DriverSettings PostgresqlSettings(const Connection& connection) {
   // A server that is gone shows within about 5 seconds at the start, and 30 later on.
-  std::map<std::string, std::string> options = {{"port", "5432"},
-                                                {"connect_timeout", "5"},
-                                                {"keepalives_idle", "10"},
-                                                {"keepalives_interval", "5"},
-                                                {"keepalives_count", "4"},
-                                                {"client_encoding", "UTF8"},
-                                                {"application_name", "lakeload"}};
+  std::map<std::string, std::string> options = {{"port", "5432"},          {"connect_timeout", "5"},
+                                                {"keepalives_idle", "10"}, {"keepalives_interval", "5"},
+                                                {"keepalives_count", "4"}, {"application_name", "lakeload"}};
   if (!connection.is_trusted)
     options.insert(
         {{"require_auth", "scram-sha-256,md5,password"}, {"sslcertmode", "disable"}, {"gssencmode", "disable"}});
@@ -222,18 +215,16 @@ DriverSettings PostgresqlSettings(const Connection& connection) {
   std::string text;
   for (const auto& [key, value] : options)
     text += Format("{}='{}' ", key, ReplaceAll(ReplaceAll(value, "\\", "\\\\"), "'", "\\'"));
-  return {"The connection " + QuoteName(connection.name), "ll_adbc_driver_postgresql.so", true, "", {{"uri", text}}};
+  return {.shown = "The connection " + QuoteName(connection.name), .database_options = {{"uri", text}}};
 }
 
-Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, const TimeZone& zone,
+Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(const DriverSettings& settings, const TimeZone& zone,
                                                        const Monitor& monitor) {
-  // Small enough to stay in the cache.
-  settings.statement_options = {{"adbc.postgresql.batch_size_hint_bytes", "262144"}};
-  std::shared_ptr<DatabaseClient> client = TRY(ConnectByAdbc(settings, monitor));
-  for (const char* step : {"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL DateStyle = ISO",
-                           "SET LOCAL extra_float_digits = 3", "SET LOCAL standard_conforming_strings = on"})
-    TRY(client->Execute(step));
-  return std::make_shared<Postgresql>(std::move(client), zone, std::move(settings), monitor);
+  const std::shared_ptr<PostgresqlSession> session = TRY(PostgresqlSession::Open(settings, monitor));
+  TRY(
+      session->Execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL DateStyle = ISO; "
+                       "SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on"));
+  return std::make_shared<Postgresql>(session, zone);
 }
 
 }  // namespace lakeload

@@ -7,7 +7,7 @@ namespace lakeload {
 
 /// For a connection of the type postgresql.
 DriverSettings PostgresqlSettings(const Connection& connection);
-Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(DriverSettings settings, const TimeZone& zone,
+Result<std::shared_ptr<RemoteDatabase>> OpenPostgresql(const DriverSettings& settings, const TimeZone& zone,
                                                        const Monitor& monitor);
 
 /// In PostgreSQL's SQL, the table or view of this name as a regclass, or NULL.

@@ -79,14 +79,11 @@ Result<std::shared_ptr<RemoteDatabase>> OpenByDriver(DriverSettings settings, co
   settings.entrypoint = take("entrypoint");
   const std::string quote = take("identifierquote");
   settings.secrets = SecretsIn(options);
-  for (const auto& [name, open] : {std::pair{"postgresql", &OpenPostgresql}, std::pair{"sqlite", &OpenSqlite}}) {
-    const std::string library = Format("adbc_driver_{}", name);
-    if (settings.driver == name || settings.driver == library) {
-      settings.driver = "ll_" + library + ".so";
-      settings.is_bundled = true;
-    }
-    if (settings.driver.contains(library)) return open(std::move(settings), zone, monitor);
-  }
+  if (settings.driver == "postgresql" || settings.driver.contains("adbc_driver_postgresql"))
+    return OpenPostgresql(settings, zone, monitor);
+  settings.is_bundled = settings.driver == "sqlite" || settings.driver == "adbc_driver_sqlite";
+  if (settings.is_bundled) settings.driver = "ll_adbc_driver_sqlite.so";
+  if (settings.driver.contains("adbc_driver_sqlite")) return OpenSqlite(std::move(settings), zone, monitor);
   std::shared_ptr<DatabaseClient> client = TRY(ConnectByAdbc(std::move(settings), monitor));
   client->TurnOffAutocommit();
   return std::make_shared<RemoteDatabase>(std::move(client), zone, quote.empty() ? '"' : quote[0]);

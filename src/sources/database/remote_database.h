@@ -63,6 +63,10 @@ class RemoteDatabase {
   virtual Result<std::optional<RemoteValue>> Highest(const RemoteColumn& column, const std::string& rows);
   /// A time that no open or later transaction is known to precede, if the database can tell.
   virtual Result<std::optional<std::string>> SettledTime() { return std::nullopt; }
+  /// The condition for the rows that IS NULL does not find.
+  [[nodiscard]] virtual std::string HasValue(const RemoteColumn& column) const {
+    return Quote(column.name) + " IS NOT NULL";
+  }
   Result<int64_t> Count(const std::string& rows);
 
   [[nodiscard]] std::string Quote(std::string_view name) const;

@@ -6,7 +6,7 @@ namespace lakeload {
 
 Result<std::unique_ptr<ChangeLog>> OpenChangeLog(const PlanContext& context, const Connection& connection,
                                                  LogOptions options) {
-  if (connection.type == "postgresql") return OpenPostgresqlLog(context, connection, std::move(options));
+  if (connection.type == "postgresql") return OpenPostgresqlLog(context, connection, options);
   if (connection.type != "mysql") {
     return Fail("CONNECTION_TYPE_NOT_SUPPORTED", "{} leads to {}. Only the logs of postgresql and mysql can be read.",
                 QuoteName(connection.name), connection.type);

@@ -107,7 +107,7 @@ class ChangeLog {
 Result<std::unique_ptr<ChangeLog>> OpenChangeLog(const PlanContext& context, const Connection& connection,
                                                  LogOptions options);
 Result<std::unique_ptr<ChangeLog>> OpenPostgresqlLog(const PlanContext& context, const Connection& connection,
-                                                     LogOptions options);
+                                                     const LogOptions& options);
 Result<std::unique_ptr<ChangeLog>> OpenMysqlLog(const PlanContext& context, const Connection& connection,
                                                 LogOptions options);
 

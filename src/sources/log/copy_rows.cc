@@ -67,6 +67,7 @@ StreamPtr WithChange(StreamPtr rows, const Schema& all, std::vector<size_t> slot
   const size_t width = all.size() - ChangeFields().size();
   const Row values = ValuesOf(change);
   std::vector<ConstantColumn> constants;
+  constants.reserve(values.size());
   for (size_t i = 0; i < values.size(); ++i) constants.emplace_back(ChangeFields()[i].type, values[i]);
   Schema schema;
   for (const size_t slot : slots) schema.push_back(all[slot]);

@@ -26,6 +26,7 @@ std::string SourceText(const LogTable& table, LogMode mode) {
 
 std::string SelectionText(const ChangeSelection& selection, const std::string& filter, const TimeZone& zone) {
   std::vector<std::string> columns;
+  columns.reserve(selection.columns.names.size());
   for (const Identifier& name : selection.columns.names) columns.push_back(ToLower(name.text));
   return Format("keys {}; {} {}; {}; {}", SpellName(selection.keys), selection.columns.is_except ? "without" : "only",
                 SpellName(columns), zone.name(), filter);

@@ -117,7 +117,7 @@ Status ParseStateClauses(TokenCursor& in, Relation& relation) {
     relation.watermark = std::move(watermark);
   }
   if (in.AcceptUnlisted("DROP DUPLICATES")) {
-    Relation::Deduplication& deduplication = relation.deduplication.emplace();
+    Relation::Deduplication& deduplication = relation.deduplication.emplace(Relation::Deduplication());
     if (in.PeekIs(0, {"("})) deduplication.keys = TRY(in.NameList());
     deduplication.is_within_watermark = in.Accept("WITHIN WATERMARK");
   }

@@ -1,10 +1,12 @@
 #include "sources/log/postgresql/pgoutput.h"
 
+#include <arrow/record_batch.h>
 #include <gtest/gtest.h>
 
 #include <bit>
 
 #include "base/text.h"
+#include "sources/database/postgresql_copy.h"
 #include "sources/log/change_blocks.h"
 #include "sources/log/postgresql/values.h"
 #include "support/random_values.h"
@@ -62,6 +64,42 @@ TEST(Pgoutput, GivesAnUpdatesRowsAndRefusesAnyPartOfIt) {
     for (const std::string_view cell : message.after)
       EXPECT_TRUE(cell.empty() || IsUnchanged(cell) ||
                   (cell.begin() >= bytes.data() && cell.end() <= bytes.data() + bytes.size()));
+  }
+}
+
+std::string CopyCell(const std::optional<std::string>& text) {
+  return text ? BigEndian<uint32_t>(text->size()) + *text : BigEndian<int32_t>(-1);
+}
+
+TEST(PgCopyDecoder, GivesItsRowsAndSurvivesDamage) {
+  constexpr std::array<uint32_t, 2> kBigintAndTexts = {20, 1009};
+  RandomValues random(3);
+  for (int i = 0; i < 2000; ++i) {
+    std::string bytes = "PGCOPY" + std::string(13, '\0');
+    std::vector<Row> rows(random.Below(4));
+    for (Row& row : rows) {
+      const auto number = static_cast<int64_t>(random.Below(1000)) - 500;
+      std::string array = BigEndian<uint32_t>(1) + std::string(16, '\0');
+      Row elements;
+      for (const std::optional<std::string>& text : RandomTexts(random, "ab")) {
+        array += CopyCell(text);
+        elements.push_back(text ? Value(*text) : Value());
+      }
+      const bool is_null = random.Below(4) == 0;
+      bytes +=
+          BigEndian<int16_t>(2) + CopyCell(BigEndian(number)) + CopyCell(is_null ? std::nullopt : std::optional(array));
+      row = {number, is_null ? Value() : Value(elements)};
+    }
+    const auto decode = [&] {
+      PgCopyDecoder decoder = PgCopyDecoder::For(kBigintAndTexts).value();
+      decoder.Add(bytes + BigEndian<int16_t>(-1));
+      return decoder.TakeBatch();
+    };
+    EXPECT_TRUE(ReadRows(*StreamOf({decode().value()})).value() == rows);
+
+    bytes[random.Below(bytes.size())] = static_cast<char>(random.Below(256));
+    const Result<BatchPtr> damaged = decode();
+    EXPECT_TRUE(!damaged || (*damaged)->Validate().ok());
   }
 }
 

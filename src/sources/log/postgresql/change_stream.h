@@ -22,7 +22,7 @@ class PgChangeStream {
     std::function<Status()> flush;
   };
 
-  PgChangeStream(std::unique_ptr<PostgresqlSession> session, uint64_t start, Server server)
+  PgChangeStream(std::shared_ptr<PostgresqlSession> session, uint64_t start, Server server)
       : session_(std::move(session)), server_(std::move(server)), consumed_(start), reached_(start) {}
 
   /// Whether it still has each transaction from there on to give.
@@ -48,7 +48,7 @@ class PgChangeStream {
   Result<Relation*> RelationOf(uint32_t id, const LogRead& read);
   Status Apply(uint32_t id, const LogRead& read);
 
-  std::unique_ptr<PostgresqlSession> session_;
+  std::shared_ptr<PostgresqlSession> session_;
   Server server_;
   PgMessage message_;
   std::map<uint32_t, Relation> relations_;

@@ -16,6 +16,7 @@ namespace {
 using Session = PostgresqlSession;
 
 constexpr int kOldestVersion = 130000;
+constexpr int kFirstWithIdleTimeout = 140000;
 constexpr int kFirstWithPageRanges = 140000;
 constexpr int kFirstWithFailover = 170000;
 constexpr std::string_view kInUse = "55006";
@@ -26,9 +27,21 @@ uint64_t LsnOf(const std::string& text) {
   return (std::stoull(text, nullptr, 16) << 32) | std::stoull(text.substr(text.find('/') + 1), nullptr, 16);
 }
 
+// It prints values as a copy has them, and may wait, or be silent while a batch is written, for any time. With the last
+// two settings, the server notices within 30 seconds that this machine is gone, and frees what it held.
+Result<std::shared_ptr<Session>> OpenSession(const DriverSettings& settings, const Monitor& monitor, bool replicates) {
+  std::shared_ptr<Session> session = TRY(Session::Open(settings, monitor, replicates));
+  TRY(session->Execute(
+      "SET standard_conforming_strings = on; SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3; "
+      "SET bytea_output = hex; SET statement_timeout = 0; SET lock_timeout = 0; SET wal_sender_timeout = 0; "
+      "SET idle_in_transaction_session_timeout = 0; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 2"));
+  if (session->version() >= kFirstWithIdleTimeout) TRY(session->Execute("SET idle_session_timeout = 0"));
+  return session;
+}
+
 class PostgresqlLog final : public ChangeLog {
  public:
-  PostgresqlLog(const PlanContext& context, DriverSettings settings, std::unique_ptr<Session> control,
+  PostgresqlLog(const PlanContext& context, DriverSettings settings, std::shared_ptr<Session> control,
                 const LogOptions& options)
       : context_(context),
         settings_(std::move(settings)),
@@ -40,7 +53,7 @@ class PostgresqlLog final : public ChangeLog {
 
   Status CheckServer() {
     if (control_->version() < kOldestVersion) return NotReady("is older than PostgreSQL 13. Use cursor_column");
-    const TextRow facts = TRY(Run("SET TimeZone = UTC; SET synchronous_commit = local; SELECT "
+    const TextRow facts = TRY(Run("SET synchronous_commit = local; SELECT "
                                   "current_setting('wal_level'), pg_is_in_recovery(), rolreplication OR rolsuper, "
                                   "quote_ident(rolname), current_setting('synchronous_standby_names') "
                                   "FROM pg_roles WHERE rolname = session_user"))
@@ -50,7 +63,7 @@ class PostgresqlLog final : public ChangeLog {
     if (facts[1] == "t") return NotReady("is a standby. Connect to the primary, or use cursor_column");
     may_count_as_standby_ = facts[4].contains('*');
     // Some hosts grant the right in their own way, so only the attempt tells.
-    Result<std::unique_ptr<Session>> session = OpenReplication();
+    Result<std::shared_ptr<Session>> session = OpenReplication();
     if (!session && facts[2] != "t")
       return NotReady(Format("does not let this user read its log. Run ALTER ROLE {} REPLICATION", facts[3]));
     spare_ = TRY(std::move(session));
@@ -185,7 +198,7 @@ class PostgresqlLog final : public ChangeLog {
 
   struct ExportedSnapshot {
     // The snapshot lasts until its next command.
-    std::unique_ptr<Session> session;
+    std::shared_ptr<Session> session;
     std::string name;
     uint64_t position = 0;
     int64_t micros = 0;
@@ -204,12 +217,9 @@ class PostgresqlLog final : public ChangeLog {
     return Run(sql).transform([](const auto&) {});
   }
 
-  Result<std::unique_ptr<Session>> OpenReplication() {
+  Result<std::shared_ptr<Session>> OpenReplication() {
     if (spare_) return std::move(spare_);
-    std::unique_ptr<Session> session = TRY(Session::Open(settings_, context_.monitor, /*replicates=*/true));
-    // It is silent while a batch is written.
-    TRY(session->Run("SET TimeZone = UTC; SET wal_sender_timeout = 0"));
-    return session;
+    return OpenSession(settings_, context_.monitor, /*replicates=*/true);
   }
 
   // A commit of our own takes along all that came before it.
@@ -267,7 +277,7 @@ class PostgresqlLog final : public ChangeLog {
       command = Format("{} LOGICAL pgoutput {}", slot_,
                        control_->version() >= kFirstWithFailover ? "(SNAPSHOT 'export', FAILOVER)" : "EXPORT_SNAPSHOT");
     }
-    std::unique_ptr<Session> session = TRY(OpenReplication());
+    std::shared_ptr<Session> session = TRY(OpenReplication());
     const TextRow made = TRY(session->Run("CREATE_REPLICATION_SLOT " + command)).at(0);
     const TextRow now = TRY(Run("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")).at(0);
     return ExportedSnapshot{std::move(session), made[2], LsnOf(made[1]), std::stoll(now[0])};
@@ -287,7 +297,7 @@ class PostgresqlLog final : public ChangeLog {
 
   Status StartStream(uint64_t from) {
     stream_.reset();
-    std::unique_ptr<Session> session = TRY(OpenReplication());
+    std::shared_ptr<Session> session = TRY(OpenReplication());
     TRY(WhenSlotIsFree(
         *session, Format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {})",
                          Session::Quote(slot_), LsnText(from), Session::Literal(Session::Quote(publication_.name())))));
@@ -312,7 +322,7 @@ class PostgresqlLog final : public ChangeLog {
   const PlanContext& context_;
   DriverSettings settings_;
   // It holds the lock, and so is the last to close. A read may use it beside CurrentValue.
-  std::unique_ptr<Session> control_;
+  std::shared_ptr<Session> control_;
   std::mutex mutex_;
   std::string slot_;
   bool owns_slot_;
@@ -325,7 +335,7 @@ class PostgresqlLog final : public ChangeLog {
   std::string origin_;
   bool may_count_as_standby_ = false;
   uint64_t advanced_ = 0;
-  std::unique_ptr<Session> spare_;
+  std::shared_ptr<Session> spare_;
   std::optional<PgChangeStream> stream_;
   std::map<std::string, RemoteColumn> types_;
 };
@@ -333,12 +343,12 @@ class PostgresqlLog final : public ChangeLog {
 }  // namespace
 
 Result<std::unique_ptr<ChangeLog>> OpenPostgresqlLog(const PlanContext& context, const Connection& connection,
-                                                     LogOptions options) {
+                                                     const LogOptions& options) {
   if (!options.slot.empty() && options.publication.empty())
     return Fail("INVALID_OPTIONS", "slot_name needs publication_name, as a publication must be older than its slot.");
   DriverSettings settings = PostgresqlSettings(connection);
-  std::unique_ptr<Session> control = TRY(Session::Open(settings, context.monitor));
-  auto log = std::make_unique<PostgresqlLog>(context, std::move(settings), std::move(control), std::move(options));
+  std::shared_ptr<Session> control = TRY(OpenSession(settings, context.monitor, /*replicates=*/false));
+  auto log = std::make_unique<PostgresqlLog>(context, std::move(settings), std::move(control), options);
   TRY(log->CheckServer());
   return log;
 }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "sources/database/client.h"
+#include "sources/database/postgresql_wire.h"
 #include "sources/log/change_blocks.h"
 
 namespace lakeload {
@@ -11,53 +12,15 @@ namespace {
 
 using enum PgMessage::Kind;
 
-// PostgreSQL counts from the year 2000.
-constexpr int64_t kEpochMicros = 946'684'800'000'000;
-
-// Past the end, it gives zeros and empty texts.
-class MessageReader {
- public:
-  explicit MessageReader(std::string_view bytes) : rest_(bytes) {}
-
-  [[nodiscard]] bool is_sound() const { return is_sound_; }
-  void Expect(bool holds) { is_sound_ &= holds; }
-
-  std::string_view Bytes(size_t count) {
-    Expect(count <= rest_.size());
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(taken.size());
-    return taken;
+void ReadTuple(BigEndianReader& in, std::vector<std::string_view>& cells) {
+  for (auto left = in.Number<uint16_t>(); left > 0 && in.is_sound(); --left) {
+    const char form = in.Letter();
+    in.Expect(form == 't' || form == 'u' || form == 'n');
+    cells.push_back(form == 't' ? in.Bytes(in.Number<uint32_t>()) : (form == 'u' ? kUnchanged : std::string_view()));
   }
+}
 
-  template <typename T>
-  T Number() {
-    T number = 0;
-    Bytes(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
-    return std::byteswap(number);
-  }
-
-  char Letter() { return static_cast<char>(Number<uint8_t>()); }
-
-  std::string Name() {
-    const std::string_view name = Bytes(rest_.find('\0'));
-    Bytes(1);
-    return std::string(name);
-  }
-
-  void Tuple(std::vector<std::string_view>& cells) {
-    for (auto left = Number<uint16_t>(); left > 0 && is_sound_; --left) {
-      const char form = Letter();
-      Expect(form == 't' || form == 'u' || form == 'n');
-      cells.push_back(form == 't' ? Bytes(Number<uint32_t>()) : (form == 'u' ? kUnchanged : std::string_view()));
-    }
-  }
-
- private:
-  std::string_view rest_;
-  bool is_sound_ = true;
-};
-
-void ReadRelation(MessageReader& in, PgMessage& message) {
+void ReadRelation(BigEndianReader& in, PgMessage& message) {
   message.relation_id = in.Number<uint32_t>();
   message.relation = {{in.Name(), in.Name()}};
   in.Letter();
@@ -67,23 +30,23 @@ void ReadRelation(MessageReader& in, PgMessage& message) {
   }
 }
 
-PgMessage::Kind ReadRow(MessageReader& in, PgMessage::Kind kind, PgMessage& message) {
+PgMessage::Kind ReadRow(BigEndianReader& in, PgMessage::Kind kind, PgMessage& message) {
   message.relation_id = in.Number<uint32_t>();
   message.before.clear();
   message.after.clear();
   char part = in.Letter();
   if (kind == kDelete || (kind == kUpdate && part != 'N')) {
     in.Expect(part == 'K' || part == 'O');
-    in.Tuple(message.before);
+    ReadTuple(in, message.before);
     if (kind == kDelete) return kind;
     part = in.Letter();
   }
   in.Expect(part == 'N');
-  in.Tuple(message.after);
+  ReadTuple(in, message.after);
   return kind;
 }
 
-PgMessage::Kind ReadChange(MessageReader& in, PgMessage& message) {
+PgMessage::Kind ReadChange(BigEndianReader& in, PgMessage& message) {
   switch (in.Letter()) {
     case 'I': return ReadRow(in, kInsert, message);
     case 'U': return ReadRow(in, kUpdate, message);
@@ -91,7 +54,7 @@ PgMessage::Kind ReadChange(MessageReader& in, PgMessage& message) {
     case 'R': ReadRelation(in, message); return kRelation;
     case 'B':
       message.position = in.Number<uint64_t>();
-      message.commit_micros = static_cast<int64_t>(in.Number<uint64_t>() + kEpochMicros);
+      message.commit_micros = static_cast<int64_t>(in.Number<uint64_t>() + kPgEpochMicros);
       return kBegin;
     case 'C':
       // Its flags, and where the record starts.
@@ -116,7 +79,7 @@ PgMessage::Kind ReadChange(MessageReader& in, PgMessage& message) {
 }  // namespace
 
 Status ParsePgMessage(std::string_view bytes, PgMessage& message) {
-  MessageReader in(bytes);
+  BigEndianReader in(bytes);
   if (const char form = in.Letter(); form == 'k') {
     message.kind = kKeepalive;
     message.position = in.Number<uint64_t>();
