@@ -21,7 +21,7 @@ using enum FeedBatch::Kind;
 using Json = nlohmann::json;
 
 // A transaction can have any number of rows, and its merge spills to disk past this.
-constexpr int64_t kMergeBytes = 192 << 20;
+constexpr int64_t kMergeBytes = 256 << 20;
 
 Result<std::optional<LogPosition>> PositionIn(const std::string& state) {
   return LogPosition::FromJson(Json::parse(state).value("position", Json::object()).dump());
@@ -131,10 +131,7 @@ Result<Flow> LogDestination::FlowOf(const LogFeed& feed, const FeedBatch& batch)
 
 Status LogDestination::Commit(const LogFeed& feed, const FeedBatch& batch) {
   const Flow flow = TRY(FlowOf(feed, batch));
-  Status status = Run(*context_.engine.WithMemoryLimit(kMergeBytes), flow, batch);
-  // Some rows are too wide for that.
-  if (FailedWith(status, ErrorKind::kOutOfMemory)) status = Run(context_.engine, flow, batch);
-  if (!status) return status;
+  TRY(Run(*context_.engine.WithMemoryLimit(kMergeBytes), flow, batch));
   position_ = batch.position;
   is_full_ = false;
   return {};

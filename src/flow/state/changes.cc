@@ -300,6 +300,8 @@ class ChangeResolver {
       row_slots_.push_back(std::ranges::find(outputs, value.column, &TypedExpr::column) - outputs.begin());
       if (row_slots_.back() == outputs.size()) outputs.push_back(value);
     }
+    // Nothing is stored, and the merge sorts the rows itself.
+    if (batch_.is_in_order && !is_empty_) return plan.Select(std::move(outputs));
     // In the order of the first key, so that each file has a narrow range of it, and a later batch can pass over most.
     return PlanBuilder(planning_, MakePlan(PlanNode::Sort{{{events.keys[0].column}}}, {plan.plan()}))
         .Select(std::move(outputs));
