@@ -1,8 +1,10 @@
 """Changes and maintenance, as other engines read them, and beside loaders and each other."""
 
+import contextlib
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import time
 
@@ -40,6 +42,15 @@ def wait_for_data_file(process, table, known=frozenset()):
     while not set(table.glob("*.parquet")) - known:
         assert process.poll() is None
         time.sleep(0.001)
+
+
+def pause(lakeload, process):
+    """Never while it writes to the catalog, which would hold up every other statement."""
+    with contextlib.closing(sqlite3.connect(lakeload.warehouse / "catalog.sqlite", timeout=60)) as catalog:
+        catalog.execute("BEGIN IMMEDIATE")
+        process.send_signal(signal.SIGSTOP)
+        if process.returncode is None:
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
 
 @pytest.mark.parametrize("partitioning", ["", "PARTITIONED BY (p)"])
@@ -183,7 +194,7 @@ def test_vacuum_spares_a_running_load_and_clears_a_killed_one(lakeload):
     lakeload.write("in/big.csv", "id,text\n" + "".join(f"{i},{i * 7919}\n" for i in range(100_000)) * 60)
     loader = start(lakeload, COPY)
     wait_for_data_file(loader, table, clean)
-    loader.send_signal(signal.SIGSTOP)
+    pause(lakeload, loader)
     os.waitpid(loader.pid, os.WUNTRACED)
     for name in ("_ledger/s-staged.parquet", "_ledger/m-99999999.json", "_delta_log/.draft.tmp"):
         (table / name).write_text("as a load leaves it")
@@ -298,7 +309,7 @@ def test_rows_appended_during_an_update(lakeload, level, late_row):
     before = files_in(table)
     updater = start(lakeload, "UPDATE t SET n = n + 1")
     wait_for_data_file(updater, table, before)
-    updater.send_signal(signal.SIGSTOP)
+    pause(lakeload, updater)
     try:
         lakeload.sql("INSERT INTO t VALUES (-1, 1)")
     finally:

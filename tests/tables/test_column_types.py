@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, Field, Schema, write_deltalake
 from readers import delta_rs_rows, duckdb_rows, inserted, polars_rows
-from test_changes import files_in, finish, live_files, start, wait_for_data_file
+from test_changes import files_in, finish, live_files, pause, start, wait_for_data_file
 
 COPY = "COPY INTO t FROM 'in' FILEFORMAT = CSV"
 
@@ -94,7 +94,7 @@ def test_what_commits_during_the_rewrite_is_kept(lakeload, meanwhile, gain):
     before = files_in(table)
     altering = start(lakeload, "ALTER TABLE t ALTER n TYPE DOUBLE")
     wait_for_data_file(altering, table, before)
-    altering.send_signal(signal.SIGSTOP)
+    pause(lakeload, altering)
     try:
         lakeload.sql(meanwhile)
     finally:
@@ -111,7 +111,7 @@ def test_a_load_that_was_planned_for_the_old_type_plans_again(lakeload):
     lakeload.sql("CREATE TABLE t (n INT)")
     loading = start(lakeload, COPY)
     wait_for_data_file(loading, lakeload.location("t"))
-    loading.send_signal(signal.SIGSTOP)
+    pause(lakeload, loading)
     try:
         was_first = lakeload.sql("ALTER TABLE t ALTER n TYPE STRING; SELECT count(*) AS n FROM t") == [{"n": 0}]
     finally:
